@@ -1,0 +1,25 @@
+import type { z } from "zod";
+import type { Finding } from "./findings.ts";
+import type { KubeObject, Metadata, ObjectRef } from "./objects.ts";
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+}
+
+/** The half of a kind that needs no cluster: enough for `validate` and `render`. */
+export interface Format<M extends Manifest = Manifest> {
+  apiVersion: string;
+  kind: string;
+  /** Checks a whole manifest and fills in its defaults. */
+  schema: z.ZodType<M>;
+  /** Warnings and refusals that need the parsed manifest and nothing live. */
+  check?(manifest: M): Finding[];
+  /** The Kubernetes objects of a first install, with `<random>` for generated credentials. */
+  render(manifest: M): KubeObject[];
+  /** What must be applied first, if the environment declares it, beyond what the rendered objects refer to. */
+  needs?(manifest: M): ObjectRef[];
+  /** Lines for `validate` and `plan` that say how the manifest is understood. */
+  describe?(manifest: M): string[];
+}

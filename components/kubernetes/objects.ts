@@ -1,0 +1,73 @@
+/** Kubernetes objects as plain JSON, and how holdfast names them. */
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  [field: string]: unknown;
+}
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+export interface ManagedFields {
+  manager: string;
+  operation: "Apply" | "Update";
+  subresource?: string;
+  fieldsV1?: Record<string, unknown>;
+}
+
+/** An object as the API server returns it. `Body` gives the types of its own fields, such as `V1Pod`. */
+export type Live<Body = unknown> = Omit<Body, "apiVersion" | "kind" | "metadata"> &
+  KubeObject & {
+    metadata: {
+      uid: string;
+      resourceVersion: string;
+      generation?: number;
+      deletionTimestamp?: string;
+      finalizers?: string[];
+      ownerReferences?: OwnerReference[];
+      managedFields?: ManagedFields[];
+    };
+  };
+
+/** An object that holdfast writes. `Body` gives the types of its own fields, such as `V1Service`. */
+export type Rendered<Body> = Omit<Body, "apiVersion" | "kind" | "metadata"> & KubeObject;
+
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+export function refOf({ apiVersion, kind, metadata }: Pick<KubeObject, "apiVersion" | "kind" | "metadata">): ObjectRef {
+  return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace };
+}
+
+/** The API group, which is empty for core kinds. */
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+}
+
+/** Equal for two references to one object, whichever API version each uses. Part of Pulumi resource names. */
+export function keyOf({ apiVersion, kind, name, namespace }: ObjectRef): string {
+  const group = groupOf(apiVersion);
+  return [group ? `${kind}.${group}` : kind, namespace, name].filter(Boolean).join("/");
+}
+
+/** For people: `Service shop/orders`. */
+export function labelOf({ kind, name, namespace }: ObjectRef): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}

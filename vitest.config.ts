@@ -1,0 +1,19 @@
+import { defineConfig } from "vitest/config";
+
+const MINUTE = 60_000;
+const inSandbox = (name: string) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 15 * MINUTE, hookTimeout: 10 * MINUTE },
+});
+
+export default defineConfig({
+  test: {
+    // Tests on a cluster spend most of their time waiting for pods, so two files at once suit two cores.
+    maxWorkers: 2,
+    projects: [
+      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } },
+      inSandbox("cluster"),
+      inSandbox("long"),
+      inSandbox("reference"),
+    ],
+  },
+});
