@@ -1,0 +1,78 @@
+/** A YAML or JSON file as plain values that remember where they were written. */
+import { LineCounter } from "yaml";
+import { readText } from "./files.ts";
+import { formatCount, LIMITS } from "./limits.ts";
+import { type Position, printablePart, type Problem, type Source } from "./problems.ts";
+import { inspect } from "./yaml/inspect.ts";
+import { offsetOf } from "./yaml/locate.ts";
+import { composeDocuments, type Fault, LimitError, syntaxFault, type YamlDialect } from "./yaml/syntax.ts";
+
+export interface YamlDocument {
+  value: unknown;
+  source: Source;
+}
+
+export interface YamlFile {
+  /** The documents that have content and no problem. */
+  documents: YamlDocument[];
+  problems: Problem[];
+}
+
+export interface YamlOptions {
+  /**
+   * What unquoted values mean: `on` is true and `0644` is octal to kubectl, but not in YAML 1.2.
+   * @default "kubectl"
+   */
+  dialect?: YamlDialect;
+}
+
+export async function parseYamlFile(file: string, options?: YamlOptions): Promise<YamlFile> {
+  const text = await readText(file);
+  return typeof text === "string" ? parseYaml(text, file, options) : { documents: [], problems: [text] };
+}
+
+export function parseYaml(text: string, file: string, { dialect = "kubectl" }: YamlOptions = {}): YamlFile {
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  const positionOf = (offset: number): Position => {
+    const { line, col } = lines.linePos(offset);
+    return { line, column: col };
+  };
+  const toProblem = ({ offset, field, ...finding }: Fault): Problem => ({
+    ...finding,
+    field: printablePart(field),
+    file,
+    ...positionOf(offset),
+  });
+
+  const documents: YamlDocument[] = [];
+  const problems: Problem[] = [];
+  const aliasUse = { aliases: 0, values: 0, characters: 0 };
+  let count = 0;
+  try {
+    for (const document of composeDocuments(text, dialect, lines)) {
+      if (++count > LIMITS.documentsPerFile) {
+        const message = `The file has more than the limit of ${formatCount(LIMITS.documentsPerFile)} documents.`;
+        throw new LimitError(document.range[0], message, "Split it into several.");
+      }
+      const root = document.contents;
+      const syntax = syntaxFault(document);
+      if (syntax) problems.push(toProblem(syntax));
+      if (syntax || !root) continue;
+
+      const { faults, targets } = inspect(root, aliasUse);
+      problems.push(...faults.map(toProblem));
+      if (faults.length > 0) continue;
+
+      // Inspection has bounded the aliases. The copy keeps the uses of one anchor from sharing an object.
+      const shared: unknown = document.toJS({ maxAliasCount: -1 });
+      const value: unknown = targets.size > 0 ? JSON.parse(JSON.stringify(shared)) : shared;
+      if (value === null) continue;
+      documents.push({ value, source: { file, locate: (field) => positionOf(offsetOf(root, field, targets)) } });
+    }
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    return { documents: [], problems: [toProblem(error.fault)] };
+  }
+  return { documents, problems };
+}
