@@ -1,0 +1,70 @@
+/** The `holdfast.dev/` annotations that every kind understands. */
+import { refusal, type Finding } from "./findings.ts";
+import type { Manifest } from "./format.ts";
+import { closest } from "fastest-levenshtein";
+
+export const PREFIX = "holdfast.dev/";
+
+/** What an option takes, and how to say so when it gets something else. */
+export interface Option {
+  accepts(value: string, manifest: Manifest): boolean;
+  expected(manifest: Manifest): string;
+}
+
+export const SWITCH: Option = {
+  accepts: (value) => value === "true" || value === "false",
+  expected: () => '"true" or "false"',
+};
+export const TEXT: Option = { accepts: (value) => value !== "", expected: () => "a value" };
+
+const DURATION = /^([1-9]\d{0,5})([smh])$/;
+const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000 };
+
+const COMMON: Record<string, Option> = {
+  paused: SWITCH,
+  adopt: SWITCH,
+  timeout: { accepts: (value) => DURATION.test(value), expected: () => 'a duration such as "90s", "20m" or "2h"' },
+  "delete-data": {
+    accepts: (value, { metadata }) => value === metadata.name,
+    expected: ({ metadata }) => `the manifest's own name, "${metadata.name}"`,
+  },
+};
+
+export function optionOf({ metadata }: Manifest, name: string): string | undefined {
+  return metadata.annotations?.[PREFIX + name];
+}
+
+export function isOn(manifest: Manifest, name: string): boolean {
+  return optionOf(manifest, name) === "true";
+}
+
+export function fieldOfOption(name: string): string[] {
+  return ["metadata", "annotations", PREFIX + name];
+}
+
+/** Whether removing the manifest is to take its data along. */
+export function deletesData(manifest: Manifest): boolean {
+  return optionOf(manifest, "delete-data") === manifest.metadata.name;
+}
+
+/** How long each step, and the wait for health, may take. */
+export function timeoutMsOf(manifest: Manifest): number {
+  const [, count, unit] = DURATION.exec(optionOf(manifest, "timeout") ?? "10m") ?? [];
+  return Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS];
+}
+
+/** A misspelt option would silently do nothing, so every one is checked. */
+export function checkOptions(manifest: Manifest, own: Record<string, Option> = {}): Finding[] {
+  const known = new Map(Object.entries({ ...COMMON, ...own }));
+  return Object.entries(manifest.metadata.annotations ?? {}).flatMap(([key, value]) => {
+    if (!key.startsWith(PREFIX)) return [];
+    const name = key.slice(PREFIX.length);
+    const option = known.get(name);
+    if (!option) {
+      const nearest = PREFIX + closest(name, [...known.keys()]);
+      return refusal(fieldOfOption(name), `A ${manifest.kind} has no such option.`, `Did you mean ${nearest}?`);
+    }
+    if (option.accepts(value, manifest)) return [];
+    return refusal(fieldOfOption(name), `${JSON.stringify(value)} is not valid.`, `Use ${option.expected(manifest)}.`);
+  });
+}

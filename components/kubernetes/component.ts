@@ -1,0 +1,119 @@
+/** The base of every kind's component, for use in any Pulumi program. */
+import * as pulumi from "@pulumi/pulumi";
+import { checkOptions } from "./annotations.ts";
+import { connect, type Connection } from "./connection.ts";
+import { declare } from "./declare.ts";
+import { type Finding, formatFinding, isRefusal } from "./findings.ts";
+import type { Manifest } from "./format.ts";
+import type { Kind } from "./kind.ts";
+import type { Metadata } from "./objects.ts";
+import { parseManifest } from "./parse.ts";
+import { ClusterProvider } from "./provider.ts";
+import { createContext, judge } from "./verdict.ts";
+
+/** `T`, with an `Input` allowed at any depth. */
+export type DeepInput<T> = pulumi.Input<
+  T extends (infer Item)[] ? DeepInput<Item>[] : T extends object ? { [Key in keyof T]: DeepInput<T[Key]> } : T
+>;
+
+export interface ManifestArgs<Spec> {
+  /** As in the manifest. `name` defaults to the component's name, and `namespace` to the provider's or `default`. */
+  metadata?: DeepInput<Partial<Metadata>>;
+  /** As in the manifest. */
+  spec?: DeepInput<Spec>;
+}
+
+interface Settings extends Connection {
+  namespace?: string;
+  cluster?: string;
+}
+
+export abstract class ManifestComponent<M extends Manifest> extends pulumi.ComponentResource {
+  /** The manifest with its defaults filled in. Using it makes a resource wait for all of this component. */
+  protected readonly applied: pulumi.Output<M>;
+  readonly metadata: pulumi.Output<Metadata>;
+
+  constructor(kind: Kind<M>, name: string, args: ManifestArgs<unknown>, opts: pulumi.ComponentResourceOptions = {}) {
+    const built = Promise.withResolvers<void>();
+    // The arguments stay out of the component's own inputs, where state would hold a password in clear.
+    super(kind.type, name, {}, opts);
+    WORK.set(this, built.promise);
+
+    const inputs = pulumi.output({ args, settings: settingsOf(this.getProvider("kubernetes:index:Any")) });
+    const building = inputs.apply(async (resolved) => {
+      const secret = await pulumi.isSecret(pulumi.output(args));
+      // It has no resources of its own to add, but it carries those that the arguments came from.
+      const dependsOn = inputs.apply((): pulumi.Resource[] => []);
+      const given = resolved.args as ManifestArgs<unknown>;
+      return build({ parent: this, dependsOn }, kind, name, given, resolved.settings, secret);
+    });
+    void isKnown(building).then((known) => {
+      if (!known) void pulumi.log.warn(UNKNOWN_ARGUMENTS, this);
+      built.resolve();
+    });
+    this.applied = building.apply(({ manifest, urns }) => pulumi.all(urns).apply(() => manifest));
+    this.metadata = pulumi.unsecret(this.applied.apply((manifest) => manifest.metadata));
+  }
+
+  /** Pulumi waits for this before it lists a component's children, as `dependsOn` needs. */
+  protected override async initialize(): Promise<void> {
+    await Promise.resolve(); // This is called from the base constructor, before ours has run.
+    await WORK.get(this);
+  }
+}
+
+const UNKNOWN_ARGUMENTS =
+  "An argument is not known yet, so this preview cannot check or list the children, and shows existing ones as " +
+  "deleted. The update will know it, and runs the guards before it changes any of them.";
+
+const WORK = new WeakMap<object, Promise<void>>();
+
+/** `apply` never calls back for a value that a preview does not know, and the SDK offers no public way to tell. */
+function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
+  return (output as unknown as { isKnown: Promise<boolean> }).isKnown.catch(() => true);
+}
+
+/** A provider's arguments are outputs at run time, though its class does not declare them. */
+function settingsOf(provider: pulumi.ProviderResource | undefined): pulumi.Output<Settings> {
+  const config = new pulumi.Config("kubernetes");
+  const given = provider as Partial<Record<keyof Settings, pulumi.Output<string | undefined>>> | undefined;
+  const read = (key: keyof Settings) => (given ? given[key] : config.get(key));
+  return pulumi.output({
+    kubeconfig: read("kubeconfig"),
+    context: read("context"),
+    namespace: read("namespace"),
+    cluster: read("cluster"),
+  });
+}
+
+async function build<M extends Manifest>(
+  { parent, dependsOn }: { parent: pulumi.Resource; dependsOn: pulumi.Output<pulumi.Resource[]> },
+  kind: Kind<M>,
+  name: string,
+  args: ManifestArgs<unknown>,
+  { namespace, cluster, ...connection }: Settings,
+  secret: boolean,
+) {
+  function report(findings: Finding[]): void {
+    for (const finding of findings.filter((f) => !isRefusal(f))) void pulumi.log.warn(formatFinding(finding), parent);
+    const refusals = findings.filter(isRefusal).map(formatFinding);
+    if (refusals.length > 0) throw new pulumi.RunError(`${kind.kind} "${name}" is refused.\n${refusals.join("\n")}`);
+  }
+  if (cluster) throw new pulumi.RunError(`${kind.kind} "${name}": its provider sets \`cluster\`. Use \`context\`.`);
+
+  const metadata = { name, namespace, ...(args.metadata as Partial<Metadata>) };
+  const parsed = parseManifest({ ...args, apiVersion: kind.apiVersion, kind: kind.kind, metadata }, kind);
+  report(parsed.findings);
+  const manifest = parsed.manifest!;
+  report(checkOptions(manifest, kind.options));
+
+  const openEnded = pulumi.runtime.isDryRun();
+  const context = createContext(await connect(connection), { declared: () => undefined, openEnded, adopting: false });
+  const verdict = await judge(kind, manifest, context, `${pulumi.getProject()}/${pulumi.getStack()}`);
+  report(verdict.findings);
+
+  // The given provider says where the cluster is. It need not have the settings that make a change safe.
+  const provider = new ClusterProvider(name, connection, { parent, dependsOn });
+  const resources = declare(manifest, verdict, { owner: name, parent, provider, connection, secret });
+  return { manifest, urns: resources.map((resource) => resource.urn) };
+}

@@ -1,0 +1,80 @@
+/** Turns a verdict into Pulumi resources. */
+import { randomUUID } from "node:crypto";
+import { local } from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
+import { update } from "es-toolkit/compat/update";
+import { timeoutMsOf } from "./annotations.ts";
+import { type Connection, isKubeconfigText } from "./connection.ts";
+import type { Manifest } from "./format.ts";
+import { type Job, STEP_COMMAND } from "./job.ts";
+import type { Task, Teardown } from "./kind.ts";
+import { nameOfPart } from "./names.ts";
+import { groupOf } from "./objects.ts";
+import { PROVIDER_VERSION } from "./provider.ts";
+import { isSecret } from "./secrets.ts";
+import type { JudgedChild, Verdict } from "./verdict.ts";
+
+export interface Site {
+  /** The name that the resources' names start with. */
+  owner: string;
+  parent: pulumi.Resource;
+  provider: pulumi.ProviderResource;
+  connection: Connection;
+  dependsOn?: pulumi.Resource[];
+  /** The arguments held a secret, and there is no telling where it ended up. */
+  secret?: boolean;
+}
+
+export function declare(manifest: Manifest, { phases, paused }: Verdict, site: Site): pulumi.Resource[] {
+  const declared: pulumi.Resource[] = [];
+  let dependsOn = site.dependsOn ?? [];
+  for (const phase of phases.filter((parts) => parts.length > 0)) {
+    const opts = { parent: site.parent, dependsOn, ignoreChanges: paused ? ["*"] : undefined };
+    dependsOn = phase.map((part) =>
+      part.part === "object" ? declareObject(part, site, opts) : declareStep(part, manifest, site, opts),
+    );
+    declared.push(...dependsOn);
+  }
+  return declared;
+}
+
+function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResourceOptions): pulumi.Resource {
+  const { apiVersion, kind } = child.object;
+  const inputs = structuredClone((pulumi.runtime.isDryRun() && child.previewAs) || child.object);
+  const whole = isSecret(inputs) || site.secret ? ["data", "stringData", "spec"].filter((key) => key in inputs) : [];
+  const secrets = whole.length > 0 ? whole.map((key) => [key]) : (child.secrets ?? []);
+  for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
+
+  // The same tokens as the SDK's classes, which would cost a module each to load.
+  const type = `kubernetes:${groupOf(apiVersion) ? apiVersion : `core/${apiVersion}`}:${kind}`;
+  return new KubernetesObject(type, nameOfPart(site.owner, child), inputs, {
+    ...opts,
+    provider: site.provider,
+    version: PROVIDER_VERSION,
+    retainOnDelete: child.retain ?? false,
+    ignoreChanges: opts.ignoreChanges ?? Object.keys(child.fixed ?? {}).map((field) => `spec.${field}`),
+    // `kubectl apply` leaves a copy of the whole object, values and all, in an annotation.
+    additionalSecretOutputs: isSecret(inputs) || secrets.length > 0 ? ["metadata"] : [],
+  });
+}
+
+class KubernetesObject extends pulumi.CustomResource {}
+
+/**
+ * Pulumi runs a command when its inputs change, but a task must run when the cluster calls for it. So a task that is
+ * due gets a fresh run id, and one that is not has all its changes ignored. A teardown is a resource of its own, so
+ * that keeping its input current runs nothing.
+ */
+function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, opts: pulumi.CustomResourceOptions) {
+  const name = nameOfPart(site.owner, step);
+  if (step.part === "task" && !step.due) return new local.Command(name, {}, { ...opts, ignoreChanges: ["*"] });
+
+  const { owner, connection } = site;
+  const { procedure, input } = step;
+  const job: Job = { kind: manifest.kind, procedure, owner, connection, timeoutMs: timeoutMsOf(manifest), input };
+  const text = JSON.stringify(step.part === "task" ? { ...job, run: randomUUID() } : job);
+  const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
+  const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
+  const stdin = secret ? pulumi.secret(text) : text;
+  return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, opts);
+}

@@ -1,0 +1,115 @@
+/** What a kind must provide. Everything outside its folder works through these shapes alone. */
+import type { Option } from "./annotations.ts";
+import type { Cluster } from "./cluster.ts";
+import type { FieldPath, Finding } from "./findings.ts";
+import type { Format, Manifest } from "./format.ts";
+import type { KubeObject, Live, ObjectRef } from "./objects.ts";
+import type { Procedure } from "./procedure.ts";
+
+export interface Kind<M extends Manifest = Manifest> extends Format<M> {
+  /** The component's Pulumi type token. Part of stored state: a change needs an alias. */
+  type: string;
+  /** Its `holdfast.dev/` annotations, beyond the common ones. */
+  options?: Record<string, Option>;
+  /** The operator's own way of pausing, if it has one. */
+  paused?(manifest: M): boolean;
+  /** The half that talks to clusters, loaded on demand so that `validate` stays quick. */
+  load(): Promise<Behaviour<M>>;
+}
+
+export interface Behaviour<M extends Manifest = Manifest> {
+  /** Reads live and says what should exist and what must be done. Writes nothing. */
+  assess(manifest: M, context: Context): Promise<Assessment>;
+  health(manifest: M, cluster: Cluster): Promise<Health>;
+  procedures?: Procedure[];
+}
+
+export interface Context {
+  cluster: Cluster;
+  /** Like `cluster.get`, but each object is read once in a pass. */
+  live<Body = unknown>(ref: ObjectRef): Promise<Live<Body> | undefined>;
+  /** The manifest that the environment has for `ref`, with its secret values filled in. */
+  declared(ref: ObjectRef): KubeObject | undefined;
+  /** True in the preview of a user's own program, which may be about to create anything. */
+  openEnded: boolean;
+  /** Whether the user asked to take over what exists. */
+  adopting: boolean;
+}
+
+export interface Assessment {
+  findings: Finding[];
+  /** Each phase starts when the one before has finished. Removal runs backwards. */
+  phases: Part[][];
+  /** Objects that another version of the manifest may have made. A pause keeps them. */
+  formerChildren?: ObjectRef[];
+}
+
+export type Part = Child | Task | Teardown;
+
+export const IMPACTS = ["safe", "disruptive", "destructive"] as const;
+/** `disruptive` restarts pods; `destructive` deletes or replaces something that holds data or an address. */
+export type Impact = (typeof IMPACTS)[number];
+
+export interface Effect {
+  impact: Impact;
+  /** A phrase for the plan, such as "grow 3 claims to 15Gi". */
+  summary: string;
+}
+
+export interface Child {
+  part: "object";
+  object: KubeObject;
+  /** Outlives its manifest, and is taken back when the manifest returns. */
+  retain?: boolean;
+  /** May have been made beforehand by someone else. */
+  shared?: boolean;
+  /** Fields to keep secret, beyond a Secret's data. */
+  secrets?: FieldPath[];
+  /** Fields of `spec` that are set at creation, and that Pulumi must therefore never see change. */
+  fixed?: Record<string, unknown>;
+  /** The pods that applying it restarts. */
+  restarts?: string[];
+}
+
+/** A procedure that runs in this pass if, and only if, it is `due`. What is due follows from the cluster alone. */
+export interface Task {
+  part: "task";
+  procedure: string;
+  input: unknown;
+  due?: Effect;
+  /** The input holds a secret. */
+  secret?: boolean;
+}
+
+/** A procedure that runs when the manifest is removed, with the input that it was last given. */
+export interface Teardown {
+  part: "teardown";
+  procedure: string;
+  input: unknown;
+}
+
+export interface Condition {
+  type: string;
+  status: "True" | "False" | "Unknown";
+  /** One of a fixed, documented list. */
+  reason: string;
+  message: string;
+}
+
+export interface Health {
+  /** `Progressing` may become `Healthy` by waiting. `Unhealthy` needs a person. */
+  state: "Healthy" | "Progressing" | "Unhealthy";
+  /** One line: what it is waiting for or suffering from, or how it is doing. */
+  summary: string;
+  conditions: Condition[];
+  /** Facts for people and scripts, such as an address. Never a secret. */
+  details?: Record<string, string>;
+}
+
+export function worstOf(impacts: Impact[]): Impact {
+  return IMPACTS.findLast((impact) => impacts.includes(impact)) ?? "safe";
+}
+
+export function condition(type: string, holds: boolean | undefined, reason: string, message = ""): Condition {
+  return { type, status: holds === undefined ? "Unknown" : holds ? "True" : "False", reason, message };
+}

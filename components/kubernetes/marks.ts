@@ -1,0 +1,56 @@
+/** The annotations that every applied object carries, and the guard that reads them back. */
+import { set } from "es-toolkit/compat/set";
+import { digestOf } from "./compare.ts";
+import { type Finding, refusal } from "./findings.ts";
+import type { Child } from "./kind.ts";
+import { type KubeObject, labelOf, type Live, refOf } from "./objects.ts";
+import { isSecret } from "./secrets.ts";
+
+/** The field manager of everything that Pulumi applies. It is fixed, so ownership of fields survives a lost state. */
+export const FIELD_MANAGER = "holdfast";
+const OWNER = "applied.holdfast.dev/by";
+const DIGEST = "applied.holdfast.dev/digest";
+
+const PROVIDER_SWITCHES = {
+  "pulumi.com/patchFieldManager": FIELD_MANAGER,
+  // Without force, a field that anyone else has touched cannot be repaired.
+  "pulumi.com/patchForce": "true",
+  // The provider takes an unready workload for a pending change, and would update it for ever.
+  "pulumi.com/skipAwait": "true",
+};
+
+export function isMark(annotation: string): boolean {
+  return annotation === OWNER || annotation === DIGEST || annotation in PROVIDER_SWITCHES;
+}
+
+/** `owner` is `<project>/<stack>`. The digest lets `status` tell, without Pulumi, whether an edit has been applied. */
+export function mark({ object, secrets = [], retain }: Child, owner: string): KubeObject {
+  // A digest of a weak password could be guessed at.
+  const open = structuredClone(object);
+  for (const path of isSecret(object) ? [["data"], ["stringData"]] : secrets) set(open, [...path], undefined);
+  // Several environments may declare one Namespace, as long as none of them can delete it.
+  const owned = object.kind === "Namespace" && retain ? {} : { [OWNER]: owner };
+  const marks = { ...PROVIDER_SWITCHES, ...owned, [DIGEST]: digestOf([open, retain ?? false]) };
+  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...marks } } };
+}
+
+export function ownerOf(live: KubeObject | undefined): string | undefined {
+  return live?.metadata.annotations?.[OWNER];
+}
+
+export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own program, annotate it holdfast.dev/adopt.";
+
+/** An apply would silently take over whatever has the same name, so anything that is not ours is refused. */
+export function guardOwnership(child: Child, live: Live, owner: string, adopting: boolean): Finding[] {
+  const label = labelOf(refOf(live));
+  const theirs = ownerOf(live);
+  if (live.metadata.deletionTimestamp && !child.fixed) {
+    return [refusal([], `${label} is being deleted.`, "Try again when it has gone.")];
+  }
+  if (theirs === owner || adopting) return [];
+  if (theirs !== undefined) {
+    return [refusal([], `${label} belongs to the stack ${theirs}.`, `If that stack no longer has it: ${RUN_ADOPT}`)];
+  }
+  if (child.shared && !live.metadata.ownerReferences?.length) return [];
+  return [refusal([], `${label} exists, but holdfast did not make it.`, RUN_ADOPT)];
+}

@@ -1,0 +1,30 @@
+/** Pulumi resource names. They are stored state: a change needs an alias. */
+import type { Part } from "./kind.ts";
+import { keyOf, type ObjectRef, refOf } from "./objects.ts";
+
+const SEPARATOR = "#";
+
+/** Names a manifest on one cluster, and is the name of its component. */
+export function idOf(cluster: string, manifest: ObjectRef): string {
+  return `${cluster}/${keyOf(manifest)}`;
+}
+
+export function nameOfPart(owner: string, part: Part): string {
+  const own = part.part === "object" ? keyOf(refOf(part.object)) : `${part.part}/${part.procedure}`;
+  return owner + SEPARATOR + own;
+}
+
+/** The id of the manifest that a resource belongs to. */
+export function ownerOfName(name: string): string {
+  return name.split(SEPARATOR)[0]!;
+}
+
+/** URN patterns for a manifest's component and everything in it. */
+export function patternsOf(id: string): string[] {
+  return [`**::${id}`, `**::${id}${SEPARATOR}**`];
+}
+
+/** Some kinds allow names that would confuse the functions above. */
+export function isUsableName(name: string): boolean {
+  return !/[#*]|::/.test(name);
+}

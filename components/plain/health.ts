@@ -1,0 +1,56 @@
+import type { V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
+import type { Cluster } from "../kubernetes/cluster.ts";
+import { condition, type Health } from "../kubernetes/kind.ts";
+import { type KubeObject, type Live, refOf } from "../kubernetes/objects.ts";
+import { type Blocker, blockerOf, type Pod } from "../kubernetes/pods.ts";
+import { isWorkload } from "../kubernetes/restarts.ts";
+import { podsOf, rolloutBlockerOf } from "../kubernetes/statefulsets.ts";
+
+export async function health(manifest: KubeObject, cluster: Cluster): Promise<Health> {
+  const live = await cluster.get(refOf(manifest));
+  const pods = live && isWorkload(live) ? await podsOf(cluster, live) : [];
+  return healthOf(live, pods);
+}
+
+export function healthOf(live: Live | undefined, pods: Pod[]): Health {
+  const blocker = live ? blockerOfObject(live, pods) : { message: "it does not exist", hopeless: true };
+  if (!blocker) {
+    const summary = pods.length > 0 ? `${pods.length} ready` : "";
+    return { state: "Healthy", summary, conditions: [condition("Ready", true, "Ready")] };
+  }
+  return {
+    state: blocker.hopeless ? "Unhealthy" : "Progressing",
+    summary: blocker.message,
+    conditions: [condition("Ready", false, live ? "NotReady" : "Missing", blocker.message)],
+  };
+}
+
+function blockerOfObject(live: Live, pods: Pod[]): Blocker | undefined {
+  if (isWorkload(live)) return live.kind === "StatefulSet" ? rolloutBlockerOf(live, pods) : replicaBlockerOf(live, pods);
+  if (live.apiVersion === "v1" && live.kind === "Pod") {
+    return (live as Pod).status?.phase === "Succeeded" ? undefined : blockerOf(live);
+  }
+  // By convention, whatever has a controller reports through one of these conditions.
+  const { conditions = [] } = (live.status ?? {}) as { conditions?: Partial<Record<string, string>>[] };
+  const failed = conditions.find(({ type, status }) => type === "Failed" && status === "True");
+  const unready = conditions.find(({ type, status }) => type === "Ready" && status !== "True");
+  const cause = failed ?? unready;
+  return cause && { message: cause.message || cause.reason || "it is not ready", hopeless: !!failed };
+}
+
+function replicaBlockerOf(live: Live, pods: Pod[]): Blocker | undefined {
+  const deployment = (live as Live<V1Deployment>).status;
+  const daemonSet = (live as Live<V1DaemonSet>).status;
+  const [wanted = 0, updated = 0, ready = 0, all = 0] =
+    live.kind === "Deployment"
+      ? [(live as Live<V1Deployment>).spec?.replicas, deployment?.updatedReplicas, deployment?.availableReplicas, deployment?.replicas]
+      : [daemonSet?.desiredNumberScheduled, daemonSet?.updatedNumberScheduled, daemonSet?.numberAvailable, daemonSet?.currentNumberScheduled];
+  const observed = deployment?.observedGeneration === live.metadata.generation;
+  if (observed && updated === wanted && ready === wanted && all === wanted) return undefined;
+
+  const blockers = pods.flatMap((pod) => blockerOf(pod) ?? []);
+  // While pods of an earlier template are still about, a broken one may be on its way out.
+  const stuck = blockers.find(({ hopeless }) => hopeless);
+  if (stuck) return { ...stuck, hopeless: observed && blockers.every(({ hopeless }) => hopeless) };
+  return blockers[0] ?? { message: `${Math.min(updated, ready)} of ${wanted} pods are ready` };
+}
