@@ -25,8 +25,15 @@ const TYPE_NAMES: Record<string, string> = {
  * `explained`), or else whatever follows its first sentence.
  */
 export function checkValue<T>(schema: z.ZodType<T>, value: unknown): { value: T } | { findings: Finding[] } {
-  // An empty message marks the issues that the schema left for this module to word.
-  const result = schema.safeParse(value, { reportInput: true, error: () => "" });
+  let result: z.ZodSafeParseResult<T>;
+  try {
+    // An empty message marks the issues that the schema left for this module to word.
+    result = schema.safeParse(value, { reportInput: true, error: () => "" });
+  } catch (error) {
+    // Zod spreads issues into a call, which overflows the stack at about 100,000 of them.
+    if (!(error instanceof RangeError && error.message.includes("call stack"))) throw error;
+    return { findings: [refusal([], "There are too many problems to list.", "Check the types in its longest lists.")] };
+  }
   if (result.success) return { value: result.data };
 
   const { issues } = result.error;

@@ -4,9 +4,9 @@ export const LIMITS = {
   fileMiB: 8,
   /** Keys, values, punctuation and runs of space. The parser's memory follows these, not bytes. */
   tokensPerFile: 1_000_000,
+  /** Also the most items in a List. */
   documentsPerFile: 10_000,
   nesting: 100,
-  aliasesPerFile: 10_000,
   aliasedValuesPerFile: 250_000,
   problemsPerManifest: 100,
 } as const;

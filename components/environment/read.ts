@@ -3,6 +3,7 @@ import { isRefusal, refusal } from "../kubernetes/findings.ts";
 import type { Format } from "../kubernetes/format.ts";
 import { keyOf, labelOf, refOf } from "../kubernetes/objects.ts";
 import { findFiles } from "./files.ts";
+import { formatCount, LIMITS } from "./limits.ts";
 import { parseDocument } from "./parse.ts";
 import { fileProblem, isPrintable, type Loaded, type Problem, problemAt, problemIn } from "./problems.ts";
 import { parseYamlFile, type YamlDocument } from "./yaml.ts";
@@ -55,6 +56,11 @@ function unwrapList(document: YamlDocument, problems: Problem[]): YamlDocument[]
   if (kind !== "List" && !(kind.endsWith("List") && "items" in value)) return [document];
   if (!Array.isArray(items)) {
     problems.push(problemIn(source, refusal(["items"], "A List needs a list of items.", "Put its manifests here.")));
+    return [];
+  }
+  if (items.length > LIMITS.documentsPerFile) {
+    const message = `The List has more than the limit of ${formatCount(LIMITS.documentsPerFile)} items.`;
+    problems.push(problemIn(source, refusal(["items"], message, "Split it into several files.")));
     return [];
   }
   // The API server leaves the type out of the items of a typed list.

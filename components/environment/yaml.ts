@@ -47,8 +47,11 @@ export function parseYaml(text: string, file: string, { dialect = "kubectl" }: Y
 
   const documents: YamlDocument[] = [];
   const problems: Problem[] = [];
-  const aliasUse = { aliases: 0, values: 0, characters: 0 };
+  const aliasUse = { values: 0, characters: 0 };
   let count = 0;
+  // The library makes an Error for every bad token, and a million stack traces take a gigabyte.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   try {
     for (const document of composeDocuments(text, dialect, lines)) {
       if (++count > LIMITS.documentsPerFile) {
@@ -60,19 +63,19 @@ export function parseYaml(text: string, file: string, { dialect = "kubectl" }: Y
       if (syntax) problems.push(toProblem(syntax));
       if (syntax || !root) continue;
 
-      const { faults, targets } = inspect(root, aliasUse);
+      const faults = inspect(root, aliasUse);
       problems.push(...faults.map(toProblem));
       if (faults.length > 0) continue;
 
-      // Inspection has bounded the aliases. The copy keeps the uses of one anchor from sharing an object.
-      const shared: unknown = document.toJS({ maxAliasCount: -1 });
-      const value: unknown = targets.size > 0 ? JSON.parse(JSON.stringify(shared)) : shared;
+      const value: unknown = document.toJS();
       if (value === null) continue;
-      documents.push({ value, source: { file, locate: (field) => positionOf(offsetOf(root, field, targets)) } });
+      documents.push({ value, source: { file, locate: (field) => positionOf(offsetOf(root, field)) } });
     }
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;
     return { documents: [], problems: [toProblem(error.fault)] };
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
   return { documents, problems };
 }

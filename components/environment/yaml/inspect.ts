@@ -1,4 +1,4 @@
-/** Checks of a syntax tree that must pass before it is turned into values. None of them expands an alias. */
+/** Checks of a syntax tree that must pass before it is turned into values. Their cost follows the text, not its expansion. */
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type YAMLMap } from "yaml";
 import { type FieldPath, refusal } from "../../kubernetes/findings.ts";
 import { formatCount, LIMITS, MAX_FILE_BYTES } from "../limits.ts";
@@ -6,7 +6,6 @@ import { type Fault, LimitError, tooDeep } from "./syntax.ts";
 
 /** What the aliases of a file have added so far. */
 export interface AliasUse {
-  aliases: number;
   values: number;
   characters: number;
 }
@@ -24,13 +23,18 @@ export function isMergeKey(key: unknown): boolean {
   return isScalar(key) && typeof key.value === "symbol";
 }
 
-/** Returns what is wrong with a document, and the node that each alias stands for. Throws a LimitError. */
-export function inspect(root: ParsedNode | null, use: AliasUse): { faults: Fault[]; targets: Map<Alias, ParsedNode> } {
+/**
+ * Returns what is wrong with a document, or throws a LimitError. It also puts each alias's target in the alias's place,
+ * since the library would search the whole document for every one.
+ */
+export function inspect(root: ParsedNode, use: AliasUse): Fault[] {
   const faults: Fault[] = [];
   const targets = new Map<Alias, ParsedNode>();
   const anchors = new Map<string, ParsedNode>();
   const extents = new Map<ParsedNode, Extent>();
   const leaf = (characters = 0): Extent => ({ values: 1, characters, depth: 0 });
+
+  const resolved = (node: ParsedNode) => (isAlias(node) && targets.get(node)) || node;
 
   function fault(node: ParsedNode, field: FieldPath, message: string, fix: string): void {
     if (faults.length < LIMITS.problemsPerManifest)
@@ -46,6 +50,7 @@ export function inspect(root: ParsedNode | null, use: AliasUse): { faults: Fault
       extent = measureMap(node, path);
     } else if (isSeq(node)) {
       const items = node.items.map((item, index) => measure(item, [...path, index]));
+      node.items = node.items.map(resolved);
       extent = sum(items);
       if (path.at(-1) === "<<" && items.every(({ keys }) => keys)) {
         extent.keys = new Set(items.flatMap(({ keys = [] }) => [...keys]));
@@ -79,17 +84,19 @@ export function inspect(root: ParsedNode | null, use: AliasUse): { faults: Fault
   function measureMap(map: YAMLMap.Parsed, path: FieldPath): Extent {
     const written = new Set<string>();
     const keys = new Set<string>();
-    const children = map.items.map(({ key, value }) => {
+    const children = map.items.map((pair) => {
+      const { key, value } = pair;
       measure(key, path);
-      const scalar = isAlias(key) ? targets.get(key) : key;
+      const scalar = (pair.key = resolved(key));
       if (!isScalar(scalar) || scalar.value === null) {
         const fix = 'Write a plain key. If this is a template such as "{{ name }}", render it first.';
         fault(key ?? map, path, "A key is empty, or is a list or a map.", fix);
         return leaf();
       }
-      const name = isMergeKey(key) ? "<<" : String(scalar.value);
+      const name = isMergeKey(scalar) ? "<<" : String(scalar.value);
       const child = measure(value, [...path, name]);
-      if (!isMergeKey(key)) {
+      pair.value = value && resolved(value);
+      if (!isMergeKey(scalar)) {
         if (written.has(name)) {
           const fix = 'Remove one of the two. If a new manifest starts here, put a line of "---" before it.';
           fault(key, [...path, name], "This key appears twice.", fix);
@@ -110,7 +117,7 @@ export function inspect(root: ParsedNode | null, use: AliasUse): { faults: Fault
   }
 
   measure(root, []);
-  return { faults, targets };
+  return faults;
 }
 
 function sum(children: Extent[]): Extent {
@@ -124,11 +131,9 @@ function sum(children: Extent[]): Extent {
 }
 
 function spend(use: AliasUse, { values, characters }: Extent, offset: number): void {
-  use.aliases += 1;
   use.values += values;
   use.characters += characters;
   const passed =
-    (use.aliases > LIMITS.aliasesPerFile && `${formatCount(LIMITS.aliasesPerFile)} uses`) ||
     (use.values > LIMITS.aliasedValuesPerFile && `${formatCount(LIMITS.aliasedValuesPerFile)} values`) ||
     (use.characters > MAX_FILE_BYTES && `${LIMITS.fileMiB} MiB of text`);
   if (passed) {

@@ -1,15 +1,12 @@
-import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode } from "yaml";
+import { isMap, isScalar, isSeq, type ParsedNode } from "yaml";
 import type { FieldPath } from "../../kubernetes/findings.ts";
 import { isMergeKey } from "./inspect.ts";
 
 type Child = { start: ParsedNode; value: ParsedNode | null };
 
-/** Where a field's key is written, following aliases and merge keys; for an absent field, its nearest ancestor's. */
-export function offsetOf(root: ParsedNode, field: FieldPath, targets: Map<Alias, ParsedNode>): number {
-  const resolve = (node: ParsedNode | null) => (isAlias(node) ? targets.get(node) : node);
-
-  function childOf(parent: ParsedNode | null, step: string | number): Child | undefined {
-    const node = resolve(parent);
+/** Where a field's key is written, following merge keys; for an absent field, its nearest ancestor's. */
+export function offsetOf(root: ParsedNode, field: FieldPath): number {
+  function childOf(node: ParsedNode | null, step: string | number): Child | undefined {
     if (isSeq(node)) {
       const item = node.items[Number(step)];
       return item && { start: item, value: item };

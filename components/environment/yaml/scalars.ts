@@ -22,7 +22,7 @@ export const KUBECTL_SCALARS: SchemaOptions = {
     tag("int", /^[-+]?(?:0[xX]_*[\da-fA-F][\da-fA-F_]*|0[bB]_*[01][01_]*|0[oO]_*[0-7][0-7_]*)$/, toInteger),
     tag("int", /^[-+]?(?:0[0-7_]*|[1-9][\d_]*)$/, toInteger),
     // An exponent too large for a float leaves a string, as in the commit id 1234e567.
-    tag("float", /^[-+]?(?:\.\d+|\d[\d_]*(?:\.[\d_]*)?)(?:[eE][-+]?\d+)?$/, (text) => {
+    tag("float", /^[-+]?(?:\.\d[\d_]*|\d[\d_]*(?:\.[\d_]*)?)(?:[eE][-+]?\d[\d_]*)?$/, (text) => {
       const number = Number(text.replaceAll("_", ""));
       return Number.isFinite(number) ? number : text;
     }),
