@@ -1,0 +1,78 @@
+/** How to make one image without a registry. Every image starts from BusyBox. Paths are those inside the image. */
+export interface ImageRecipe {
+  /** The name that pods use. */
+  name: string;
+  /** conda-forge packages and where they go. They bring bash and the C library with them. */
+  conda?: {
+    packages: string[];
+    prefix: string;
+    /** Globs under the prefix. Every start unpacks every image, so size is time. */
+    omit: string[];
+  };
+  /** Files to write, replacing any that are there. */
+  files?: Record<string, string>;
+  /** An account beside root, and the folders that it owns. The first folder is its home. */
+  user?: { name: string; id: number; folders: [string, ...string[]] };
+  /** The `config` of the OCI image specification. */
+  config: { Entrypoint?: string[]; Cmd?: string[]; Env: string[]; User?: string };
+}
+
+const PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
+
+export const PAUSE_IMAGE = "localhost/pause:1";
+
+/** conda-forge's build, laid out as the official image is. */
+function rabbitmq(version: string): ImageRecipe {
+  const prefix = "/opt/rabbitmq";
+  return {
+    name: `docker.io/library/rabbitmq:${version}-management`,
+    conda: {
+      packages: [`rabbitmq-server=${version}`],
+      prefix,
+      omit: [
+        "{conda-meta,include,man,share,lib/perl5}",
+        "lib/*.a",
+        "lib/lib{a,hwa,l,t,ub}san.*",
+        "lib/erlang/lib/*/{src,doc,examples}",
+      ],
+    },
+    files: {
+      // Without a prefix, the broker looks in /etc/rabbitmq and /var/lib/rabbitmq.
+      [`${prefix}/lib/rabbitmq/sbin/rabbitmq-defaults`]: [
+        "SYS_PREFIX=",
+        "CLEAN_BOOT_FILE=start_clean",
+        "SASL_BOOT_FILE=start_sasl",
+        "BOOT_MODULE=rabbit",
+        ': "${CONF_ENV_FILE:=${RABBITMQ_CONF_ENV_FILE:-/etc/rabbitmq/rabbitmq-env.conf}}"\n',
+      ].join("\n"),
+      "/etc/rabbitmq/conf.d/10-defaults.conf": "loopback_users.guest = false\nlog.console = true\n",
+      "/etc/rabbitmq/enabled_plugins": "[rabbitmq_management,rabbitmq_prometheus].\n",
+    },
+    user: {
+      name: "rabbitmq",
+      id: 999,
+      folders: ["/var/lib/rabbitmq", "/var/log/rabbitmq", "/etc/rabbitmq", "/etc/rabbitmq/conf.d"],
+    },
+    config: {
+      Cmd: ["rabbitmq-server"],
+      User: "999:999",
+      Env: [
+        `PATH=${prefix}/lib/rabbitmq/sbin:${prefix}/bin:${PATH}`,
+        "HOME=/var/lib/rabbitmq",
+        "LANG=C.UTF-8",
+        // Schedulers that spin while idle starve the other brokers of a small machine. The image has no locales.
+        "ERL_AFLAGS=+sbwt none +sbwtdcpu none +sbwtdio none +fnu",
+      ],
+    },
+  };
+}
+
+export const IMAGES: readonly ImageRecipe[] = [
+  {
+    name: PAUSE_IMAGE,
+    config: { Entrypoint: ["sh", "-c", "trap exit TERM; sleep infinity & wait"], Env: [`PATH=${PATH}`] },
+  },
+  { name: "docker.io/library/busybox:latest", config: { Cmd: ["sh"], Env: [`PATH=${PATH}`] } },
+  rabbitmq("4.1.3"),
+  rabbitmq("4.2.5"),
+];

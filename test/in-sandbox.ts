@@ -1,0 +1,35 @@
+// Runs `vitest run` with these arguments in the network of the sandbox named $HOLDFAST_SANDBOX, or "test".
+// A sandbox that was already running is left running.
+import { constants } from "node:os";
+import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { down, exec, isRunning, up } from "../sandbox/index.ts";
+
+const name = process.env.HOLDFAST_SANDBOX || "test";
+const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+async function main(): Promise<number> {
+  const borrowed = await isRunning({ name });
+  const cleanUp = async () => {
+    if (!borrowed) await down({ name });
+  };
+
+  // While vitest runs, `exec` passes signals on to it and this process waits for it to end.
+  let testing = false;
+  for (const signal of signals) {
+    process.on(signal, () => {
+      if (!testing) void cleanUp().finally(() => process.exit(128 + constants.signals[signal]));
+    });
+  }
+
+  await up({ name, onProgress: (message) => console.error(message) });
+  testing = true;
+  return exec("vitest", ["run", ...process.argv.slice(2)], { name, inside: true }).finally(cleanUp);
+}
+
+try {
+  process.exitCode = await main();
+} catch (error) {
+  if (!(error instanceof HoldfastError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
