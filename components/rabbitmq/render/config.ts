@@ -88,7 +88,8 @@ export function restartDigest(serverConfData: Record<string, string>): string {
   return createHash("sha256").update(JSON.stringify(files)).digest("hex").slice(0, 16);
 }
 
-const SECRET_WORD = /pass(?:word|wd|phrase)?(?![a-z])|secret|token|cookie|credential|(?:access|api|private)_?key/i;
+const SECRET_WORD =
+  /pass(?:word|wd|phrase)?(?![a-z])|secret|token|cookie|credential|(?:access|api|private|signing)_?key|(?:other|lookup)_bind/i;
 const URI_WITH_CREDENTIALS = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 
 /** Whether a config text, in any of the four syntaxes, should be kept out of state and plans. Errs towards yes. */
