@@ -45,10 +45,10 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const secrets = whole.length > 0 ? whole.map((key) => [key]) : (child.secrets ?? []);
   for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
 
-  // The same tokens as the SDK's classes, which would cost a module each to load.
-  const type = `kubernetes:${groupOf(apiVersion) ? apiVersion : `core/${apiVersion}`}:${kind}`;
-  return new KubernetesObject(type, nameOfPart(site.owner, child), inputs, {
+  return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.owner, child), inputs, {
     ...opts,
+    // The version is part of the type, and a new type would be applied and then deleted as the old one.
+    aliases: child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : [],
     provider: site.provider,
     version: PROVIDER_VERSION,
     retainOnDelete: child.retain ?? false,
@@ -59,6 +59,11 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
 }
 
 class KubernetesObject extends pulumi.CustomResource {}
+
+/** The same tokens as the SDK's classes, which would cost a module each to load. */
+function typeOf(apiVersion: string, kind: string): string {
+  return `kubernetes:${groupOf(apiVersion) ? apiVersion : `core/${apiVersion}`}:${kind}`;
+}
 
 /**
  * Pulumi runs a command when its inputs change, but a task must run when the cluster calls for it. So a task that is

@@ -20,6 +20,8 @@ export interface Format<M extends Manifest = Manifest> {
   render(manifest: M): KubeObject[];
   /** What must be applied first, if the environment declares it, beyond what the rendered objects refer to. */
   needs?(manifest: M): ObjectRef[];
+  /** Further names by which other manifests' `needs` can ask for this one. */
+  provides?(manifest: M): ObjectRef[];
   /** Lines for `validate` and `plan` that say how the manifest is understood. */
   describe?(manifest: M): string[];
 }

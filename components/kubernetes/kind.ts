@@ -54,6 +54,8 @@ export interface Effect {
   impact: Impact;
   /** A phrase for the plan, such as "grow 3 claims to 15Gi". */
   summary: string;
+  /** For a teardown that needs approval: what it does without, as when the whole environment is destroyed. */
+  unapproved?: string;
 }
 
 export interface Child {

@@ -23,7 +23,15 @@ export function isMark(annotation: string): boolean {
   return annotation === OWNER || annotation === DIGEST || annotation in PROVIDER_SWITCHES;
 }
 
-/** `owner` is `<project>/<stack>`. The digest lets `status` tell, without Pulumi, whether an edit has been applied. */
+/**
+ * Names the manifest or component as well as the stack. An object that moved from one to another would be applied
+ * under its new Pulumi name and then deleted under its old one.
+ */
+export function ownerFor(project: string, stack: string, maker: string): string {
+  return `${project}/${stack}/${maker}`;
+}
+
+/** The digest lets `status` tell, without Pulumi, whether an edit has been applied. */
 export function mark({ object, secrets = [], retain }: Child, owner: string): KubeObject {
   // A digest of a weak password could be guessed at.
   const open = structuredClone(object);
@@ -49,7 +57,7 @@ export function guardOwnership(child: Child, live: Live, owner: string, adopting
   }
   if (theirs === owner || adopting) return [];
   if (theirs !== undefined) {
-    return [refusal([], `${label} belongs to the stack ${theirs}.`, `If that stack no longer has it: ${RUN_ADOPT}`)];
+    return [refusal([], `${label} belongs to ${theirs}.`, `If that is gone from its stack: ${RUN_ADOPT}`)];
   }
   if (child.shared && !live.metadata.ownerReferences?.length) return [];
   return [refusal([], `${label} exists, but holdfast did not make it.`, RUN_ADOPT)];

@@ -23,6 +23,7 @@ export interface OwnerReference {
 
 export interface ManagedFields {
   manager: string;
+  apiVersion: string;
   operation: "Apply" | "Update";
   subresource?: string;
   fieldsV1?: Record<string, unknown>;

@@ -2,20 +2,24 @@
 import { pick } from "es-toolkit/object";
 import { isOn } from "./annotations.ts";
 import type { Cluster } from "./cluster.ts";
-import { unmet } from "./compare.ts";
+import { type Difference, unmet } from "./compare.ts";
 import { ApiError } from "./errors.ts";
 import { type Finding, refusal } from "./findings.ts";
 import type { Manifest } from "./format.ts";
 import type { Assessment, Child, Context, Kind, Part } from "./kind.ts";
-import { guardOwnership, mark, ownerOf } from "./marks.ts";
+import { FIELD_MANAGER, guardOwnership, mark, ownerOf } from "./marks.ts";
 import { keyOf, type KubeObject, type Live, type ObjectRef, refOf } from "./objects.ts";
 import { isWorkload, restartedBy, rollsIfUpdated } from "./restarts.ts";
 import { podsOf } from "./statefulsets.ts";
 
+type Spec = Record<string, unknown>;
+
 export interface JudgedChild extends Child {
   exists: boolean;
-  /** The live object already is what the manifest says. */
-  current: boolean;
+  /** Where the live object is not what the manifest says. The values may be secret. */
+  unmet: Difference[];
+  /** The API version that it was last applied in, if that was another. */
+  formerApiVersion?: string;
   /** With the fixed fields as they are now: a preview tries the object before any task has changed them. */
   previewAs?: KubeObject;
 }
@@ -42,7 +46,7 @@ export function isPaused(kind: Kind, manifest: Manifest): boolean {
   return isOn(manifest, "paused") || !!kind.paused?.(manifest);
 }
 
-/** `owner` is `<project>/<stack>`. */
+/** `owner` is what `ownerFor` gives. */
 export async function judge(kind: Kind, manifest: Manifest, shared: Context, owner: string): Promise<Verdict> {
   const adopting = shared.adopting || (isOn(manifest, "adopt") && (await hasStrangers(kind, manifest, shared, owner)));
   const context = { ...shared, adopting };
@@ -61,16 +65,18 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
     if (part.part !== "object") return part;
     const live = await context.live(refOf(part.object));
     const object = withFixedFields(mark(part, owner), part.fixed);
-    if (!live) return { ...part, object, exists: false, current: false };
+    if (!live) return { ...part, object, exists: false, unmet: [] };
     unowned.push(...guardOwnership(part, live, owner, adopting));
-    const current = unmet(object, live).length === 0;
-    const rolls = !current && !part.restarts?.length && isWorkload(object);
+    const previewAs = withFixedFields(object, part.fixed && pick(live.spec as Spec, Object.keys(part.fixed)));
+    const gaps = unmet(previewAs, live);
+    const rolls = gaps.length > 0 && !part.restarts?.length && isWorkload(object);
     const restarts =
       rolls && (await rollsIfUpdated(context.cluster, object, live))
         ? restartedBy(object, await podsOf(context.cluster, live))
         : part.restarts;
-    const fixedNow = part.fixed && pick(live.spec as Record<string, unknown>, Object.keys(part.fixed));
-    return { ...part, object, restarts, exists: true, current, previewAs: withFixedFields(object, fixedNow) };
+    const applied = live.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.apiVersion;
+    const formerApiVersion = applied === object.apiVersion ? undefined : applied;
+    return { ...part, object, restarts, exists: true, unmet: gaps, previewAs, formerApiVersion };
   }
   const phases = await Promise.all(assessment.phases.map((parts) => Promise.all(parts.map(complete))));
   // One object that is not ours explains the rest, and makes the kind's own findings beside the point.
@@ -107,7 +113,7 @@ async function freeze({ phases, formerChildren = [] }: Assessment, context: Cont
   async function keep(part: Part): Promise<JudgedPart[]> {
     if (part.part !== "object") return [part.part === "task" ? { ...part, due: undefined } : part];
     const exists = ownerOf(await context.live(refOf(part.object))) === owner;
-    return exists ? [{ ...part, object: mark(part, owner), restarts: [], exists, current: true }] : [];
+    return exists ? [{ ...part, object: mark(part, owner), restarts: [], exists, unmet: [] }] : [];
   }
   const kept = await Promise.all([former, ...phases].map(async (parts) => (await Promise.all(parts.map(keep))).flat()));
   return { paused: true, adopting: false, findings: [], phases: kept };

@@ -1,15 +1,16 @@
 /** The base of every kind's component, for use in any Pulumi program. */
 import * as pulumi from "@pulumi/pulumi";
-import { checkOptions } from "./annotations.ts";
-import { connect, type Connection } from "./connection.ts";
-import { declare } from "./declare.ts";
-import { type Finding, formatFinding, isRefusal } from "./findings.ts";
-import type { Manifest } from "./format.ts";
-import type { Kind } from "./kind.ts";
-import type { Metadata } from "./objects.ts";
 import { parseManifest } from "./parse.ts";
-import { ClusterProvider } from "./provider.ts";
-import { createContext, judge } from "./verdict.ts";
+import { checkOptions } from "../kubernetes/annotations.ts";
+import { connect, type Connection } from "../kubernetes/connection.ts";
+import { declare } from "../kubernetes/declare.ts";
+import { type Finding, formatFinding, isRefusal } from "../kubernetes/findings.ts";
+import type { Manifest } from "../kubernetes/format.ts";
+import type { Kind } from "../kubernetes/kind.ts";
+import { ownerFor } from "../kubernetes/marks.ts";
+import type { Metadata } from "../kubernetes/objects.ts";
+import { ClusterProvider } from "../kubernetes/provider.ts";
+import { createContext, judge } from "../kubernetes/verdict.ts";
 
 /** `T`, with an `Input` allowed at any depth. */
 export type DeepInput<T> = pulumi.Input<
@@ -94,22 +95,23 @@ async function build<M extends Manifest>(
   { namespace, cluster, ...connection }: Settings,
   secret: boolean,
 ) {
+  const refused = (findings: Finding[]) =>
+    new pulumi.RunError([`${kind.kind} "${name}" is refused.`, ...findings.map(formatFinding)].join("\n"));
   function report(findings: Finding[]): void {
     for (const finding of findings.filter((f) => !isRefusal(f))) void pulumi.log.warn(formatFinding(finding), parent);
-    const refusals = findings.filter(isRefusal).map(formatFinding);
-    if (refusals.length > 0) throw new pulumi.RunError(`${kind.kind} "${name}" is refused.\n${refusals.join("\n")}`);
+    if (findings.some(isRefusal)) throw refused(findings.filter(isRefusal));
   }
   if (cluster) throw new pulumi.RunError(`${kind.kind} "${name}": its provider sets \`cluster\`. Use \`context\`.`);
 
   const metadata = { name, namespace, ...(args.metadata as Partial<Metadata>) };
   const parsed = parseManifest({ ...args, apiVersion: kind.apiVersion, kind: kind.kind, metadata }, kind);
-  report(parsed.findings);
-  const manifest = parsed.manifest!;
-  report(checkOptions(manifest, kind.options));
+  if ("findings" in parsed) throw refused(parsed.findings);
+  const { manifest } = parsed;
+  report([...parsed.warnings, ...checkOptions(manifest, kind.options)]);
 
   const openEnded = pulumi.runtime.isDryRun();
   const context = createContext(await connect(connection), { declared: () => undefined, openEnded, adopting: false });
-  const verdict = await judge(kind, manifest, context, `${pulumi.getProject()}/${pulumi.getStack()}`);
+  const verdict = await judge(kind, manifest, context, ownerFor(pulumi.getProject(), pulumi.getStack(), name));
   report(verdict.findings);
 
   // The given provider says where the cluster is. It need not have the settings that make a change safe.

@@ -1,0 +1,10 @@
+name: holdfast
+description: Operators' manifests, run without the operators
+runtime:
+  name: nodejs
+  options:
+    typescript: false # Node runs the TypeScript itself.
+main: stacks/index.ts
+stackConfigDir: stacks
+options:
+  refresh: always # Otherwise plain `pulumi up` would not see, and so not repair, what was changed by hand.

@@ -1,0 +1,110 @@
+/** Describes one engine step for people, and classes it as safe, disruptive or destructive. */
+import { get } from "es-toolkit/compat/get";
+import { toPath } from "es-toolkit/compat/toPath";
+import { isEqual, isPlainObject } from "es-toolkit/predicate";
+import { MASK, type PartReport } from "../components/environment/report.ts";
+import { formatPath } from "../components/kubernetes/findings.ts";
+import type { Effect, Impact } from "../components/kubernetes/kind.ts";
+import { isMark } from "../components/kubernetes/marks.ts";
+import { COMMAND_TYPE, type EngineStep, labelOfName, nameOf, type Operation } from "./events.ts";
+import { isWrappedSecret, type StoredResource } from "./state.ts";
+
+export interface FieldChange {
+  path: string;
+  from?: unknown;
+  to?: unknown;
+  /** The live value was changed by someone else, and is being put back. */
+  drift: boolean;
+}
+
+export interface Change {
+  /** `keep` leaves the object in the cluster and stops managing it. `run` is a step. */
+  action: Operation | "adopt" | "keep" | "run";
+  /** The object, or what the step does. */
+  subject: string;
+  impact: Impact;
+  /** It was deleted or edited by someone else. */
+  drift: boolean;
+  fields: FieldChange[];
+  /** The pods that restart. */
+  restarts: string[];
+}
+
+/** Whatever is not listed may hold data or an address, so losing it is destructive. */
+const LOSS: Partial<Record<string, Impact>> = Object.fromEntries([
+  ...["Deployment", "DaemonSet", "ReplicaSet", "Pod", "Job"].map((kind) => [kind, "disruptive"] as const),
+  ...[
+    ...["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ServiceAccount", "NetworkPolicy", "CronJob"],
+    ...["PodDisruptionBudget", "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota", "PriorityClass"],
+  ].map((kind) => [kind, "safe"] as const),
+]);
+
+export interface Facts {
+  part?: PartReport;
+  stored?: StoredResource;
+  /** What a teardown would do. */
+  effect?: Effect;
+}
+
+/** Gives nothing for a step that only keeps Pulumi's records, such as a component or a task that is not due. */
+export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Change | undefined {
+  const { operation, type, urn } = step;
+  const blank = { impact: "safe", drift: false, fields: [], restarts: [] } satisfies Partial<Change>;
+  if (type.startsWith("holdfast:") || type.startsWith("pulumi:")) return undefined;
+  if (type === COMMAND_TYPE && urn.includes("#")) {
+    const does = operation === "delete" ? effect : part?.due;
+    return does && { ...blank, action: "run", subject: does.summary, impact: does.impact };
+  }
+
+  const kind = type.split(":").at(-1)!;
+  const change = { ...blank, action: operation, subject: part || urn.includes("/") ? labelOfName(nameOf(urn)) : urn };
+  const restarts = part?.restarts ?? [];
+  const restarting = restarts.length > 0 ? "disruptive" : "safe";
+  switch (operation) {
+    case "create": {
+      if (!part?.exists) return { ...change, drift: stored !== undefined };
+      const fields = (part.unmet ?? []).map((gap) => ({ ...gap, path: formatPath(gap.path), drift: false }));
+      return { ...change, action: "adopt", fields, restarts, impact: restarting };
+    }
+    case "delete":
+      return stored?.retainOnDelete ? { ...change, action: "keep" } : { ...change, impact: LOSS[kind] ?? "destructive" };
+    case "update":
+    case "replace": {
+      const fields = fieldsOf(step, stored);
+      const impact = operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
+      return { ...change, impact, fields, restarts, drift: fields.some((field) => field.drift) };
+    }
+  }
+}
+
+function impactOfEdit(kind: string, fields: FieldChange[]): Impact | undefined {
+  const at = (path: string) => fields.find((field) => field.path === path);
+  const type = kind === "Service" ? at("spec.type") : undefined;
+  const losesAddress = type?.from === "LoadBalancer" || (type?.from === "NodePort" && type.to !== "LoadBalancer");
+  if (losesAddress) return "destructive";
+  const replicas = at("spec.replicas");
+  return replicas && Number(replicas.to) < Number(replicas.from) ? "disruptive" : undefined;
+}
+
+function fieldsOf({ paths, refreshedPaths, before, after }: EngineStep, stored?: StoredResource): FieldChange[] {
+  return paths
+    .filter((path) => !isMark(String(toPath(path).at(-1))))
+    .map((path) => {
+      const [was, from, to] = [stored?.inputs, before, after].map((inputs) => valueAt(inputs, path));
+      // Events mask a secret, but the refresh still says whether it found one changed.
+      const drift = from === MASK ? refreshedPaths.includes(path) : !isEqual(was, from);
+      return { path, from, to, drift };
+    });
+}
+
+function valueAt(inputs: unknown, path: string): unknown {
+  let value = inputs;
+  for (const key of toPath(path)) value = masked(value) === MASK ? MASK : get(value, [key]);
+  return masked(value);
+}
+
+function masked(value: unknown): unknown {
+  if (isWrappedSecret(value)) return MASK;
+  if (Array.isArray(value)) return value.map(masked);
+  return isPlainObject(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)])) : value;
+}

@@ -1,0 +1,46 @@
+/** `validate` and `render`. */
+import { isAbsolute, join } from "node:path";
+import { stringify } from "yaml";
+import { checkManifests } from "../../components/environment/check.ts";
+import { formatProblem } from "../../components/environment/problems.ts";
+import { isRefusal } from "../../components/kubernetes/findings.ts";
+import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
+import type { Flags } from "./main.ts";
+import { count, EXIT, plain, printJson } from "./output.ts";
+import { checkSeparately } from "./paths.ts";
+
+export async function validate(paths: string[], { root, json }: Flags): Promise<number> {
+  const { manifests, problems } = await checkSeparately(inProject(paths, root));
+  const errors = problems.filter(isRefusal).length;
+  const described = manifests.map(({ manifest, kind, source }) => ({
+    label: labelOf(refOf(manifest)),
+    file: source.file,
+    notes: kind.describe?.(manifest) ?? [],
+  }));
+
+  if (json) printJson({ result: errors > 0 ? "invalid" : "valid", manifests: described, problems });
+  else {
+    for (const problem of problems) console.error(plain(formatProblem(problem)));
+    for (const { label, notes } of described) for (const note of notes) console.log(plain(`${label}: ${note}`));
+    const warnings = problems.length > errors ? `, ${count(problems.length - errors, "warning")}` : "";
+    console.log(errors > 0 ? `${count(errors, "error")}${warnings}.` : `${count(manifests.length, "manifest")} valid${warnings}.`);
+  }
+  return errors > 0 ? EXIT.failed : EXIT.done;
+}
+
+export async function render(paths: string[], { root }: Flags): Promise<number> {
+  const { manifests, problems } = await checkManifests(inProject(paths, root));
+  for (const problem of problems) console.error(plain(formatProblem(problem)));
+  if (problems.some(isRefusal)) return EXIT.failed;
+  process.stdout.write(manifests.flatMap(({ rendered }) => rendered.map(toYamlDocument)).join(""));
+  return EXIT.done;
+}
+
+/** Quoted so that kubectl, which reads YAML 1.1, takes `on` and `0644` for the strings that they are. */
+export function toYamlDocument(object: unknown): string {
+  return `---\n${stringify(object, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false })}`;
+}
+
+function inProject(paths: string[], root: string): string[] {
+  return paths.map((path) => (isAbsolute(path) ? path : join(root, path)));
+}

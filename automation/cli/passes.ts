@@ -1,0 +1,88 @@
+/** The commands that run the engine. */
+import { createInterface } from "node:readline/promises";
+import { destroyEnvironment } from "../destroy.ts";
+import { labelOfName } from "../events.ts";
+import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pass.ts";
+import { hasWork } from "../plan.ts";
+import { enterEnvironment } from "./enter.ts";
+import type { Flags } from "./main.ts";
+import { count, EXIT, paint, plain, printJson } from "./output.ts";
+import { planText } from "./plan-text.ts";
+import { createProgress } from "./progress.ts";
+
+const EXIT_OF = { converged: EXIT.done, failed: EXIT.failed, held: EXIT.changes };
+
+export async function plan(name: string, { root, json }: Flags): Promise<number> {
+  await enterEnvironment(root, name);
+  using progress = createProgress();
+  const planned = await planEnvironment(root, name, { progress, signal: stopSignal() });
+  const refused = planned.manifests.some(({ state }) => state === "refused");
+  const changes = planned.hasOtherWork || planned.manifests.some(hasWork);
+  if (json) printJson({ result: refused ? "refused" : changes ? "changes" : "unchanged", plan: planned });
+  else console.log(planText(planned));
+  return refused ? EXIT.failed : changes ? EXIT.changes : EXIT.done;
+}
+
+export function up(name: string, flags: Flags): Promise<number> {
+  return conduct(name, flags, "Apply the changes that need approval too?", (options) => runPass(flags.root, name, options));
+}
+
+export function destroy(name: string, flags: Flags): Promise<number> {
+  return conduct(name, flags, `Destroy ${name}?`, (options) => destroyEnvironment(flags.root, name, options));
+}
+
+async function conduct(
+  name: string,
+  { root, json, yes }: Flags,
+  question: string,
+  run: (options: PassOptions) => Promise<Outcome>,
+): Promise<number> {
+  await enterEnvironment(root, name);
+  using progress = createProgress();
+  let asked = false;
+  const outcome = await run({
+    progress,
+    signal: stopSignal(),
+    onPlan: json ? undefined : (planned) => console.log(`${planText(planned)}\n`),
+    async approve() {
+      asked = true;
+      return yes || (!json && (await confirm(question)));
+    },
+  });
+  if (json) printJson(outcome);
+  else console.log(outcomeText(name, outcome, asked));
+  return EXIT_OF[outcome.result];
+}
+
+async function confirm(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
+  using terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D both end the question with an error, and both mean no.
+  return (await terminal.question(`${question} Type "yes": `).catch(() => "")).trim() === "yes";
+}
+
+function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  process.once("SIGTERM", () => controller.abort());
+  // A terminal sends Ctrl-C to Pulumi as well, and a second signal would stop it without recording its running steps.
+  process.once("SIGINT", () => process.stdin.isTTY ? (process.exitCode = EXIT.failed) : controller.abort());
+  return controller.signal;
+}
+
+function outcomeText(name: string, { result, plan: planned, applied, waiting, failures, health }: Outcome, asked: boolean): string {
+  const line = (sign: string, id: string | undefined, text: string) => `${sign} ${plain(id ? `${labelOfName(id)}: ${text}` : text)}`;
+  const [good, bad] = [paint("green", "✓"), paint("red", "✗")];
+  const why = asked ? "waits for approval; add --yes to give it" : "is not applied, since the policy is `report`";
+  const lines = [
+    ...Object.entries(health).flatMap(([id, { state, summary }]) => {
+      if (state !== "Healthy") return line(bad, id, `not healthy: ${summary}`);
+      return summary ? line(good, id, summary) : [];
+    }),
+    ...failures.map(({ id, message }) => line(bad, id, message)),
+    ...planned.manifests.flatMap(({ id, state }) => (state === "refused" ? line(bad, id, "refused, and left as it is") : [])),
+    ...waiting.map((id) => line(paint("yellow", "!"), id, why)),
+  ];
+  const ending = { converged: "done", held: "held", failed: "failed" }[result];
+  const changed = applied.length > 0 && failures.length === 0 ? `, ${count(applied.length, "manifest")} changed` : "";
+  return [...lines, paint("bold", `${name}: ${ending}${changed}.`)].join("\n");
+}

@@ -1,0 +1,88 @@
+/** A plan, for a terminal. */
+import { countBy } from "es-toolkit/array";
+import type { Problem } from "../../components/environment/problems.ts";
+import { formatPath, isRefusal } from "../../components/kubernetes/findings.ts";
+import type { Impact } from "../../components/kubernetes/kind.ts";
+import type { Change, FieldChange } from "../changes.ts";
+import { hasWork, type ManifestPlan, type Plan } from "../plan.ts";
+import { indent, paint, plain, type Style } from "./output.ts";
+
+const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
+  create: ["+", "green"],
+  update: ["~", "yellow"],
+  replace: ["±", "red"],
+  delete: ["-", "red"],
+  adopt: ["=", "cyan"],
+  keep: ["·", "cyan"],
+  run: [">", "blue"],
+};
+const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yellow", destructive: "red" };
+const VALUE_WIDTH = 160;
+
+export function planText(plan: Plan): string {
+  const worthShowing = ({ state, problems, notes }: ManifestPlan) => state !== "unchanged" || problems.length + notes.length > 0;
+  const sections = plan.manifests.filter(worthShowing).map(manifestText);
+  if (plan.others.length > 0) sections.push([paint("bold", "Other resources"), ...plan.others.map(changeText)].join("\n"));
+  return [...sections, summaryOf(plan)].join("\n\n");
+}
+
+function summaryOf({ environment, manifests, hasOtherWork }: Plan): string {
+  const counts = countBy(manifests, ({ state }) => state);
+  const words = { changed: "to change", removed: "to remove", refused: "refused", paused: "paused", skipped: "left to `up`", unchanged: "unchanged" };
+  const parts = Object.entries(words).flatMap(([state, word]) => (state in counts ? `${counts[state as keyof typeof words]} ${word}` : []));
+  const idle = !hasOtherWork && !manifests.some(hasWork) && !counts.refused;
+  return paint("bold", `${environment}: ${idle ? "nothing to do" : "plan"}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}.`);
+}
+
+function manifestText(manifest: ManifestPlan): string {
+  const { label, file, state, impact, changes, problems, notes } = manifest;
+  const verdict = hasWork(manifest)
+    ? paint(IMPACT_STYLES[impact], state === "removed" ? `removed, ${impact}` : impact)
+    : paint(state === "refused" ? "red" : "dim", state);
+  return [
+    [paint("bold", plain(label)), verdict, file && paint("dim", plain(file))].filter(Boolean).join("  "),
+    ...notes.map((note) => indent(plain(note), 2)),
+    ...changes.map(changeText),
+    ...(hasWork(manifest) && changes.length === 0 ? [paint("dim", "  only Pulumi's own records change")] : []),
+    ...problems.map(problemText),
+  ].join("\n");
+}
+
+function changeText({ action, subject, impact, drift, fields, restarts }: Change): string {
+  const [sign, style] = ACTIONS[action];
+  const remarks = [
+    action === "create" && drift && paint("magenta", "drift: it was deleted"),
+    action === "keep" && "stays in the cluster",
+    impact !== "safe" && paint(IMPACT_STYLES[impact], impact),
+  ].filter(Boolean);
+  return [
+    `  ${paint(style, `${sign} ${action.padEnd(7)}`)} ${plain(subject)}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`,
+    ...fields.map((field) => indent(fieldText(field), 6)),
+    ...(restarts.length > 0 ? [indent(paint("yellow", `restarts ${restarts.join(", ")}`), 6)] : []),
+  ].join("\n");
+}
+
+function fieldText({ path, from, to, drift }: FieldChange): string {
+  const remark = drift ? ` ${paint("magenta", "(drift)")}` : "";
+  const isFile = [from, to].some((value) => typeof value === "string" && value.includes("\n"));
+  if (!isFile) return `${plain(path)}: ${valueText(from)} → ${valueText(to)}${remark}`;
+  // Config files are padded to their longest key, so one new key would otherwise change every line.
+  const [old = [], wanted = []] = [from, to].map((text) => plain(String(text ?? "")).replaceAll(/ +=/g, " =").split("\n").filter(Boolean));
+  const removed = old.filter((line) => !wanted.includes(line)).map((line) => paint("red", `  - ${line}`));
+  const added = wanted.filter((line) => !old.includes(line)).map((line) => paint("green", `  + ${line}`));
+  const reordered = removed.length + added.length === 0 ? ["  the same lines, in another order or spacing"] : [];
+  return [`${plain(path)}:${remark}`, ...removed, ...added, ...reordered].join("\n");
+}
+
+function valueText(value: unknown): string {
+  const text = plain(JSON.stringify(value) ?? "unset");
+  return text.length > VALUE_WIDTH ? `${text.slice(0, VALUE_WIDTH - 1)}…` : text;
+}
+
+function problemText(problem: Problem): string {
+  const { field, line, message, fix } = problem;
+  const sign = isRefusal(problem) ? paint("red", "✗ refused") : paint("yellow", "! warning");
+  const place = field.length > 0 ? `${formatPath(field)} (line ${line}): ` : "";
+  const [first, ...rest] = plain(`${place}${message.trimEnd()}\n${fix}`).split("\n");
+  return [`  ${sign} ${first}`, ...rest.map((each) => indent(each, 12))].join("\n");
+}

@@ -1,0 +1,64 @@
+import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { openProject } from "../project.ts";
+import { type ManifestStatus, statusOf } from "../status.ts";
+import { enterEnvironment } from "./enter.ts";
+import type { Flags } from "./main.ts";
+import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";
+
+interface EnvironmentStatus {
+  environment: string;
+  manifests: ManifestStatus[];
+  /** Why there is nothing to show. */
+  error?: string;
+}
+
+const STYLES: Record<ManifestStatus["state"], Style> = {
+  Healthy: "green",
+  Progressing: "yellow",
+  Pending: "yellow",
+  Paused: "cyan",
+  Absent: "dim",
+  Unhealthy: "red",
+  Refused: "red",
+};
+
+export async function status(name: string | undefined, { root, json }: Flags): Promise<number> {
+  const environments: EnvironmentStatus[] = [];
+  for (const each of name ? [name] : (await openProject(root)).environments) environments.push(await read(root, each));
+  if (json) printJson({ environments });
+  else console.log(environments.map(statusText).join("\n\n"));
+  const isBad = ({ state }: ManifestStatus) => state === "Unhealthy" || state === "Refused";
+  return environments.some(({ error, manifests }) => error || manifests.some(isBad)) ? EXIT.failed : EXIT.done;
+}
+
+async function read(root: string, environment: string): Promise<EnvironmentStatus> {
+  const outside = { ...process.env };
+  try {
+    return { environment, manifests: await statusOf(await enterEnvironment(root, environment), environment) };
+  } catch (error) {
+    if (!(error instanceof HoldfastError)) throw error;
+    return { environment, manifests: [], error: error.message };
+  } finally {
+    // The next environment may not be in the sandbox.
+    process.env = outside;
+  }
+}
+
+function statusText({ environment, manifests, error }: EnvironmentStatus): string {
+  if (error) return `${paint("bold", environment)}\n${indent(plain(error), 2)}`;
+  if (manifests.every(({ state }) => state === "Absent")) return `${paint("bold", environment)}\n  not applied`;
+  const widest = (pick: (status: ManifestStatus) => string) => Math.max(...manifests.map((each) => pick(each).length));
+  const [labels, clusters, states] = [widest((m) => m.label), widest((m) => m.cluster), widest((m) => m.state)];
+
+  const rows = manifests.flatMap(({ label, cluster, state, summary, conditions, details }) => {
+    const cells = [plain(label).padEnd(labels), cluster.padEnd(clusters), paint(STYLES[state], state.padEnd(states)), plain(summary)];
+    // `Ready` and `ReconcileSuccess` alone say no more than the row does.
+    const telling = conditions.length > 2 && state !== "Absent";
+    const more = [
+      ...conditions.map(({ type, status: holds, reason, message }) => `${type.padEnd(18)} ${holds.padEnd(7)} ${[reason, message].filter(Boolean).join(": ")}`),
+      ...Object.entries(details).map(([key, value]) => `${key.padEnd(18)} ${value}`),
+    ];
+    return [`  ${cells.join("  ")}`.trimEnd(), ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : [])];
+  });
+  return [paint("bold", environment), ...rows].join("\n");
+}

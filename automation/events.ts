@@ -1,0 +1,109 @@
+/** Reads the engine's event stream. */
+import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
+import { LINE } from "../components/kubernetes/job.ts";
+import { ownerOfName } from "../components/kubernetes/names.ts";
+import type { Progress } from "./progress.ts";
+
+export const COMMAND_TYPE = "command:local:Command";
+
+export type Operation = "create" | "update" | "replace" | "delete";
+
+/** What the engine means to do to one resource. */
+export interface EngineStep {
+  urn: string;
+  type: string;
+  operation: Operation;
+  /** Before is as refreshed. Secrets are masked in both. */
+  before?: Record<string, unknown>;
+  after?: Record<string, unknown>;
+  /** The paths that differ, and those among them that the refresh found changed. */
+  paths: string[];
+  refreshedPaths: string[];
+}
+
+export interface Failure {
+  /** The manifest, unless the whole run failed. */
+  id?: string;
+  message: string;
+}
+
+export function nameOf(urn: string): string {
+  return urn.split("::").slice(3).join("::");
+}
+
+/** The id of the manifest that a resource belongs to. The stack, its providers and a user's own resources have none. */
+export function manifestOf(urn: string): string | undefined {
+  const [, , types = ""] = urn.split("::");
+  const isOurs = types.startsWith("holdfast:index:Environment$") && !types.includes("$pulumi:providers:");
+  return isOurs ? ownerOfName(nameOf(urn)) : undefined;
+}
+
+/** `Service shop/orders` for the id `local/Service/shop/orders`, or for a part's name that ends so. */
+export function labelOfName(name: string): string {
+  const key = name.includes("#") ? name.slice(name.indexOf("#") + 1) : name.slice(name.indexOf("/") + 1);
+  return key.replace(/^([^./]+)[^/]*\//, "$1 ");
+}
+
+export function stepsOf(events: EngineEvent[]): EngineStep[] {
+  const refreshed = new Map<string, string[]>();
+  const steps = new Map<string, EngineStep>();
+  for (const event of events) {
+    const finished = event.resOutputsEvent?.metadata;
+    if (finished?.op === "refresh") refreshed.set(finished.urn, pathsOf(finished));
+    const step = event.resourcePreEvent?.metadata;
+    // A replacement also comes as a create and a delete, which say nothing more.
+    if (!step || !["create", "update", "replace", "delete"].includes(step.op)) continue;
+    const { urn, type } = step;
+    const [before, after] = [step.old?.inputs, step.new?.inputs];
+    const refreshedPaths = refreshed.get(urn) ?? [];
+    steps.set(urn, { urn, type, operation: step.op as Operation, before, after, paths: pathsOf(step), refreshedPaths });
+  }
+  return [...steps.values()];
+}
+
+function pathsOf({ detailedDiff }: StepEventMetadata): string[] {
+  return Object.keys(detailedDiff ?? {}).toSorted();
+}
+
+export function failuresOf(events: EngineEvent[]): Failure[] {
+  const failures = events.flatMap(({ diagnosticEvent: event }): Failure[] => {
+    if (event?.severity !== "error") return [];
+    const text = event.message.trim();
+    if (/^(preview|update) failed$/.test(text)) return [];
+    // A failed command's error repeats the script and all of its output. The step's last word is the reason.
+    const reason = text.split("\n").findLast((line) => line.startsWith(LINE.failed));
+    return [{ id: manifestOf(event.urn ?? ""), message: reason?.slice(LINE.failed.length) ?? tidy(text) }];
+  });
+  return [...new Map(failures.map((failure) => [JSON.stringify(failure), failure])).values()];
+}
+
+function tidy(message: string): string {
+  return message
+    .replace(/^Preview failed: /, "")
+    .replace(/(resource|update of resource) "urn:\S+" (failed because|was not successfully created by) the Kubernetes API server( reported that it failed to fully initialize or become live)?: /, "")
+    .replace(/^\d+ errors? occurred:\s+\* /, "");
+}
+
+const PAST: Partial<Record<string, string>> = { create: "created", update: "updated", replace: "replaced", delete: "deleted" };
+
+/** Passes on the writes of a running update, and what its steps say. `kept` are the URNs that a delete only forgets. */
+export function narrate(progress: Progress, kept: (urn: string) => boolean): (event: EngineEvent) => void {
+  return ({ resOutputsEvent, resOpFailedEvent, diagnosticEvent }) => {
+    const step = (resOutputsEvent ?? resOpFailedEvent)?.metadata;
+    const id = manifestOf(step?.urn ?? diagnosticEvent?.urn ?? "");
+    if (!id) return;
+    const subject = labelOfName(id);
+
+    if (step?.type === COMMAND_TYPE) progress.working(subject, undefined);
+    const verb = step && (step.op === "delete" && kept(step.urn) ? "kept" : PAST[step.op]);
+    if (resOutputsEvent && verb && step?.type.startsWith("kubernetes:")) {
+      const object = labelOfName(nameOf(step.urn));
+      progress.done(subject, object === subject ? verb : `${verb} ${object}`);
+    }
+    for (const line of diagnosticEvent?.severity === "error" ? [] : (diagnosticEvent?.message.split("\n") ?? [])) {
+      if (line.startsWith(LINE.did)) progress.done(subject, line.slice(LINE.did.length));
+      if (line.startsWith(LINE.waiting)) progress.working(subject, line.slice(LINE.waiting.length));
+      if (line.startsWith(LINE.note)) progress.note(`${subject}: ${line.slice(LINE.note.length)}`);
+    }
+  };
+}

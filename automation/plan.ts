@@ -1,0 +1,128 @@
+/** A preview, grouped by manifest. Pure. */
+import { groupBy } from "es-toolkit/array";
+import type { Entry } from "../components/environment/order.ts";
+import { type Problem, problemAt } from "../components/environment/problems.ts";
+import type { Report } from "../components/environment/report.ts";
+import { type Finding, isRefusal, refusal } from "../components/kubernetes/findings.ts";
+import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
+import { type Change, changeOf } from "./changes.ts";
+import { type EngineStep, labelOfName, manifestOf, nameOf } from "./events.ts";
+import type { State } from "./state.ts";
+
+export interface ManifestPlan {
+  id: string;
+  label: string;
+  file?: string;
+  /** `removed` means that its manifest is gone. `skipped` is what an adoption leaves to `up`. */
+  state: "unchanged" | "changed" | "removed" | "refused" | "paused" | "skipped";
+  impact: Impact;
+  changes: Change[];
+  problems: Problem[];
+  /** How the manifest is understood. */
+  notes: string[];
+  needs: string[];
+}
+
+export interface Plan {
+  environment: string;
+  manifests: ManifestPlan[];
+  /** Changes to resources that belong to no manifest, such as those that a user added to the program. */
+  others: Change[];
+  /** The engine has work that belongs to no manifest, if only to update its own records. */
+  hasOtherWork: boolean;
+}
+
+export interface Preview {
+  environment: string;
+  entries: Entry[];
+  warnings: Problem[];
+  report: Report;
+  steps: EngineStep[];
+  state: State;
+  /** By URN, what each teardown would do. */
+  effects: Map<string, Effect>;
+  /** By id, why the engine could not preview a manifest. */
+  rejections: Map<string, string>;
+  adopt: boolean;
+}
+
+export function buildPlan(preview: Preview): Plan {
+  const { "": otherSteps = [], ...stepsById } = groupBy(preview.steps, ({ urn }) => manifestOf(urn) ?? "");
+  const present = preview.entries.map((entry) => planEntry(entry, stepsById[entry.id] ?? [], preview));
+  const ids = new Set(present.map(({ id }) => id));
+  const removed = Object.entries(stepsById)
+    .filter(([id]) => !ids.has(id))
+    .map(([id, steps]) => describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview)));
+  return {
+    environment: preview.environment,
+    manifests: [...present, ...removed],
+    others: changesOf(otherSteps, preview),
+    hasOtherWork: otherSteps.length > 0,
+  };
+}
+
+export function hasWork({ state }: ManifestPlan): boolean {
+  return state === "changed" || state === "removed";
+}
+
+function describe(id: string, state: ManifestPlan["state"], all: Change[]): ManifestPlan {
+  const changes = state === "changed" || state === "removed" ? all : [];
+  const impact = worstOf(changes.map((change) => change.impact));
+  return { id, label: labelOfName(id), state, impact, changes, problems: [], notes: [], needs: [] };
+}
+
+function changesOf(steps: EngineStep[], { report, state, effects }: Preview): Change[] {
+  return steps.flatMap((step) => {
+    const part = report[manifestOf(step.urn) ?? ""]?.parts[nameOf(step.urn)];
+    return changeOf(step, { part, stored: state.resources.get(step.urn), effect: effects.get(step.urn) }) ?? [];
+  });
+}
+
+function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
+  const { id, source, kind, manifest, needs } = entry;
+  const { findings = [], parts = {}, paused = false, adopting = false } = preview.report[id] ?? {};
+  const names = Object.keys(parts);
+  const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
+  const steps = unordered.toSorted((a, b) => position(a) - position(b));
+  const changes = changesOf(steps, preview);
+
+  const stranger = steps.find(({ urn, operation }) => {
+    const part = parts[nameOf(urn)];
+    return operation === "create" && part?.exists && !part.reclaimable && !preview.state.pendingCreates.has(urn);
+  });
+  const rejection = preview.rejections.get(id);
+  const all = [...findings, ...(rejection ? [refusal([], rejection, "Nothing of this manifest was changed.")] : [])];
+  if (stranger && !adopting) {
+    const message = `${labelOfName(nameOf(stranger.urn))} exists, but is not in this stack's state.`;
+    all.push(refusal([], message, `Run \`holdfast adopt ${preview.environment}\` to take it over.`));
+  }
+  if (stranger && adopting) all.push(...guardAdoption(changes));
+
+  const isEdit = steps.some(({ operation }) => operation !== "create");
+  const state = paused
+    ? "paused"
+    : all.some(isRefusal)
+      ? "refused"
+      : preview.adopt && !stranger && isEdit
+        ? "skipped"
+        : steps.length > 0
+          ? "changed"
+          : "unchanged";
+  const problems = [
+    ...preview.warnings.filter(({ file, subject }) => file === source.file && subject === labelOfName(id)),
+    ...(state === "skipped" ? [] : all.map((finding) => problemAt(entry, finding))),
+  ];
+  return { ...describe(id, state, changes), file: source.file, problems, notes: kind.describe?.(manifest) ?? [], needs };
+}
+
+function guardAdoption(changes: Change[]): Finding[] {
+  return changes
+    .filter(({ action, impact }) => action === "delete" || action === "replace" || impact !== "safe")
+    .map(({ action, subject, impact }) =>
+      refusal(
+        [],
+        `Adopting it would also ${action === "run" ? "" : `${action} `}${subject}, which is ${impact}.`,
+        "Adopt with a manifest that says what runs now, as `holdfast export` writes it, and make the change afterwards.",
+      ),
+    );
+}

@@ -1,0 +1,63 @@
+/** Makes a plan: reads live and changes nothing. */
+import { connectionOf, type Definition } from "../components/environment/load.ts";
+import { findProcedure } from "../components/kinds.ts";
+import { connect } from "../components/kubernetes/connection.ts";
+import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { jobSchema } from "../components/kubernetes/job.ts";
+import type { Effect } from "../components/kubernetes/kind.ts";
+import type { Engine } from "./engine.ts";
+import { COMMAND_TYPE, type EngineStep, manifestOf, stepsOf } from "./events.ts";
+import { buildPlan, type Plan } from "./plan.ts";
+import { type State, unwrap } from "./state.ts";
+
+type Clusters = Pick<Definition, "root" | "settings">;
+
+export async function previewEnvironment(
+  engine: Engine,
+  definition: Definition,
+  adopt: boolean,
+): Promise<{ plan: Plan; state: State }> {
+  const [{ steps, report, rejections }, state] = await Promise.all([preview(engine, definition, adopt), engine.state()]);
+  const effects = await effectsOf(steps, state, definition);
+  const { name: environment, entries, warnings } = definition;
+  return { plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, adopt }), state };
+}
+
+/** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */
+async function preview(engine: Engine, { revision }: Definition, adopt: boolean) {
+  const rejections = new Map<string, string>();
+  for (;;) {
+    const { events, failures, report } = await engine.preview({ revision, adopt, held: [...rejections.keys()] });
+    if (failures.length === 0 && report) return { steps: stepsOf(events), report, rejections };
+    const fresh = failures.flatMap(({ id, message }) => (id && !rejections.has(id) ? { id, message } : []));
+    if (fresh.length === 0) {
+      const reasons = failures.map(({ message }) => message).join("\n");
+      throw new HoldfastError(reasons || "The program ran without an Environment. Check stacks/index.ts.");
+    }
+    for (const { id, message } of fresh) rejections.set(id, message);
+  }
+}
+
+/** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
+export async function effectsOf(steps: EngineStep[], state: State, clusters: Clusters): Promise<Map<string, Effect>> {
+  const removals = steps.filter(({ urn, type, operation }) => type === COMMAND_TYPE && operation === "delete" && manifestOf(urn));
+  const effects = new Map<string, Effect>();
+  await Promise.all(
+    removals.map(async ({ urn }) => {
+      const inputs = state.resources.get(urn)?.inputs;
+      if (!inputs?.delete) return;
+      const job = jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin))));
+      const procedure = await findProcedure(job);
+      const [cluster = ""] = job.owner.split("/");
+      const connection = cluster in clusters.settings.clusters ? connectionOf(clusters, cluster) : job.connection;
+      const effect = await procedure.effect?.(job.input, await connect(connection)).catch(unknownEffect);
+      if (effect) effects.set(urn, effect);
+    }),
+  );
+  return effects;
+}
+
+function unknownEffect(error: unknown): Effect {
+  if (!(error instanceof HoldfastError)) throw error;
+  return { impact: "destructive", summary: `remove it, though what it holds is unknown: ${error.message}` };
+}

@@ -1,0 +1,43 @@
+/** The little that a pass needs from Pulumi's state. */
+import { z } from "zod";
+
+const resourceSchema = z.object({
+  urn: z.string(),
+  type: z.string(),
+  retainOnDelete: z.boolean().default(false),
+  /** Secrets among these are decrypted, so they must never be shown. */
+  inputs: z.record(z.string(), z.unknown()).default({}),
+});
+
+const deploymentSchema = z.object({
+  resources: z.array(resourceSchema).nullish(),
+  pending_operations: z.array(z.object({ resource: resourceSchema, type: z.string() })).nullish(),
+});
+
+export type StoredResource = z.infer<typeof resourceSchema>;
+
+export interface State {
+  /** By URN. */
+  resources: Map<string, StoredResource>;
+  /** The URNs of creates that a kill interrupted. Their objects may exist. */
+  pendingCreates: Set<string>;
+}
+
+export function parseState(deployment: unknown): State {
+  const { resources, pending_operations: pending } = deploymentSchema.parse(deployment ?? {});
+  return {
+    resources: new Map(resources?.map((resource) => [resource.urn, resource])),
+    pendingCreates: new Set(pending?.filter(({ type }) => type === "creating").map(({ resource }) => resource.urn)),
+  };
+}
+
+/** Pulumi wraps a secret in an object with this key, in state and in events alike. */
+const SIGNATURE = "4dabf18193072939515e22adb298388d";
+
+export function isWrappedSecret(value: unknown): value is { plaintext?: string } {
+  return typeof value === "object" && value !== null && SIGNATURE in value;
+}
+
+export function unwrap(value: unknown): unknown {
+  return isWrappedSecret(value) ? JSON.parse(value.plaintext ?? "null") : value;
+}

@@ -1,0 +1,74 @@
+/** Runs every manifest's guards against the live clusters. Writes nothing. */
+import { memoize } from "es-toolkit/function";
+import { connect } from "../kubernetes/connection.ts";
+import { HoldfastError, isRefusal, refusal } from "../kubernetes/findings.ts";
+import type { Manifest } from "../kubernetes/format.ts";
+import { ownerFor } from "../kubernetes/marks.ts";
+import { keyOf, type KubeObject, labelOf, type ObjectRef, refOf } from "../kubernetes/objects.ts";
+import { aliasesOf } from "../kubernetes/references.ts";
+import { createContext, judge, type Verdict } from "../kubernetes/verdict.ts";
+import { fillSecrets } from "../plain/from-config.ts";
+import { connectionOf, type Definition } from "./load.ts";
+import type { Entry } from "./order.ts";
+
+export interface Assessed {
+  entry: Entry;
+  /** With its secret values filled in. */
+  manifest: Manifest;
+  verdict: Verdict;
+}
+
+export interface AssessOptions {
+  /** The name of the Pulumi project. */
+  project: string;
+  secrets?: Record<string, string>;
+  adopting?: boolean;
+  /** Ids to leave out. */
+  skip?: string[];
+}
+
+export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
+  const { project, secrets = {}, adopting = false, skip = [] } = options;
+  const filled = new Map(definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]));
+
+  const contextOf = memoize(async (name: string) => {
+    const here = [...filled].flatMap(([entry, manifest]) => (entry.cluster === name ? manifest : []));
+    const byKey = new Map(here.flatMap((manifest) => aliasesOf(manifest).map((ref) => [keyOf(ref), manifest] as const)));
+    const declared = (ref: ObjectRef) => byKey.get(keyOf(ref));
+    return createContext(await connect(connectionOf(definition, name)), { declared, openEnded: false, adopting });
+  });
+
+  async function assess(entry: Entry, manifest: Manifest): Promise<Assessed> {
+    const owner = ownerFor(project, definition.name, keyOf(refOf(manifest)));
+    try {
+      return { entry, manifest, verdict: await judge(entry.kind, manifest, await contextOf(entry.cluster), owner) };
+    } catch (error) {
+      if (!(error instanceof HoldfastError)) throw error;
+      const findings = [refusal([], error.message, "Nothing is changed while its live state is unknown.")];
+      return { entry, manifest, verdict: { paused: false, adopting, findings, phases: [] } };
+    }
+  }
+  const wanted = [...filled].filter(([entry]) => !skip.includes(entry.id));
+  return holdDependents(await Promise.all(wanted.map(([entry, manifest]) => assess(entry, manifest))));
+}
+
+export function isRefused({ verdict }: Assessed): boolean {
+  return verdict.findings.some(isRefusal);
+}
+
+/** What needs a refused manifest that does not exist yet could only fail. */
+function holdDependents(all: Assessed[]): Assessed[] {
+  const missing = new Map<string, Assessed>();
+  for (const assessed of all) {
+    const { entry, verdict } = assessed;
+    const cause = entry.needs.map((id) => missing.get(id)).find(Boolean);
+    if (cause && !isRefused(assessed) && !verdict.paused) {
+      const message = `It needs ${labelOf(refOf(cause.manifest))}, which is refused and does not exist yet.`;
+      verdict.findings.push(refusal([], message, "Put that right first."));
+    }
+    const parts = verdict.phases.flat();
+    const absent = parts.some((part) => part.part === "object") && !parts.some((part) => part.part === "object" && part.exists);
+    if (isRefused(assessed) && absent) missing.set(entry.id, assessed);
+  }
+  return all;
+}

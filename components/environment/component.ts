@@ -1,0 +1,97 @@
+import { writeFile } from "node:fs/promises";
+import { relative } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { memoize } from "es-toolkit/function";
+import { declare } from "../kubernetes/declare.ts";
+import { type Directions, readDirections } from "../kubernetes/directions.ts";
+import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
+import { labelOf, refOf } from "../kubernetes/objects.ts";
+import { ClusterProvider } from "../kubernetes/provider.ts";
+import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
+import { connectionOf, type Definition, loadEnvironment } from "./load.ts";
+import { formatProblem, type Problem, problemAt } from "./problems.ts";
+import { reportOf } from "./report.ts";
+
+/** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
+export class Environment extends pulumi.ComponentResource {
+  constructor(name: string, opts?: pulumi.ComponentResourceOptions) {
+    super("holdfast:index:Environment", name, {}, opts);
+  }
+
+  protected override async initialize(_args: pulumi.Inputs, _opts?: unknown, name = ""): Promise<void> {
+    try {
+      const definition = await loadEnvironment(relative(".", pulumi.getRootDirectory()), name);
+      const directions = readDirections();
+      const assessed = await assessEnvironment(definition, {
+        project: pulumi.getProject(),
+        secrets: JSON.parse(pulumi.runtime.allConfig()["holdfast:secrets"] ?? "{}") as Record<string, string>,
+        adopting: directions?.adopt,
+        skip: directions?.held,
+      });
+      register(this, definition, await admit(definition, assessed, directions));
+    } catch (error) {
+      throw error instanceof HoldfastError ? new pulumi.RunError(error.message) : error;
+    }
+  }
+}
+
+/**
+ * Decides what is registered, before anything is. Whatever is left out Pulumi would delete, so a refusal ends the
+ * whole run unless a pass has excluded that manifest, or is only previewing and will exclude it.
+ */
+async function admit(definition: Definition, assessed: Assessed[], directions?: Directions): Promise<Assessed[]> {
+  if (directions?.revision && directions.revision !== definition.revision) {
+    throw new HoldfastError("The manifests changed during this pass, so nothing was applied. Run it again.");
+  }
+  if (directions?.report && pulumi.runtime.isDryRun()) {
+    await writeFile(directions.report, JSON.stringify(reportOf(assessed)));
+    return assessed.filter((each) => !isRefused(each) && !each.verdict.paused);
+  }
+
+  const found = assessed.flatMap(({ entry, verdict }) => verdict.findings.map((finding) => problemAt(entry, finding)));
+  const refusals = found.filter(isRefusal).map(formatProblem);
+  if (refusals.length > 0) throw new HoldfastError(["Refused, and nothing was changed.", ...refusals].join("\n"));
+  if (directions) checkApprovals(assessed, directions);
+  else explain(assessed, [...definition.warnings, ...found]);
+  return assessed;
+}
+
+/** The cluster may have moved on since the plan was shown. */
+function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
+  for (const { entry, verdict } of assessed.filter((each) => !approved.includes(each.entry.id))) {
+    for (const part of verdict.phases.flat()) {
+      if (part.part !== "task" || part.due?.impact !== "destructive") continue;
+      const label = labelOf(refOf(entry.manifest));
+      throw new HoldfastError(`${label} now needs a step that the plan lacked: ${part.due.summary}. Run it again.`);
+    }
+  }
+}
+
+/** Under plain `pulumi`, the log is the only place to say these things. */
+function explain(assessed: Assessed[], warnings: Problem[]): void {
+  for (const problem of warnings) void pulumi.log.warn(formatProblem(problem));
+  for (const { manifest, verdict } of assessed) {
+    const label = labelOf(refOf(manifest));
+    if (verdict.paused) void pulumi.log.warn(`${label} is paused, and is left as it is.`);
+    for (const part of verdict.phases.flat()) {
+      if (part.part === "task" && part.due) void pulumi.log.info(`${label}: ${part.due.summary} (${part.due.impact})`);
+    }
+  }
+}
+
+function register(environment: Environment, definition: Definition, admitted: Assessed[]): void {
+  const providerOf = memoize(
+    (cluster: string) => new ClusterProvider(cluster, connectionOf(definition, cluster), { parent: environment }),
+  );
+  // A held manifest's objects still need their provider.
+  for (const { cluster } of definition.entries) providerOf(cluster);
+
+  const resources = new Map<string, pulumi.Resource[]>();
+  for (const { entry, manifest, verdict } of admitted) {
+    const { id, kind, cluster } = entry;
+    const parent = kind.type ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment }) : environment;
+    const dependsOn = entry.needs.flatMap((needed) => resources.get(needed) ?? []);
+    const site = { owner: id, parent, provider: providerOf(cluster), connection: connectionOf(definition, cluster) };
+    resources.set(id, declare(manifest, verdict, { ...site, dependsOn }));
+  }
+}

@@ -1,0 +1,65 @@
+import { isAbsolute, join, relative, resolve } from "node:path";
+import { digestOf } from "../kubernetes/compare.ts";
+import type { Connection } from "../kubernetes/connection.ts";
+import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
+import type { KubeObject } from "../kubernetes/objects.ts";
+import { guardSecretNames } from "../plain/from-config.ts";
+import { checkManifests } from "./check.ts";
+import { type Entry, order } from "./order.ts";
+import { formatProblem, type Problem, problemAt } from "./problems.ts";
+import { LOCAL, readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
+
+/** An environment as its files describe it. */
+export interface Definition {
+  /** The project's folder. */
+  root: string;
+  name: string;
+  settings: Settings;
+  entries: Entry[];
+  warnings: Problem[];
+  /** Changes whenever a manifest or a cluster's settings do. */
+  revision: string;
+}
+
+export class InvalidInput extends HoldfastError {
+  readonly problems: Problem[];
+
+  constructor(problems: Problem[]) {
+    super(problems.map(formatProblem).join("\n"));
+    this.problems = problems;
+  }
+}
+
+export async function loadSettings(root: string, name: string): Promise<Settings> {
+  const { settings, problems } = await readSettings(settingsFileOf(root, name));
+  if (!settings) throw new InvalidInput(problems);
+  return settings;
+}
+
+export async function checkDefinition(root: string, name: string) {
+  const [{ settings, problems: inSettings }, { manifests, problems: inManifests }] = await Promise.all([
+    readSettings(settingsFileOf(root, name)),
+    checkManifests([join(root, STACKS, name)]),
+  ]);
+  const missingSecrets = manifests.flatMap((checked) => {
+    const findings = settings ? guardSecretNames(checked.manifest as KubeObject, settings.secretNames, name) : [];
+    return findings.map((finding) => problemAt(checked, finding));
+  });
+  return { settings, manifests, problems: [...inSettings, ...inManifests, ...missingSecrets] };
+}
+
+/** Gives all of the environment or throws, since a manifest that is left out would be taken for removed. */
+export async function loadEnvironment(root: string, name: string): Promise<Definition> {
+  const { settings, manifests, problems } = await checkDefinition(root, name);
+  if (!settings || problems.some(isRefusal)) throw new InvalidInput(problems.filter(isRefusal));
+
+  const revision = digestOf([settings.clusters, manifests.map(({ manifest }) => manifest)]);
+  return { root, name, settings, entries: order(manifests, LOCAL), warnings: problems, revision };
+}
+
+/** A relative path stays relative, to the working directory, so that state holds no path of this machine. */
+export function connectionOf({ root, settings }: Pick<Definition, "root" | "settings">, cluster: string): Connection {
+  const { context, kubeconfig } = settings.clusters[cluster]!;
+  const asGiven = kubeconfig === undefined || isAbsolute(kubeconfig) || kubeconfig.startsWith("~/");
+  return { context, kubeconfig: asGiven ? kubeconfig : relative(".", resolve(root, kubeconfig)) };
+}

@@ -1,0 +1,62 @@
+/** What the program tells a pass that previews it: the things that the engine's events do not say. */
+import type { Difference } from "../kubernetes/compare.ts";
+import type { Finding } from "../kubernetes/findings.ts";
+import type { Effect } from "../kubernetes/kind.ts";
+import { isMark } from "../kubernetes/marks.ts";
+import { nameOfPart } from "../kubernetes/names.ts";
+import { isSecret } from "../kubernetes/secrets.ts";
+import type { JudgedChild } from "../kubernetes/verdict.ts";
+import type { Assessed } from "./assess.ts";
+
+export interface PartReport {
+  /** For an object: it is there in the cluster. */
+  exists?: boolean;
+  /** For an object: it may exist without being in state. */
+  reclaimable?: boolean;
+  restarts?: string[];
+  /** For an object that is being adopted: what that changes in it. Secret values are left out. */
+  unmet?: Difference[];
+  /** For a task that runs in this pass. */
+  due?: Effect;
+}
+
+export interface ManifestReport {
+  paused: boolean;
+  adopting: boolean;
+  findings: Finding[];
+  /** By Pulumi resource name, in the order of applying. */
+  parts: Record<string, PartReport>;
+}
+
+/** By manifest id. It holds no secret. */
+export type Report = Record<string, ManifestReport>;
+
+export function reportOf(assessed: Assessed[]): Report {
+  return Object.fromEntries(assessed.map((each) => [each.entry.id, reportOne(each)]));
+}
+
+function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: Assessed): ManifestReport {
+  const parts = phases.flat().map((part): [string, PartReport] => {
+    const name = nameOfPart(entry.id, part);
+    if (part.part !== "object") return [name, part.part === "task" ? { due: part.due } : {}];
+    return [name, { exists: part.exists, reclaimable: part.retain || part.shared, restarts: part.restarts, unmet: adopting ? shownGaps(part) : undefined }];
+  });
+  return { paused, adopting, findings, parts: Object.fromEntries(parts) };
+}
+
+export const MASK = "[secret]";
+
+export function shownGaps({ object, unmet, secrets = [] }: JudgedChild): Difference[] {
+  const hidden = isSecret(object) ? [["data"]] : secrets;
+  return unmet
+    .flatMap((gap) => (gap.path.join(".") === "metadata.annotations" ? eachAnnotation(gap) : gap))
+    .filter(({ path }) => !isMark(String(path.at(-1))))
+    .map((gap) => {
+      const overlaps = hidden.some((secret) => secret.every((key, at) => key === (gap.path[at] ?? key)));
+      return overlaps ? { path: gap.path, from: MASK, to: MASK } : gap;
+    });
+}
+
+function eachAnnotation({ path, to }: Difference): Difference[] {
+  return Object.entries(to as object).map(([key, value]) => ({ path: [...path, key], from: undefined, to: value }));
+}

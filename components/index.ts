@@ -1,0 +1,3 @@
+export { Environment } from "./environment/component.ts";
+export type { DeepInput, ManifestArgs } from "./environment/standalone.ts";
+export { RabbitmqCluster, type RabbitmqClusterArgs } from "./rabbitmq/component.ts";

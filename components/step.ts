@@ -1,0 +1,23 @@
+/** The program behind every `@pulumi/command` step: reads a job on standard input and runs its procedure. */
+import { enableCompileCache } from "node:module";
+import { json } from "node:stream/consumers";
+import { findProcedure } from "./kinds.ts";
+import { HoldfastError } from "./kubernetes/findings.ts";
+import { jobSchema, LINE } from "./kubernetes/job.ts";
+import { runStep } from "./kubernetes/run-step.ts";
+
+enableCompileCache();
+
+// A step whose provider has died must not go on writing beside the next pass.
+const parent = process.ppid;
+setInterval(() => process.ppid === parent || process.exit(1), 500);
+
+try {
+  const job = jobSchema.parse(await json(process.stdin));
+  await runStep(await findProcedure(job), job);
+  process.exit(0);
+} catch (error) {
+  if (!(error instanceof HoldfastError)) console.error(error);
+  console.error(LINE.failed + (error as Error).message.replaceAll("\n", " "));
+  process.exit(1);
+}

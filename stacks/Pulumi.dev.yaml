@@ -1,0 +1,4 @@
+config:
+  holdfast:clusters:
+    local: {context: sandbox}
+  holdfast:policy: {apply: safe}
