@@ -1,6 +1,6 @@
 /** Describes one engine step for people, and classes it as safe, disruptive or destructive. */
-import { get } from "es-toolkit/compat/get";
-import { toPath } from "es-toolkit/compat/toPath";
+import get from "es-toolkit/compat/get";
+import toPath from "es-toolkit/compat/toPath";
 import { isEqual, isPlainObject } from "es-toolkit/predicate";
 import { MASK, type PartReport } from "../components/environment/report.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
@@ -67,11 +67,14 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
       return { ...change, action: "adopt", fields, restarts, impact: restarting };
     }
     case "delete":
-      return stored?.retainOnDelete ? { ...change, action: "keep" } : { ...change, impact: LOSS[kind] ?? "destructive" };
+      return stored?.retainOnDelete
+        ? { ...change, action: "keep" }
+        : { ...change, impact: LOSS[kind] ?? "destructive" };
     case "update":
     case "replace": {
       const fields = fieldsOf(step, stored);
-      const impact = operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
+      const impact =
+        operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
       return { ...change, impact, fields, restarts, drift: fields.some((field) => field.drift) };
     }
   }
@@ -106,5 +109,7 @@ function valueAt(inputs: unknown, path: string): unknown {
 function masked(value: unknown): unknown {
   if (isWrappedSecret(value)) return MASK;
   if (Array.isArray(value)) return value.map(masked);
-  return isPlainObject(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)])) : value;
+  return isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, masked(item)]))
+    : value;
 }

@@ -16,7 +16,9 @@ export async function destroyEnvironment(root: string, name: string, options: Pa
     .map(({ urn, type }): EngineStep => ({ urn, type, operation: "delete", paths: [], refreshedPaths: [] }))
     .toReversed();
   const used = new Set(steps.map(({ urn }) => manifestOf(urn)?.split("/")[0]));
-  await Promise.all(Object.keys(clusters.settings.clusters).flatMap((each) => (used.has(each) ? reach(clusters, each) : [])));
+  await Promise.all(
+    Object.keys(clusters.settings.clusters).flatMap((each) => (used.has(each) ? reach(clusters, each) : [])),
+  );
 
   // No step is approved to delete data: destroying an environment is not asking for that by name.
   const asked = Object.fromEntries(await effectsOf(steps, state, clusters));

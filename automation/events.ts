@@ -80,11 +80,19 @@ export function failuresOf(events: EngineEvent[]): Failure[] {
 function tidy(message: string): string {
   return message
     .replace(/^Preview failed: /, "")
-    .replace(/(resource|update of resource) "urn:\S+" (failed because|was not successfully created by) the Kubernetes API server( reported that it failed to fully initialize or become live)?: /, "")
+    .replace(
+      /(resource|update of resource) "urn:\S+" (failed because|was not successfully created by) the Kubernetes API server( reported that it failed to fully initialize or become live)?: /,
+      "",
+    )
     .replace(/^\d+ errors? occurred:\s+\* /, "");
 }
 
-const PAST: Partial<Record<string, string>> = { create: "created", update: "updated", replace: "replaced", delete: "deleted" };
+const PAST: Partial<Record<string, string>> = {
+  create: "created",
+  update: "updated",
+  replace: "replaced",
+  delete: "deleted",
+};
 
 /** Passes on the writes of a running update, and what its steps say. `kept` are the URNs that a delete only forgets. */
 export function narrate(progress: Progress, kept: (urn: string) => boolean): (event: EngineEvent) => void {

@@ -112,7 +112,13 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
     ...preview.warnings.filter(({ file, subject }) => file === source.file && subject === labelOfName(id)),
     ...(state === "skipped" ? [] : all.map((finding) => problemAt(entry, finding))),
   ];
-  return { ...describe(id, state, changes), file: source.file, problems, notes: kind.describe?.(manifest) ?? [], needs };
+  return {
+    ...describe(id, state, changes),
+    file: source.file,
+    problems,
+    notes: kind.describe?.(manifest) ?? [],
+    needs,
+  };
 }
 
 function guardAdoption(changes: Change[]): Finding[] {

@@ -17,10 +17,16 @@ export async function previewEnvironment(
   definition: Definition,
   adopt: boolean,
 ): Promise<{ plan: Plan; state: State }> {
-  const [{ steps, report, rejections }, state] = await Promise.all([preview(engine, definition, adopt), engine.state()]);
+  const [{ steps, report, rejections }, state] = await Promise.all([
+    preview(engine, definition, adopt),
+    engine.state(),
+  ]);
   const effects = await effectsOf(steps, state, definition);
   const { name: environment, entries, warnings } = definition;
-  return { plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, adopt }), state };
+  return {
+    plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, adopt }),
+    state,
+  };
 }
 
 /** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */
@@ -40,7 +46,9 @@ async function preview(engine: Engine, { revision }: Definition, adopt: boolean)
 
 /** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
 export async function effectsOf(steps: EngineStep[], state: State, clusters: Clusters): Promise<Map<string, Effect>> {
-  const removals = steps.filter(({ urn, type, operation }) => type === COMMAND_TYPE && operation === "delete" && manifestOf(urn));
+  const removals = steps.filter(
+    ({ urn, type, operation }) => type === COMMAND_TYPE && operation === "delete" && manifestOf(urn),
+  );
   const effects = new Map<string, Effect>();
   await Promise.all(
     removals.map(async ({ urn }) => {

@@ -29,6 +29,8 @@ export async function openProject(root: string): Promise<Project> {
 export function requireEnvironment({ environments }: Project, name: string): void {
   if (environments.includes(name)) return;
   const meant = nearest(name, environments);
-  const fix = meant ? `Did you mean "${meant}"?` : `Add ${STACKS}/Pulumi.${name}.yaml, or use one of: ${environments.join(", ")}.`;
+  const fix = meant
+    ? `Did you mean "${meant}"?`
+    : `Add ${STACKS}/Pulumi.${name}.yaml, or use one of: ${environments.join(", ")}.`;
   throw new HoldfastError(`There is no environment "${name}". ${fix}`);
 }

@@ -22,7 +22,9 @@ export interface ManifestStatus {
 
 export async function statusOf({ root, name: project }: Project, environment: string): Promise<ManifestStatus[]> {
   const definition = await loadEnvironment(root, environment);
-  await Promise.all([...new Set(definition.entries.map(({ cluster }) => cluster))].map((each) => reach(definition, each)));
+  await Promise.all(
+    [...new Set(definition.entries.map(({ cluster }) => cluster))].map((each) => reach(definition, each)),
+  );
   const [assessed, healths] = await Promise.all([
     assessEnvironment(definition, { project }),
     Promise.all(definition.entries.map(healthReader(definition))),
@@ -39,7 +41,8 @@ export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">,
     return !part.exists ? `create ${label}` : part.unmet.length > 0 ? `update ${label}` : [];
   });
   const refused = verdict.findings.find(isRefusal);
-  const absent = children.length > 0 && children.every(({ exists, retain }) => !exists || (retain && children.length > 1));
+  const absent =
+    children.length > 0 && children.every(({ exists, retain }) => !exists || (retain && children.length > 1));
 
   const [state, reconciled] = ((): [ManifestStatus["state"], Condition] => {
     const reconcile = (holds: boolean | undefined, reason: string, message?: string) =>

@@ -11,7 +11,8 @@ export async function enterEnvironment(root: string, name: string): Promise<Proj
   requireEnvironment(project, name);
   const { settings } = await readSettings(settingsFileOf(root, name));
   const clusters = Object.values(settings?.clusters ?? {});
-  const sandboxed = clusters.length > 0 && clusters.every(({ context, kubeconfig }) => context === SANDBOX_CONTEXT && !kubeconfig);
+  const sandboxed =
+    clusters.length > 0 && clusters.every(({ context, kubeconfig }) => context === SANDBOX_CONTEXT && !kubeconfig);
   if (!sandboxed || hasContext(SANDBOX_CONTEXT)) return project;
 
   const sandbox = await import("../../sandbox/index.ts");

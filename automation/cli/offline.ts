@@ -23,7 +23,9 @@ export async function validate(paths: string[], { root, json }: Flags): Promise<
     for (const problem of problems) console.error(plain(formatProblem(problem)));
     for (const { label, notes } of described) for (const note of notes) console.log(plain(`${label}: ${note}`));
     const warnings = problems.length > errors ? `, ${count(problems.length - errors, "warning")}` : "";
-    console.log(errors > 0 ? `${count(errors, "error")}${warnings}.` : `${count(manifests.length, "manifest")} valid${warnings}.`);
+    console.log(
+      errors > 0 ? `${count(errors, "error")}${warnings}.` : `${count(manifests.length, "manifest")} valid${warnings}.`,
+    );
   }
   return errors > 0 ? EXIT.failed : EXIT.done;
 }

@@ -24,7 +24,9 @@ export async function plan(name: string, { root, json }: Flags): Promise<number>
 }
 
 export function up(name: string, flags: Flags): Promise<number> {
-  return conduct(name, flags, "Apply the changes that need approval too?", (options) => runPass(flags.root, name, options));
+  return conduct(name, flags, "Apply the changes that need approval too?", (options) =>
+    runPass(flags.root, name, options),
+  );
 }
 
 export function destroy(name: string, flags: Flags): Promise<number> {
@@ -65,12 +67,17 @@ function stopSignal(): AbortSignal {
   const controller = new AbortController();
   process.once("SIGTERM", () => controller.abort());
   // A terminal sends Ctrl-C to Pulumi as well, and a second signal would stop it without recording its running steps.
-  process.once("SIGINT", () => process.stdin.isTTY ? (process.exitCode = EXIT.failed) : controller.abort());
+  process.once("SIGINT", () => (process.stdin.isTTY ? (process.exitCode = EXIT.failed) : controller.abort()));
   return controller.signal;
 }
 
-function outcomeText(name: string, { result, plan: planned, applied, waiting, failures, health }: Outcome, asked: boolean): string {
-  const line = (sign: string, id: string | undefined, text: string) => `${sign} ${plain(id ? `${labelOfName(id)}: ${text}` : text)}`;
+function outcomeText(
+  name: string,
+  { result, plan: planned, applied, waiting, failures, health }: Outcome,
+  asked: boolean,
+): string {
+  const line = (sign: string, id: string | undefined, text: string) =>
+    `${sign} ${plain(id ? `${labelOfName(id)}: ${text}` : text)}`;
   const [good, bad] = [paint("green", "✓"), paint("red", "✗")];
   const why = asked ? "waits for approval; add --yes to give it" : "is not applied, since the policy is `report`";
   const lines = [
@@ -79,7 +86,9 @@ function outcomeText(name: string, { result, plan: planned, applied, waiting, fa
       return summary ? line(good, id, summary) : [];
     }),
     ...failures.map(({ id, message }) => line(bad, id, message)),
-    ...planned.manifests.flatMap(({ id, state }) => (state === "refused" ? line(bad, id, "refused, and left as it is") : [])),
+    ...planned.manifests.flatMap(({ id, state }) =>
+      state === "refused" ? line(bad, id, "refused, and left as it is") : [],
+    ),
     ...waiting.map((id) => line(paint("yellow", "!"), id, why)),
   ];
   const ending = { converged: "done", held: "held", failed: "failed" }[result];

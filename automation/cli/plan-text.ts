@@ -20,18 +20,32 @@ const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yello
 const VALUE_WIDTH = 160;
 
 export function planText(plan: Plan): string {
-  const worthShowing = ({ state, problems, notes }: ManifestPlan) => state !== "unchanged" || problems.length + notes.length > 0;
+  const worthShowing = ({ state, problems, notes }: ManifestPlan) =>
+    state !== "unchanged" || problems.length + notes.length > 0;
   const sections = plan.manifests.filter(worthShowing).map(manifestText);
-  if (plan.others.length > 0) sections.push([paint("bold", "Other resources"), ...plan.others.map(changeText)].join("\n"));
+  if (plan.others.length > 0)
+    sections.push([paint("bold", "Other resources"), ...plan.others.map(changeText)].join("\n"));
   return [...sections, summaryOf(plan)].join("\n\n");
 }
 
 function summaryOf({ environment, manifests, hasOtherWork }: Plan): string {
   const counts = countBy(manifests, ({ state }) => state);
-  const words = { changed: "to change", removed: "to remove", refused: "refused", paused: "paused", skipped: "left to `up`", unchanged: "unchanged" };
-  const parts = Object.entries(words).flatMap(([state, word]) => (state in counts ? `${counts[state as keyof typeof words]} ${word}` : []));
+  const words = {
+    changed: "to change",
+    removed: "to remove",
+    refused: "refused",
+    paused: "paused",
+    skipped: "left to `up`",
+    unchanged: "unchanged",
+  };
+  const parts = Object.entries(words).flatMap(([state, word]) =>
+    state in counts ? `${counts[state as keyof typeof words]} ${word}` : [],
+  );
   const idle = !hasOtherWork && !manifests.some(hasWork) && !counts.refused;
-  return paint("bold", `${environment}: ${idle ? "nothing to do" : "plan"}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}.`);
+  return paint(
+    "bold",
+    `${environment}: ${idle ? "nothing to do" : "plan"}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}.`,
+  );
 }
 
 function manifestText(manifest: ManifestPlan): string {
@@ -67,7 +81,12 @@ function fieldText({ path, from, to, drift }: FieldChange): string {
   const isFile = [from, to].some((value) => typeof value === "string" && value.includes("\n"));
   if (!isFile) return `${plain(path)}: ${valueText(from)} → ${valueText(to)}${remark}`;
   // Config files are padded to their longest key, so one new key would otherwise change every line.
-  const [old = [], wanted = []] = [from, to].map((text) => plain(String(text ?? "")).replaceAll(/ +=/g, " =").split("\n").filter(Boolean));
+  const [old = [], wanted = []] = [from, to].map((text) =>
+    plain(String(text ?? ""))
+      .replaceAll(/ +=/g, " =")
+      .split("\n")
+      .filter(Boolean),
+  );
   const removed = old.filter((line) => !wanted.includes(line)).map((line) => paint("red", `  - ${line}`));
   const added = wanted.filter((line) => !old.includes(line)).map((line) => paint("green", `  + ${line}`));
   const reordered = removed.length + added.length === 0 ? ["  the same lines, in another order or spacing"] : [];

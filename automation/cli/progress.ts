@@ -26,7 +26,8 @@ function lineProgress(): Progress & Disposable {
 
 function liveProgress(): Progress & Disposable {
   const screen = createLogUpdate(process.stderr);
-  const paint = (style: "green" | "cyan" | "yellow" | "dim", text: string) => styleText(style, text, { stream: process.stderr });
+  const paint = (style: "green" | "cyan" | "yellow" | "dim", text: string) =>
+    styleText(style, text, { stream: process.stderr });
   const busy = new Map<string, { what: string; since: number }>();
   let frame = 0;
 

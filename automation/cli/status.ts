@@ -51,14 +51,25 @@ function statusText({ environment, manifests, error }: EnvironmentStatus): strin
   const [labels, clusters, states] = [widest((m) => m.label), widest((m) => m.cluster), widest((m) => m.state)];
 
   const rows = manifests.flatMap(({ label, cluster, state, summary, conditions, details }) => {
-    const cells = [plain(label).padEnd(labels), cluster.padEnd(clusters), paint(STYLES[state], state.padEnd(states)), plain(summary)];
+    const cells = [
+      plain(label).padEnd(labels),
+      cluster.padEnd(clusters),
+      paint(STYLES[state], state.padEnd(states)),
+      plain(summary),
+    ];
     // `Ready` and `ReconcileSuccess` alone say no more than the row does.
     const telling = conditions.length > 2 && state !== "Absent";
     const more = [
-      ...conditions.map(({ type, status: holds, reason, message }) => `${type.padEnd(18)} ${holds.padEnd(7)} ${[reason, message].filter(Boolean).join(": ")}`),
+      ...conditions.map(
+        ({ type, status: holds, reason, message }) =>
+          `${type.padEnd(18)} ${holds.padEnd(7)} ${[reason, message].filter(Boolean).join(": ")}`,
+      ),
       ...Object.entries(details).map(([key, value]) => `${key.padEnd(18)} ${value}`),
     ];
-    return [`  ${cells.join("  ")}`.trimEnd(), ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : [])];
+    return [
+      `  ${cells.join("  ")}`.trimEnd(),
+      ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : []),
+    ];
   });
   return [paint("bold", environment), ...rows].join("\n");
 }

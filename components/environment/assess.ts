@@ -29,11 +29,15 @@ export interface AssessOptions {
 
 export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
   const { project, secrets = {}, adopting = false, skip = [] } = options;
-  const filled = new Map(definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]));
+  const filled = new Map(
+    definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]),
+  );
 
   const contextOf = memoize(async (name: string) => {
     const here = [...filled].flatMap(([entry, manifest]) => (entry.cluster === name ? manifest : []));
-    const byKey = new Map(here.flatMap((manifest) => aliasesOf(manifest).map((ref) => [keyOf(ref), manifest] as const)));
+    const byKey = new Map(
+      here.flatMap((manifest) => aliasesOf(manifest).map((ref) => [keyOf(ref), manifest] as const)),
+    );
     const declared = (ref: ObjectRef) => byKey.get(keyOf(ref));
     return createContext(await connect(connectionOf(definition, name)), { declared, openEnded: false, adopting });
   });
@@ -67,7 +71,8 @@ function holdDependents(all: Assessed[]): Assessed[] {
       verdict.findings.push(refusal([], message, "Put that right first."));
     }
     const parts = verdict.phases.flat();
-    const absent = parts.some((part) => part.part === "object") && !parts.some((part) => part.part === "object" && part.exists);
+    const absent =
+      parts.some((part) => part.part === "object") && !parts.some((part) => part.part === "object" && part.exists);
     if (isRefused(assessed) && absent) missing.set(entry.id, assessed);
   }
   return all;

@@ -39,7 +39,15 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
     if (part.part !== "object") return [name, part.part === "task" ? { due: part.due } : {}];
-    return [name, { exists: part.exists, reclaimable: part.retain || part.shared, restarts: part.restarts, unmet: adopting ? shownGaps(part) : undefined }];
+    return [
+      name,
+      {
+        exists: part.exists,
+        reclaimable: part.retain || part.shared,
+        restarts: part.restarts,
+        unmet: adopting ? shownGaps(part) : undefined,
+      },
+    ];
   });
   return { paused, adopting, findings, parts: Object.fromEntries(parts) };
 }

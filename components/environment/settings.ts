@@ -32,7 +32,10 @@ const shape = {
       labels: labelsSchema.optional(),
     }),
     clusterName,
-  ).refine((clusters) => LOCAL in clusters, explained(`No cluster is named ${LOCAL}.`, `Add "${LOCAL}: {context: …}".`)),
+  ).refine(
+    (clusters) => LOCAL in clusters,
+    explained(`No cluster is named ${LOCAL}.`, `Add "${LOCAL}: {context: …}".`),
+  ),
   "holdfast:policy": strictObject({
     apply: z.enum(["report", "approve", "safe", "all"]).default("safe"),
   }).prefault({}),

@@ -30,8 +30,8 @@ interface Settings extends Connection {
 }
 
 export abstract class ManifestComponent<M extends Manifest> extends pulumi.ComponentResource {
-  /** The manifest with its defaults filled in. Using it makes a resource wait for all of this component. */
-  protected readonly applied: pulumi.Output<M>;
+  readonly #applied: pulumi.Output<M>;
+  /** With its defaults. Like every output here, using it makes a resource wait for all of this component. */
   readonly metadata: pulumi.Output<Metadata>;
 
   constructor(kind: Kind<M>, name: string, args: ManifestArgs<unknown>, opts: pulumi.ComponentResourceOptions = {}) {
@@ -52,8 +52,13 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
       if (!known) void pulumi.log.warn(UNKNOWN_ARGUMENTS, this);
       built.resolve();
     });
-    this.applied = building.apply(({ manifest, urns }) => pulumi.all(urns).apply(() => manifest));
-    this.metadata = pulumi.unsecret(this.applied.apply((manifest) => manifest.metadata));
+    this.#applied = building.apply(({ manifest, urns }) => pulumi.all(urns).apply(() => manifest));
+    this.metadata = this.derive((manifest) => manifest.metadata);
+  }
+
+  /** An output that is no secret, even if an argument was. */
+  protected derive<T>(read: (manifest: M) => T): pulumi.Output<T> {
+    return pulumi.unsecret(this.#applied.apply(read));
   }
 
   /** Pulumi waits for this before it lists a component's children, as `dependsOn` needs. */

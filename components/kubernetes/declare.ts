@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
-import { update } from "es-toolkit/compat/update";
+import update from "es-toolkit/compat/update";
 import { timeoutMsOf } from "./annotations.ts";
 import { type Connection, isKubeconfigText } from "./connection.ts";
 import type { Manifest } from "./format.ts";

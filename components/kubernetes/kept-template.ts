@@ -34,8 +34,16 @@ export async function keepAdoptedTemplate(
   const pods = `The pods of ${live.metadata.name}`;
   const finding =
     keptFor && keptFor !== wish && !context.adopting
-      ? refusal(field, `${pods} still run the template that they were adopted with, and this edit needs a restart:${list}\n`, fix)
-      : warning(field, `${pods} are left on the template that they were adopted with. It would change so:${list}\n`, fix);
+      ? refusal(
+          field,
+          `${pods} still run the template that they were adopted with, and this edit needs a restart:${list}\n`,
+          fix,
+        )
+      : warning(
+          field,
+          `${pods} are left on the template that they were adopted with. It would change so:${list}\n`,
+          fix,
+        );
 
   const metadata = { ...desired.metadata, annotations: { ...desired.metadata.annotations, [KEPT]: wish } };
   const statefulSet = { ...desired, metadata, spec: { ...desired.spec, template: live.spec.template } };

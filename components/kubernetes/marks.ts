@@ -1,5 +1,5 @@
 /** The annotations that every applied object carries, and the guard that reads them back. */
-import { set } from "es-toolkit/compat/set";
+import set from "es-toolkit/compat/set";
 import { digestOf } from "./compare.ts";
 import { type Finding, refusal } from "./findings.ts";
 import type { Child } from "./kind.ts";
@@ -37,7 +37,7 @@ export function mark({ object, secrets = [], retain }: Child, owner: string): Ku
   const open = structuredClone(object);
   for (const path of isSecret(object) ? [["data"], ["stringData"]] : secrets) set(open, [...path], undefined);
   // Several environments may declare one Namespace, as long as none of them can delete it.
-  const owned = object.kind === "Namespace" && retain ? {} : { [OWNER]: owner };
+  const owned: Record<string, string> = object.kind === "Namespace" && retain ? {} : { [OWNER]: owner };
   const marks = { ...PROVIDER_SWITCHES, ...owned, [DIGEST]: digestOf([open, retain ?? false]) };
   return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...marks } } };
 }

@@ -26,6 +26,7 @@ export interface ManagedFields {
   apiVersion: string;
   operation: "Apply" | "Update";
   subresource?: string;
+  time?: string;
   fieldsV1?: Record<string, unknown>;
 }
 
@@ -37,6 +38,7 @@ export type Live<Body = unknown> = Omit<Body, "apiVersion" | "kind" | "metadata"
       resourceVersion: string;
       generation?: number;
       deletionTimestamp?: string;
+      deletionGracePeriodSeconds?: number;
       finalizers?: string[];
       ownerReferences?: OwnerReference[];
       managedFields?: ManagedFields[];

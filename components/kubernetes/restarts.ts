@@ -64,5 +64,7 @@ export function restartedBy(desired: KubeObject, pods: Pod[]): string[] {
   const names = pods.map((pod) => pod.metadata.name);
   const spec = specOf(desired);
   if (desired.kind !== "StatefulSet") return spec.updateStrategy?.type === "OnDelete" ? [] : names;
-  return names.filter((name) => ordinalOf(name) >= firstRolledOrdinal(spec) && ordinalOf(name) < (spec.replicas ?? Infinity));
+  return names.filter(
+    (name) => ordinalOf(name) >= firstRolledOrdinal(spec) && ordinalOf(name) < (spec.replicas ?? Infinity),
+  );
 }

@@ -14,7 +14,10 @@ const memory = defineMemory(
 );
 
 /** The StatefulSet that an interrupted swap is about to make. */
-export async function unfinishedSwap(context: Context, keeper: ObjectRef): Promise<Rendered<V1StatefulSet> | undefined> {
+export async function unfinishedSwap(
+  context: Context,
+  keeper: ObjectRef,
+): Promise<Rendered<V1StatefulSet> | undefined> {
   return memory.of(await context.live(keeper)).swap?.blueprint;
 }
 

@@ -27,7 +27,9 @@ export function checkSecretReferences(object: KubeObject): Finding[] {
   if (entriesOf(object).length === 0) return [];
   if (!isSecret(object)) return [refusal(FIELD, "Only a Secret can take values from the config.", "Remove this.")];
   if (!entriesOf(object).every((entry) => ENTRY.test(entry))) {
-    return [refusal(FIELD, "This is not a list of key=name pairs.", 'Write it as "password=appPassword, token=apiToken".')];
+    return [
+      refusal(FIELD, "This is not a list of key=name pairs.", 'Write it as "password=appPassword, token=apiToken".'),
+    ];
   }
   return secretReferencesOf(object)
     .filter(({ key }) => key in valuesOf(object))

@@ -26,7 +26,8 @@ export function healthOf(live: Live | undefined, pods: Pod[]): Health {
 }
 
 function blockerOfObject(live: Live, pods: Pod[]): Blocker | undefined {
-  if (isWorkload(live)) return live.kind === "StatefulSet" ? rolloutBlockerOf(live, pods) : replicaBlockerOf(live, pods);
+  if (isWorkload(live))
+    return live.kind === "StatefulSet" ? rolloutBlockerOf(live, pods) : replicaBlockerOf(live, pods);
   if (live.apiVersion === "v1" && live.kind === "Pod") {
     return (live as Pod).status?.phase === "Succeeded" ? undefined : blockerOf(live);
   }
@@ -43,8 +44,18 @@ function replicaBlockerOf(live: Live, pods: Pod[]): Blocker | undefined {
   const daemonSet = (live as Live<V1DaemonSet>).status;
   const [wanted = 0, updated = 0, ready = 0, all = 0] =
     live.kind === "Deployment"
-      ? [(live as Live<V1Deployment>).spec?.replicas, deployment?.updatedReplicas, deployment?.availableReplicas, deployment?.replicas]
-      : [daemonSet?.desiredNumberScheduled, daemonSet?.updatedNumberScheduled, daemonSet?.numberAvailable, daemonSet?.currentNumberScheduled];
+      ? [
+          (live as Live<V1Deployment>).spec?.replicas,
+          deployment?.updatedReplicas,
+          deployment?.availableReplicas,
+          deployment?.replicas,
+        ]
+      : [
+          daemonSet?.desiredNumberScheduled,
+          daemonSet?.updatedNumberScheduled,
+          daemonSet?.numberAvailable,
+          daemonSet?.currentNumberScheduled,
+        ];
   const observed = deployment?.observedGeneration === live.metadata.generation;
   if (observed && updated === wanted && ready === wanted && all === wanted) return undefined;
 

@@ -1,0 +1,25 @@
+import { detach } from "../kubernetes/adoption.ts";
+import type { Procedure } from "../kubernetes/procedure.ts";
+import { syncCredentials } from "./steps/credentials.ts";
+import { install } from "./steps/install.ts";
+import { cleanUp, release, stop } from "./steps/removal.ts";
+import { scaleDown } from "./steps/scale-down.ts";
+import { settle } from "./steps/settle.ts";
+import { growStorage } from "./steps/storage.ts";
+import { prepareUpgrade } from "./steps/upgrade.ts";
+
+export { assess } from "./assess.ts";
+export { health } from "./health.ts";
+
+export const procedures: Procedure[] = [
+  detach,
+  install,
+  syncCredentials,
+  prepareUpgrade,
+  scaleDown,
+  stop,
+  growStorage,
+  settle,
+  release,
+  cleanUp,
+];

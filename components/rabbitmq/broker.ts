@@ -1,0 +1,150 @@
+/** One node, through RabbitMQ's own command line tools. They need no login, so they work with any secret backend. */
+import { z } from "zod";
+import type { Cluster } from "../kubernetes/cluster.ts";
+import { HoldfastError } from "../kubernetes/findings.ts";
+import { isReady, type Pod } from "../kubernetes/pods.ts";
+import type { ExecOptions, ExecResult } from "../kubernetes/streams.ts";
+import { BROKER_CONTAINER } from "./render/names.ts";
+
+const JSON_OUTPUT = ["--silent", "--formatter", "json"];
+
+const statusSchema = z.object({
+  disk_nodes: z.array(z.string()),
+  running_nodes: z.array(z.string()),
+  partitions: z.record(z.string(), z.unknown()).default({}),
+  alarms: z.array(z.object({ node: z.string(), resource: z.string().optional(), type: z.string() })).default([]),
+  versions: z.record(z.string(), z.object({ rabbitmq_version: z.string(), erlang_version: z.string() })),
+  feature_flags: z
+    .array(z.object({ name: z.string(), state: z.string(), stability: z.string().optional() }))
+    .default([]),
+});
+
+/** How one node sees the cluster. */
+export type ClusterStatus = z.infer<typeof statusSchema>;
+
+const queueSchema = z.object({
+  name: z.string(),
+  type: z.string(),
+  pid: z.string().catch(""),
+  members: z.array(z.string()).catch([]),
+  exclusive: z.boolean().catch(false),
+  /** Missing when the queue does not answer. */
+  messages: z.number().optional().catch(undefined),
+});
+
+export interface QueueInfo extends Pick<z.infer<typeof queueSchema>, "name" | "type" | "exclusive" | "messages"> {
+  vhost: string;
+  /** The nodes that hold a copy. Empty when that is not known. */
+  nodes: string[];
+}
+
+export class Broker {
+  readonly pod: string;
+  readonly #cluster: Cluster;
+  readonly #namespace: string;
+
+  constructor(cluster: Cluster, { metadata }: Pod) {
+    this.#cluster = cluster;
+    this.pod = metadata.name;
+    this.#namespace = metadata.namespace!;
+  }
+
+  /** The first ready node, if there is one. */
+  static among(cluster: Cluster, pods: Pod[]): Broker | undefined {
+    const pod = pods.find(isReady);
+    return pod && new Broker(cluster, pod);
+  }
+
+  attempt(command: string[], options?: ExecOptions): Promise<ExecResult> {
+    return this.#cluster.exec(
+      { namespace: this.#namespace, pod: this.pod, container: BROKER_CONTAINER },
+      command,
+      options,
+    );
+  }
+
+  async run(command: string[], options?: ExecOptions): Promise<string> {
+    const { code, stdout, stderr } = await this.attempt(command, options);
+    if (code === 0) return stdout;
+    const said = (stderr.trim() || stdout.trim()).split("\n").slice(0, 3).join(" ").slice(0, 400);
+    throw new HoldfastError(`\`${command.slice(0, 2).join(" ")}\` failed in pod ${this.pod}: ${said}`);
+  }
+
+  /** `names` come last, behind `--`, so that one that starts with a dash is not taken for an option. */
+  async query<T>(schema: z.ZodType<T>, command: string[], names: string[] = []): Promise<T> {
+    const output = await this.run([...command, ...JSON_OUTPUT, "--", ...names]);
+    try {
+      return schema.parse(JSON.parse(output));
+    } catch {
+      throw new HoldfastError(
+        `\`${command.slice(0, 2).join(" ")}\` in pod ${this.pod} gave an answer that holdfast cannot read.`,
+      );
+    }
+  }
+
+  readFile(path: string): Promise<string> {
+    return this.run(["cat", path]);
+  }
+
+  status(): Promise<ClusterStatus> {
+    return this.query(statusSchema, ["rabbitmqctl", "cluster_status", "--timeout", "20"]);
+  }
+
+  async vhosts(): Promise<string[]> {
+    const vhosts = await this.query(z.array(z.object({ name: z.string() })), ["rabbitmqctl", "list_vhosts"]);
+    return vhosts.map(({ name }) => name);
+  }
+
+  /** The counts are exact, where the management API's lag by some seconds. */
+  async queuesIn(vhost: string): Promise<QueueInfo[]> {
+    const columns = Object.keys(queueSchema.shape);
+    const queues = await this.query(z.array(queueSchema), ["rabbitmqctl", "list_queues", `--vhost=${vhost}`], columns);
+    return queues.map(({ pid, members, ...queue }) => {
+      const home = /^<(.+?)(?:\.\d+){3}>$/.exec(pid)?.[1];
+      return { ...queue, vhost, nodes: members.length > 0 ? members : home ? [home] : [] };
+    });
+  }
+
+  async queues(): Promise<QueueInfo[]> {
+    const all: QueueInfo[] = [];
+    for (const vhost of await this.vhosts()) all.push(...(await this.queuesIn(vhost)));
+    return all;
+  }
+
+  /** What would lose its quorum if this node stopped. */
+  async criticalQueues(): Promise<string[]> {
+    const { stdout, stderr } = await this.attempt([
+      "rabbitmq-queues",
+      "check_if_node_is_quorum_critical",
+      ...JSON_OUTPUT,
+    ]);
+    const answer = /^\{.*\}$/ms.exec(stdout + stderr)?.[0];
+    if (!answer) throw new HoldfastError(`Pod ${this.pod} did not say whether it is needed for a quorum.`);
+    const { queues = [] } = JSON.parse(answer) as { queues?: { readable_name: string }[] };
+    return queues.map((queue) => queue.readable_name);
+  }
+
+  async deprecatedFeaturesInUse(): Promise<string[]> {
+    const features = await this.query(z.array(z.object({ name: z.string() })), [
+      "rabbitmqctl",
+      "list_deprecated_features",
+      "--used",
+    ]);
+    return features.map(({ name }) => name);
+  }
+}
+
+/** The pod of a node such as `rabbit@events-server-0.events-nodes.dev`. */
+export function podOfNode(node: string): string {
+  return node.slice(node.indexOf("@") + 1).split(".")[0]!;
+}
+
+export function labelOfQueue({ name, vhost }: Pick<QueueInfo, "name" | "vhost">): string {
+  return `${JSON.stringify(name)}${vhost === "/" ? "" : ` in vhost ${JSON.stringify(vhost)}`}`;
+}
+
+/** For `.catch`: a node that does not answer is unknown, which callers must not take for empty. */
+export function unanswered(error: unknown): undefined {
+  if (error instanceof HoldfastError) return undefined;
+  throw error;
+}

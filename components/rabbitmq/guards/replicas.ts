@@ -1,0 +1,83 @@
+import { fieldOfOption, isOn } from "../../kubernetes/annotations.ts";
+import { isBound } from "../../kubernetes/claims.ts";
+import { type Finding, formatPath, refusal } from "../../kubernetes/findings.ts";
+import { ordinalOf } from "../../kubernetes/pods.ts";
+import { labelOfQueue, podOfNode, type QueueInfo } from "../broker.ts";
+import { replicasField } from "../checks.ts";
+import type { Observed } from "../observe.ts";
+import { DATA_VOLUME } from "../render/names.ts";
+import type { RabbitmqManifest } from "../schema.ts";
+import { listed, splitOf, type Survey } from "../survey.ts";
+
+export const ALLOW_SCALE_DOWN = "allow-scale-down";
+
+/** A stopped cluster remembers its members, and would wait for the missing ones. */
+export function guardRestart(
+  manifest: RabbitmqManifest,
+  wanted: number,
+  { current, claims, memory }: Observed,
+): Finding[] {
+  const volumes = claims.filter((claim) => isBound(claim) && claim.metadata.name.startsWith(`${DATA_VOLUME}-`)).length;
+  const had = Math.min(memory.members ?? volumes, volumes || Infinity);
+  const fits = current ? wanted === had : wanted >= had;
+  if (fits || volumes === 0) return [];
+  const message = `The cluster had ${had} nodes when it was stopped, and cannot start with ${wanted}.`;
+  return [refusal(replicasField(manifest), message, `Start it with ${had}, and scale afterwards.`)];
+}
+
+/** The members whose pods a cluster of `wanted` lacks, highest first. */
+export function leavingNodes(survey: Survey, wanted: number): string[] {
+  const members = new Set(survey.flatMap(({ status }) => status.disk_nodes));
+  const ordinal = (node: string) => ordinalOf(podOfNode(node));
+  return [...members].filter((node) => ordinal(node) >= wanted).toSorted((a, b) => ordinal(b) - ordinal(a));
+}
+
+/** Whether nodes may leave at all. Pods that never joined are not in `leavingNodes`, and need no permission. */
+export function guardScaleDown(
+  manifest: RabbitmqManifest,
+  wanted: number,
+  { current, claims, memory }: Observed,
+  survey: Survey,
+): Finding[] {
+  const field = replicasField(manifest);
+  const cannot = `The cluster cannot go from ${current?.spec?.replicas} nodes to ${wanted}`;
+  if (survey.length === 0) {
+    const used = claims.some((claim) => isBound(claim) && ordinalOf(claim.metadata.name) >= wanted);
+    const mayHaveJoined = used || (memory.members ?? 0) > wanted;
+    return mayHaveJoined
+      ? [refusal(field, `${cannot} while no broker can say what those nodes hold.`, "Get it running first.")]
+      : [];
+  }
+
+  const leaving = leavingNodes(survey, wanted);
+  if (leaving.length === 0) return [];
+  if (!isOn(manifest, ALLOW_SCALE_DOWN)) {
+    const fix = `To move their queues off and delete their claims, set ${formatPath(fieldOfOption(ALLOW_SCALE_DOWN))} to "true".`;
+    return [refusal(field, `${cannot} by itself: ${leaving.map(podOfNode).join(", ")} may hold data.`, fix)];
+  }
+  const trouble = troubleIn(survey, memory.leaving);
+  return trouble ? [refusal(field, `${cannot} while ${trouble}.`, "Make the cluster whole first.")] : [];
+}
+
+/** What a stopped node holds cannot be known. `excused` is the ordinal of one that was stopped to be removed. */
+export function troubleIn(survey: Survey, excused?: number): string | undefined {
+  const down = survey
+    .flatMap(({ status }) => status.disk_nodes.filter((node) => !status.running_nodes.includes(node)))
+    .map(podOfNode);
+  const missing = down.find((pod) => ordinalOf(pod) !== excused);
+  return splitOf(survey) ?? (missing && `${missing} is not running`);
+}
+
+/** Says which queues would be lost with `leaving`. An exclusive one ends with its connection anyway. */
+export function strandedOn(leaving: string[], queues: QueueInfo[]): string | undefined {
+  const stranded = queues.filter(
+    ({ nodes, exclusive }) => !exclusive && nodes.length <= 1 && nodes.every((node) => leaving.includes(node)),
+  );
+  const names = stranded.map(
+    (queue) =>
+      `${queue.type} queue ${labelOfQueue(queue)} (${queue.nodes.map(podOfNode).join() || "on an unknown node"})`,
+  );
+  return names.length > 0 ? `A node that would leave holds the only copy of ${listed(names)}.` : undefined;
+}
+
+export const MOVE_STRANDED = "Delete those queues, or move them to a node that stays.";

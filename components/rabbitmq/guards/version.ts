@@ -1,0 +1,79 @@
+import { fieldOfOption, optionOf } from "../../kubernetes/annotations.ts";
+import { type Finding, formatPath, refusal } from "../../kubernetes/findings.ts";
+import type { Pod } from "../../kubernetes/pods.ts";
+import type { ClusterStatus } from "../broker.ts";
+import { imageIn, type Observed } from "../observe.ts";
+import { BROKER_CONTAINER } from "../render/names.ts";
+import type { RabbitmqManifest } from "../schema.ts";
+import { formatVersion, isBefore, upgradeProblem, type Version, versionOf } from "../version.ts";
+
+const ALLOW_VERSION = "allow-version";
+const FIELD = ["spec", "image"];
+const KHEPRI = "khepri_db";
+
+function hasStarted({ status }: Pod): boolean {
+  return !!status?.containerStatuses?.some(
+    ({ name, state, restartCount }) => name === BROKER_CONTAINER && (restartCount > 0 || !state?.waiting),
+  );
+}
+
+/** The versions that have touched the data. An image that never started, such as a mistyped one, is not among them. */
+export function versionsThatRan({ pods, memory, current }: Observed): Version[] {
+  const stopped = current?.spec?.replicas === 0 && !memory.version ? [imageIn(current.spec.template.spec)] : [];
+  const images = [
+    ...pods.filter(hasStarted).map(({ spec }) => imageIn(spec)),
+    ...stopped,
+    memory.version && `:${memory.version}`,
+  ];
+  return images.flatMap((image) => (image && versionOf(image)) || []);
+}
+
+export function isExcused(manifest: RabbitmqManifest, to: Version): boolean {
+  return optionOf(manifest, ALLOW_VERSION) === formatVersion(to);
+}
+
+export function guardVersion(ran: Version[], to: Version): Finding[] {
+  for (const from of ran) {
+    const problem = upgradeProblem(from, to);
+    if (!problem) continue;
+    const [a, b] = [from, to].map(formatVersion);
+    if (problem.reason === "skipped") {
+      return [refusal(FIELD, `RabbitMQ cannot go from ${a} straight to ${b}.`, `Upgrade to ${problem.via} first.`)];
+    }
+    const fix = `Keep ${a} or later. If you are sure that ${b} can read the data, set ${formatPath(fieldOfOption(ALLOW_VERSION))} to "${b}".`;
+    return [refusal(FIELD, `${b} would be a downgrade from ${a}, which RabbitMQ does not support.`, fix)];
+  }
+  return [];
+}
+
+export function changesSeries(ran: Version[], { major, minor }: Version): boolean {
+  return ran.some((from) => from.major !== major || from.minor !== minor);
+}
+
+/** A node of a new series refuses to start if a flag that it requires is off, and by then it has left the cluster. */
+export function flagProblemOf({ feature_flags: flags, versions }: ClusterStatus, to: Version): Finding | undefined {
+  const khepriOn = flags.some(({ name, state }) => name === KHEPRI && state === "enabled");
+  if (khepriOn && to.major > 3 && Object.values(versions).some((node) => node.rabbitmq_version.startsWith("3."))) {
+    return refusal(
+      FIELD,
+      `A 3.13 cluster with ${KHEPRI} enabled cannot be upgraded in place.`,
+      "Make a new cluster and move to it.",
+    );
+  }
+  const needsKhepri = !isBefore(to, { major: 4, minor: 3 });
+  const off = flags
+    .filter(
+      ({ name, state, stability }) =>
+        state !== "enabled" && (name === KHEPRI ? needsKhepri : stability !== "experimental"),
+    )
+    .map(({ name }) => name);
+  if (off.length === 0) return undefined;
+  const fix =
+    "Enable them on the present version first, with `rabbitmqctl enable_feature_flag <name>`; that cannot be undone.";
+  return refusal(FIELD, `RabbitMQ ${formatVersion(to)} needs feature flags that are disabled: ${off.join(", ")}.`, fix);
+}
+
+export function refuseBlindUpgrade(to: Version): Finding {
+  const message = `No broker is running, so the feature flags that ${formatVersion(to)} needs cannot be checked.`;
+  return refusal(FIELD, message, "Start the cluster on its present version, and upgrade afterwards.");
+}

@@ -1,0 +1,49 @@
+/** Gathers what `conditions.ts` judges. */
+import type { V1EndpointSlice, V1StatefulSet } from "@kubernetes/client-node";
+import type { Cluster } from "../kubernetes/cluster.ts";
+import type { Health } from "../kubernetes/kind.ts";
+import { isReady, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
+import { Broker, unanswered } from "./broker.ts";
+import { type Brokers, healthOf } from "./conditions.ts";
+import { listPods, placeOf, refsOf } from "./place.ts";
+import { BROKER_CONTAINER } from "./render/names.ts";
+import type { RabbitmqManifest } from "./schema.ts";
+import { rolloutBlocker, surveyNodes } from "./survey.ts";
+
+/** A pod that is starting is left in peace for this long, since each question costs it a process. */
+const STARTUP_MS = 30_000;
+
+export async function health(manifest: RabbitmqManifest, cluster: Cluster): Promise<Health> {
+  const place = placeOf(manifest);
+  const slices = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", namespace: place.namespace };
+  const [statefulSet, pods, endpoints] = await Promise.all([
+    cluster.get<V1StatefulSet>(refsOf(place).statefulSet),
+    listPods(cluster, place),
+    cluster.list<V1EndpointSlice>(slices, { "kubernetes.io/service-name": place.name }).catch(unanswered),
+  ]);
+  const readyEndpoints = endpoints
+    ?.flatMap((slice) => slice.endpoints ?? [])
+    .filter(({ conditions }) => conditions?.ready).length;
+  const blocker = statefulSet && (await rolloutBlocker(cluster, statefulSet, pods));
+  const brokers = pods.some(isJustStarting) ? undefined : await askBrokers(cluster, pods);
+  return healthOf(manifest, { statefulSet, pods, readyEndpoints, blocker, brokers });
+}
+
+function isJustStarting(pod: Pod): boolean {
+  const since = new Date(pod.status?.startTime ?? 0).getTime();
+  return !isReady(pod) && !isTerminating(pod) && Date.now() - since < STARTUP_MS;
+}
+
+async function askBrokers(cluster: Cluster, pods: Pod[]): Promise<Brokers> {
+  const running = pods.filter((pod) => isRunning(pod, BROKER_CONTAINER)).map((pod) => new Broker(cluster, pod));
+  const critical = async (broker: Broker) => ({
+    pod: broker.pod,
+    queues: await broker.criticalQueues().catch(unanswered),
+  });
+  const [survey, quorum, deprecated] = await Promise.all([
+    surveyNodes(cluster, pods),
+    Promise.all(running.map(critical)),
+    Broker.among(cluster, pods)?.deprecatedFeaturesInUse().catch(unanswered),
+  ]);
+  return { survey, quorum, deprecated };
+}

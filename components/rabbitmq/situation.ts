@@ -1,0 +1,19 @@
+import type { Finding } from "../kubernetes/findings.ts";
+import type { Context, Task } from "../kubernetes/kind.ts";
+import type { Observed } from "./observe.ts";
+import type { RabbitmqManifest } from "./schema.ts";
+import type { Survey } from "./survey.ts";
+
+/** What each step is given to decide whether it is due, and whether it may run. */
+export interface Situation {
+  manifest: RabbitmqManifest;
+  observed: Observed;
+  context: Context;
+  /** Runs a command in every pod, once, so it is only for a change that needs the answer. */
+  survey(): Promise<Survey>;
+}
+
+export interface Proposal {
+  task: Task;
+  findings: Finding[];
+}

@@ -1,0 +1,117 @@
+/** After the StatefulSet: waits for the brokers, does the chores, and remembers what now runs. */
+import type { V1StatefulSet } from "@kubernetes/client-node";
+import { fieldOfOption, isOn } from "../../kubernetes/annotations.ts";
+import { digestOf } from "../../kubernetes/compare.ts";
+import { type Finding, HoldfastError, warning } from "../../kubernetes/findings.ts";
+import type { Child, Context } from "../../kubernetes/kind.ts";
+import type { Rendered } from "../../kubernetes/objects.ts";
+import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
+import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
+import { rolloutBlockerOf, type StatefulSet } from "../../kubernetes/statefulsets.ts";
+import { secretReferencesOf } from "../../plain/from-config.ts";
+import { Broker } from "../broker.ts";
+import { storedUserOf } from "../guards/credentials.ts";
+import { certificatesOf, guardSecret, neededSecretsOf } from "../guards/tls.ts";
+import { imageIn } from "../observe.ts";
+import { listPods, type Place, recall, refsOf, remember } from "../place.ts";
+import { pluginsOf, replicasOf } from "../render/index.ts";
+import type { Proposal, Situation } from "../situation.ts";
+import { rolloutBlocker, splitOf, surveyNodes } from "../survey.ts";
+import { CHORES, type Goal, goalSchema } from "./chores.ts";
+
+const GROW = "grow-queues";
+
+export async function assessSettle({ manifest, observed, context }: Situation, desired: Child): Promise<Proposal> {
+  const { place, statefulSet: live, pods } = observed;
+  const valuesIn = (name: string) => comingValuesOf(context, place, name);
+  const missing = await Promise.all(
+    neededSecretsOf(manifest).map(async (need) => guardSecret(need, await valuesIn(need.name))),
+  );
+  const certificates = certificatesOf(manifest);
+  const goal: Goal = {
+    place,
+    image: imageIn((desired.object as Rendered<V1StatefulSet>).spec?.template.spec) ?? "",
+    replicas: replicasOf(manifest),
+    plugins: pluginsOf(manifest),
+    certificates,
+    certificatesDigest: digestOf(
+      await Promise.all(certificates.map(async ({ secret, file }) => (await valuesIn(secret))?.[file])),
+    ),
+    enableFlags: manifest.spec.autoEnableAllFeatureFlags,
+    growQueues: isOn(manifest, GROW),
+    rebalance: !manifest.spec.skipPostDeploySteps,
+  };
+
+  // A new cluster starts with its plugins, and `install` has yet to note that it is new.
+  const memory = observed.fresh ? { fresh: true, plugins: goal.plugins } : observed.memory;
+  const restarting = !!desired.restarts?.length;
+  const changing = restarting || live?.spec?.replicas !== goal.replicas;
+  const unsettled = memory.revision !== live?.status?.updateRevision || memory.members !== goal.replicas;
+  const rolled =
+    restarting || (!!live && memory.revision !== undefined && memory.revision !== live.status?.updateRevision);
+  const chores = CHORES.filter((chore) => chore.isDue(goal, { memory, pods, rolled })).map(({ summary }) => summary);
+  // Health is not drift: while nothing changes, a pod that cannot start is reported, and not waited for on every pass.
+  const stuck = !changing && !!live && rolloutBlockerOf(live, pods)?.hopeless;
+  const due = goal.replicas > 0 && (changing || unsettled || chores.length > 0) && !stuck;
+
+  const summary = [`wait for ${goal.replicas} ready broker(s)`, ...chores].join(", then ");
+  const findings = [...(context.openEnded ? [] : missing.flat()), ...offerGrowth(goal, live?.spec?.replicas)];
+  return { findings, task: settle.task(goal, due ? { impact: "safe", summary } : undefined) };
+}
+
+/** A Secret's values as they will be once the environment is applied. */
+async function comingValuesOf(context: Context, { namespace }: Place, name: string) {
+  const ref = secretRef(namespace, name);
+  const [declared, live] = [context.declared(ref), await context.live(ref)];
+  if (!declared && !live) return undefined;
+  // `status` decrypts nothing, so it knows only that these keys will be there.
+  const promised = Object.fromEntries((declared ? secretReferencesOf(declared) : []).map(({ key }) => [key, ""]));
+  return { ...promised, ...valuesOf(live), ...valuesOf(declared) };
+}
+
+function offerGrowth({ replicas, growQueues }: Goal, running = 0): Finding[] {
+  if (growQueues || running === 0 || replicas <= running) return [];
+  const message = "Existing quorum queues and streams get no members on the new nodes.";
+  return [
+    warning(fieldOfOption(GROW), message, 'Set this annotation to "true", now or later, to grow them onto every node.'),
+  ];
+}
+
+export const settle = defineProcedure({
+  name: "settle",
+  input: goalSchema,
+  async run(goal, step) {
+    const { cluster } = step;
+    const { place } = goal;
+    const revision = await waitForRollout(place, step);
+    const pods = await listPods(cluster, place);
+    const survey = await surveyNodes(cluster, pods);
+    const split = splitOf(survey);
+    if (split || !survey[0]) throw new HoldfastError(`Nothing more was done, since ${split ?? "no broker answers"}.`);
+
+    const memory = await recall(cluster, place);
+    const facts = { memory, pods, rolled: memory.revision !== undefined && memory.revision !== revision };
+    const brokers = pods.map((pod) => new Broker(cluster, pod));
+    for (const chore of CHORES.filter(({ isDue }) => isDue(goal, facts))) {
+      await remember(cluster, place, await chore.run(goal, { pods, brokers, survey }, step));
+    }
+
+    const version = Object.values(survey[0].status.versions)[0]?.rabbitmq_version ?? null;
+    const { username = null } = storedUserOf({ defaultUser: await cluster.get(refsOf(place).defaultUser) });
+    await remember(cluster, place, { revision, members: goal.replicas, image: goal.image, version, username });
+    step.did(`${pods.length} broker(s) ready on RabbitMQ ${version}`);
+  },
+});
+
+async function waitForRollout(place: Place, { cluster, waitFor }: Step): Promise<string> {
+  let revision = "";
+  await waitFor(async () => {
+    const set: StatefulSet | undefined = await cluster.get(refsOf(place).statefulSet);
+    if (!set) throw new HoldfastError("The StatefulSet is gone. A pass with a refresh makes it again.");
+    revision = set.status?.updateRevision ?? "";
+    const blocker = await rolloutBlocker(cluster, set, await listPods(cluster, place));
+    if (blocker?.hopeless) throw new HoldfastError(`The rollout is stuck: ${blocker.message}.`);
+    return blocker?.message;
+  });
+  return revision;
+}
