@@ -22,10 +22,9 @@ export async function writeCredentials(kubeconfig: string, port: number): Promis
     const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
     await writeFile(file, privateKey.export({ type: "sec1", format: "pem" }));
   }
-  await run("openssl", [
-    ...["req", "-x509", "-key", CREDENTIALS.key, "-out", CREDENTIALS.certificate, "-days", "36500"],
-    ...["-subj", "/CN=kubernetes", "-addext", `subjectAltName=${API_NAMES.join(",")}`],
-  ]);
+  const subject = ["-subj", "/CN=kubernetes", "-addext", `subjectAltName=${API_NAMES.join(",")}`];
+  const files = ["-key", CREDENTIALS.key, "-out", CREDENTIALS.certificate];
+  await run("openssl", ["req", "-x509", "-days", "36500", ...subject, ...files]);
   const token = randomBytes(24).toString("hex");
   await writeFile(CREDENTIALS.tokens, `${token},admin,admin,system:masters\n`);
 

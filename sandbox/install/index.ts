@@ -9,7 +9,11 @@ import { IMAGES } from "./images.ts";
 const KUBERNETES_VERSION = "1.34.3";
 const CONDA_PACKAGES = [
   ...["server", "node", "client"].map((part) => `kubernetes-${part}=${KUBERNETES_VERSION}`),
-  ...["etcd", "crun", "cni-plugins", "coredns", "openssl"],
+  "etcd",
+  "crun",
+  "cni-plugins",
+  "coredns",
+  "openssl",
 ];
 
 /** Where the cache holds what a cluster is made of. */

@@ -6,6 +6,7 @@ import language from "@pulumi/pulumi/proto/language_pb.js";
 import plugin from "@pulumi/pulumi/proto/plugin_pb.js";
 import { startChild } from "./children.ts";
 import { engineAddress, servePlugin } from "./plugin.ts";
+import { answerProbe } from "./probe.ts";
 
 /** The runner's exit code once it has told the user what went wrong. */
 const ALREADY_REPORTED = 32;
@@ -62,9 +63,13 @@ function findRunner(programFolder: string): string | undefined {
   }
 }
 
-servePlugin(languageGrpc.LanguageRuntimeService, {
-  run,
-  getPluginInfo: async () => new plugin.PluginInfo(),
-  getRequiredPackages: async () => new language.GetRequiredPackagesResponse(),
-  about: async () => new language.AboutResponse().setExecutable(process.execPath).setVersion(process.version),
-});
+servePlugin(
+  languageGrpc.LanguageRuntimeService,
+  {
+    run,
+    getPluginInfo: async () => new plugin.PluginInfo(),
+    getRequiredPackages: async () => new language.GetRequiredPackagesResponse(),
+    about: async () => new language.AboutResponse().setExecutable(process.execPath).setVersion(process.version),
+  },
+  { firstConnection: answerProbe },
+);

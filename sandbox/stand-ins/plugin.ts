@@ -1,3 +1,4 @@
+import { createServer, type AddressInfo, type Socket } from "node:net";
 import { Server, ServerCredentials, status, type handleUnaryCall, type ServiceDefinition } from "@grpc/grpc-js";
 import { mapValues } from "es-toolkit";
 
@@ -14,13 +15,20 @@ export const engineAddress = process.argv.at(-1) ?? "";
  * Serves as a Pulumi plugin: a gRPC server that prints its port. The engine has a fallback for the methods left out.
  * The process exits, running its `exit` listeners, when it is told to or its parent dies.
  */
-export function servePlugin(service: unknown, handlers: Record<string, Handler>): void {
+export function servePlugin(
+  service: unknown,
+  handlers: Record<string, Handler>,
+  { firstConnection }: { firstConnection?: (socket: Socket) => void } = {},
+): void {
   const server = new Server(CHANNEL_OPTIONS);
   server.addService(service as ServiceDefinition, mapValues(handlers, unary));
-  server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (error, port) => {
-    if (error) throw error;
-    console.log(port);
+  const { injectConnection } = server.createConnectionInjector(ServerCredentials.createInsecure());
+  let accept = firstConnection ?? injectConnection;
+  const listener = createServer({ noDelay: true }, (socket) => {
+    accept(socket);
+    accept = injectConnection;
   });
+  listener.listen(0, "127.0.0.1", () => process.stdout.write(`${(listener.address() as AddressInfo).port}\n`));
 
   const parent = process.ppid;
   setInterval(() => {
@@ -30,11 +38,11 @@ export function servePlugin(service: unknown, handlers: Record<string, Handler>)
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(0));
 }
 
-function unary(handler: Handler): handleUnaryCall<never, unknown> {
+function unary(handler: Handler): handleUnaryCall<unknown, unknown> {
   return (call, reply) => {
     const abandoned = new AbortController();
     call.once("cancelled", () => abandoned.abort());
-    handler(call.request, abandoned.signal).then(
+    handler(call.request as never, abandoned.signal).then(
       (response) => reply(null, response),
       (error: unknown) => reply({ code: status.UNKNOWN, details: error instanceof Error ? error.message : `${error}` }),
     );
