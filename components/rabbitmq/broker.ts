@@ -25,7 +25,6 @@ export type ClusterStatus = z.infer<typeof statusSchema>;
 const queueSchema = z.object({
   name: z.string(),
   type: z.string(),
-  pid: z.string().catch(""),
   members: z.array(z.string()).catch([]),
   exclusive: z.boolean().catch(false),
   /** Missing when the queue does not answer. */
@@ -99,10 +98,7 @@ export class Broker {
   async queuesIn(vhost: string): Promise<QueueInfo[]> {
     const columns = Object.keys(queueSchema.shape);
     const queues = await this.query(z.array(queueSchema), ["rabbitmqctl", "list_queues", `--vhost=${vhost}`], columns);
-    return queues.map(({ pid, members, ...queue }) => {
-      const home = /^<(.+?)(?:\.\d+){3}>$/.exec(pid)?.[1];
-      return { ...queue, vhost, nodes: members.length > 0 ? members : home ? [home] : [] };
-    });
+    return queues.map(({ members, ...queue }) => ({ ...queue, vhost, nodes: members }));
   }
 
   async queues(): Promise<QueueInfo[]> {

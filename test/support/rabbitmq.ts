@@ -1,0 +1,157 @@
+/** A small RabbitmqCluster named `r`, and AMQP clients for it. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "amqplib";
+import { toMerged } from "es-toolkit/object";
+import { expect } from "vitest";
+import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import type { TestProject } from "./project.ts";
+
+export const OLDER = "rabbitmq:4.1.3-management";
+export const NEWER = "rabbitmq:4.2.5-management";
+export const QUORUM = { durable: true, arguments: { "x-queue-type": "quorum" } };
+
+const quickly = { initialDelaySeconds: 2, periodSeconds: 1, timeoutSeconds: 5 };
+/** The operator's probes wait 10 s and then look every 10 s, which adds up over many restarts. */
+const QUICK_PROBES = {
+  name: "rabbitmq",
+  readinessProbe: { tcpSocket: { port: "amqp" }, ...quickly },
+  startupProbe: { tcpSocket: { port: "amqp" }, ...quickly, failureThreshold: 300 },
+};
+
+export function rabbitmq(spec: object = {}, metadata: object = {}): KubeObject {
+  const base = {
+    replicas: 1,
+    image: NEWER,
+    delayStartSeconds: 0,
+    persistence: { storage: "1Gi" },
+    resources: { requests: { memory: "512Mi" }, limits: { memory: "512Mi" } },
+    override: { statefulSet: { spec: { template: { spec: { containers: [QUICK_PROBES] } } } } },
+  };
+  return {
+    apiVersion: "rabbitmq.com/v1beta1",
+    kind: "RabbitmqCluster",
+    metadata: { name: "r", ...metadata },
+    spec: { ...toMerged(base, spec) },
+  };
+}
+
+/** `holdfast.dev/` annotations, as metadata for `rabbitmq`. */
+export function options(values: Record<string, string>): { annotations: Record<string, string> } {
+  return {
+    annotations: Object.fromEntries(Object.entries(values).map(([key, value]) => [`holdfast.dev/${key}`, value])),
+  };
+}
+
+export async function credentialsOf(project: TestProject): Promise<Partial<Record<string, string>>> {
+  return valuesOf(await project.get("Secret", "r-default-user"));
+}
+
+/** Runs a command in one broker's container. */
+export function inPod(project: TestProject, ordinal: number, ...command: string[]): Promise<string> {
+  return project.kubectl("exec", `r-server-${ordinal}`, "-c", "rabbitmq", "--", ...command);
+}
+
+export async function jsonInPod<T>(project: TestProject, ordinal: number, ...command: string[]): Promise<T> {
+  return JSON.parse(await inPod(project, ordinal, ...command, "--silent", "--formatter", "json")) as T;
+}
+
+export async function membersOf(project: TestProject, queue: string): Promise<string[]> {
+  const queues = await jsonInPod<{ name: string; members: string[] }[]>(
+    project,
+    0,
+    "rabbitmqctl",
+    "list_queues",
+    "name",
+    "members",
+  );
+  return queues
+    .find(({ name }) => name === queue)!
+    .members.map((node) => /r-server-\d+/.exec(node)![0])
+    .toSorted();
+}
+
+interface Target {
+  /** Connect to this pod, and not through the Service. */
+  ordinal?: number;
+  /** In place of the Secret's `connection_string`. */
+  url?: string;
+  socket?: object;
+}
+
+/** Connects as an application would: with the Secret's `connection_string`, through the Service. */
+export async function openChannel(project: TestProject, { ordinal, url, socket }: Target = {}) {
+  const address = new URL(url ?? (await credentialsOf(project)).connection_string!);
+  if (ordinal !== undefined) address.hostname = `r-server-${ordinal}.r-nodes.${project.name}.svc`;
+  const connection = await connect(address.href, { timeout: 5_000, ...socket });
+  connection.on("error", () => {});
+  const channel = await connection.createConfirmChannel();
+  channel.on("error", () => {});
+  return { channel, [Symbol.asyncDispose]: () => connection.close().catch(() => {}) };
+}
+
+export async function publish(
+  project: TestProject,
+  queue: string,
+  bodies: string[],
+  declare: object = QUORUM,
+  target?: Target,
+): Promise<void> {
+  await using client = await openChannel(project, target);
+  await client.channel.assertQueue(queue, declare);
+  for (const body of bodies) client.channel.sendToQueue(queue, Buffer.from(body), { persistent: true });
+  await client.channel.waitForConfirms();
+}
+
+/** Takes every message out of a queue. */
+export async function drain(project: TestProject, queue: string, target?: Target): Promise<string[]> {
+  await using client = await openChannel(project, target);
+  const bodies: string[] = [];
+  for (let message; (message = await client.channel.get(queue));) {
+    bodies.push(message.content.toString());
+    client.channel.ack(message);
+  }
+  await client.channel.checkQueue(queue);
+  return bodies;
+}
+
+export function numbered(count: number): string[] {
+  return Array.from({ length: count }, (_, index) => String(index));
+}
+
+/** Publishes with confirms to a quorum queue until it is stopped, and reconnects whenever it is cut off. */
+export function keepPublishing(project: TestProject, queue: string) {
+  const confirmed: string[] = [];
+  const state = { stopped: false, next: 0 };
+  async function session(): Promise<void> {
+    await using client = await openChannel(project);
+    await client.channel.assertQueue(queue, QUORUM);
+    while (!state.stopped) {
+      const body = String(state.next++);
+      client.channel.sendToQueue(queue, Buffer.from(body), { persistent: true });
+      const answer = await Promise.race([client.channel.waitForConfirms(), sleep(10_000, "silent", { ref: false })]);
+      if (answer === "silent") return;
+      confirmed.push(body);
+      await sleep(100);
+    }
+  }
+  const running = (async () => {
+    while (!state.stopped) await session().catch(() => sleep(500));
+  })();
+  async function stop(): Promise<void> {
+    state.stopped = true;
+    await running;
+  }
+
+  return {
+    confirmed,
+    stop,
+    /** Stops, empties the queue, and gives the number of confirmed messages, all of which were in it. */
+    async expectNoneLost(): Promise<number> {
+      await stop();
+      const received = new Set(await drain(project, queue));
+      expect(confirmed.filter((body) => !received.has(body))).toEqual([]);
+      return confirmed.length;
+    },
+  };
+}
