@@ -21,6 +21,10 @@ const PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
 
 export const PAUSE_IMAGE = "localhost/pause:1";
 
+function busybox(tag: string): ImageRecipe {
+  return { name: `docker.io/library/busybox:${tag}`, config: { Cmd: ["sh"], Env: [`PATH=${PATH}`] } };
+}
+
 /** conda-forge's build, laid out as the official image is. */
 function rabbitmq(version: string): ImageRecipe {
   const prefix = "/opt/rabbitmq";
@@ -72,7 +76,8 @@ export const IMAGES: readonly ImageRecipe[] = [
     name: PAUSE_IMAGE,
     config: { Entrypoint: ["sh", "-c", "trap exit TERM; sleep infinity & wait"], Env: [`PATH=${PATH}`] },
   },
-  { name: "docker.io/library/busybox:latest", config: { Cmd: ["sh"], Env: [`PATH=${PATH}`] } },
+  busybox("latest"),
+  busybox("stable"), // Pods pull `latest` by default, and there is nowhere to pull from.
   rabbitmq("4.1.3"),
   rabbitmq("4.2.5"),
 ];
