@@ -113,7 +113,7 @@ describe("a running sandbox", () => {
 
   test("resolves and routes Services for pods, and carries exec and port-forward to the host", async () => {
     await expect
-      .poll(() => kubectl("exec", "web", "--", "timeout", "3", "wget", "-qO-", "http://web"), SLOWLY)
+      .poll(() => kubectl("exec", "web", "--", "timeout", "3", "wget", "-qO-", "http://web.default"), SLOWLY)
       .toBe("hello");
 
     const forward = execa("kubectl", kubectlArgs("port-forward", "pod/web", ":8080"), { reject: false });
