@@ -32,12 +32,14 @@ export interface Change {
 
 /** Whatever is not listed may hold data or an address, so losing it is destructive. */
 const LOSS: Partial<Record<string, Impact>> = Object.fromEntries([
-  ...["Deployment", "DaemonSet", "ReplicaSet", "Pod", "Job"].map((kind) => [kind, "disruptive"] as const),
-  ...[
-    ...["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ServiceAccount", "NetworkPolicy", "CronJob"],
-    ...["PodDisruptionBudget", "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota", "PriorityClass"],
-  ].map((kind) => [kind, "safe"] as const),
+  ...kindsOf("disruptive", "Deployment DaemonSet ReplicaSet Pod Job"),
+  ...kindsOf("safe", "Role RoleBinding ClusterRole ClusterRoleBinding ServiceAccount NetworkPolicy CronJob"),
+  ...kindsOf("safe", "PodDisruptionBudget HorizontalPodAutoscaler LimitRange ResourceQuota PriorityClass"),
 ]);
+
+function kindsOf(impact: Impact, kinds: string): [string, Impact][] {
+  return kinds.split(" ").map((kind) => [kind, impact]);
+}
 
 export interface Facts {
   part?: PartReport;

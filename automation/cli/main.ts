@@ -57,6 +57,20 @@ command("status [env]", "show each manifest's state and conditions", ["status", 
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./status.ts")).status));
 
+command("adopt <env>", "take over what an operator runs, or what a lost state held", ["adopt prod", "adopt prod --yes"])
+  .option("-y, --yes", "do not ask first")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./passes.ts")).adopt));
+
+command("export [env]", "write manifests from the operators' live resources", [
+  "export prod --namespace shop --out stacks/prod",
+  "export --context old-cluster > manifests.yaml",
+])
+  .option("--context <name>", "read this kubeconfig context, and not an environment's cluster")
+  .option("-n, --namespace <name>", "only this namespace")
+  .option("-o, --out <dir>", "write one file for each resource; none is overwritten")
+  .action(action(async () => (await import("./export.ts")).exportCommand));
+
 command("destroy <env>", "remove an environment, keeping its claims and credentials", ["destroy dev --yes"])
   .option("-y, --yes", "do not ask first")
   .option(...JSON_FLAG)

@@ -29,6 +29,10 @@ export function up(name: string, flags: Flags): Promise<number> {
   );
 }
 
+export function adopt(name: string, flags: Flags): Promise<number> {
+  return conduct(name, flags, "Take these over?", (options) => runPass(flags.root, name, { ...options, adopt: true }));
+}
+
 export function destroy(name: string, flags: Flags): Promise<number> {
   return conduct(name, flags, `Destroy ${name}?`, (options) => destroyEnvironment(flags.root, name, options));
 }

@@ -75,20 +75,31 @@ const UNKNOWN_ARGUMENTS =
 const WORK = new WeakMap<object, Promise<void>>();
 
 /** `apply` never calls back for a value that a preview does not know, and the SDK offers no public way to tell. */
+interface OutputInternals {
+  isKnown: Promise<boolean>;
+  promise(withUnknowns: true): Promise<unknown>;
+}
+
 function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
-  return (output as unknown as { isKnown: Promise<boolean> }).isKnown.catch(() => true);
+  return (output as unknown as OutputInternals).isKnown.catch(() => true);
 }
 
 /** A provider's arguments are outputs at run time, though its class does not declare them. */
 function settingsOf(provider: pulumi.ProviderResource | undefined): pulumi.Output<Settings> {
   const config = new pulumi.Config("kubernetes");
-  const given = provider as Partial<Record<keyof Settings, pulumi.Output<string | undefined>>> | undefined;
-  const read = (key: keyof Settings) => (given ? given[key] : config.get(key));
+  async function read(key: keyof Settings): Promise<{ value: pulumi.Input<string> | undefined }> {
+    if (!provider) return { value: config.get(key) };
+    const value = (provider as Partial<Record<keyof Settings, pulumi.Output<string>>>)[key];
+    // A preview calls an argument that was left out unknown, just like one that really is.
+    const isGiven = (await (value as OutputInternals | undefined)?.promise(true)) !== undefined;
+    return { value: isGiven ? value : undefined };
+  }
+  const setting = (key: keyof Settings) => pulumi.output(read(key)).apply(({ value }) => value);
   return pulumi.output({
-    kubeconfig: read("kubeconfig"),
-    context: read("context"),
-    namespace: read("namespace"),
-    cluster: read("cluster"),
+    kubeconfig: setting("kubeconfig"),
+    context: setting("context"),
+    namespace: setting("namespace"),
+    cluster: setting("cluster"),
   });
 }
 

@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import { type HttpMethod, IsomorphicFetchHttpLibrary, type KubeConfig, RequestContext } from "@kubernetes/client-node";
+import { type HttpMethod, IsomorphicFetchHttpLibrary, type KubeConfig, RequestContext } from "#client";
 import { memoize } from "es-toolkit/function";
 import pLimit from "p-limit";
 import pRetry from "p-retry";

@@ -13,6 +13,8 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
   options?: Record<string, Option>;
   /** The operator's own way of pausing, if it has one. */
   paused?(manifest: M): boolean;
+  /** Labels and annotations that `export` leaves out: the operator's own notes, and what was set to stop it. */
+  notExported?: string[];
   /** The half that talks to clusters, loaded on demand so that `validate` stays quick. */
   load(): Promise<Behaviour<M>>;
 }

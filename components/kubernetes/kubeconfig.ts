@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { KubeConfig } from "@kubernetes/client-node";
+import { KubeConfig } from "#client";
 import { type Connection, isKubeconfigText } from "./connection.ts";
 import { HoldfastError } from "./findings.ts";
 

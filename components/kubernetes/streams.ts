@@ -1,7 +1,7 @@
 /** The two ways into a pod, both through the API server. */
 import { Duplex, PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
-import { Exec, type KubeConfig, PortForward, type V1Status } from "@kubernetes/client-node";
+import { Exec, type KubeConfig, PortForward, type V1Status } from "#client";
 import { withTimeout } from "es-toolkit/promise";
 import { reasonOf } from "./errors.ts";
 import { HoldfastError } from "./findings.ts";

@@ -51,7 +51,8 @@ async function guardKind(manifest: KubeObject, { cluster, declared }: Context): 
     const fix = "Install its CustomResourceDefinition, or add that to this environment.";
     return [refusal(["kind"], `The cluster does not serve ${kind} in ${apiVersion}.`, fix)];
   }
-  const namespaced = resource?.namespaced ?? (definition?.spec as { scope?: string }).scope === "Namespaced";
+  const namespaced =
+    resource?.namespaced ?? (definition?.spec as { scope?: string } | undefined)?.scope === "Namespaced";
   if (namespaced === (metadata.namespace !== undefined)) return [];
   const [message, fix] = namespaced ? ["lives in a namespace", "Name one."] : ["has no namespace", "Remove this."];
   return [refusal(["metadata", "namespace"], `A ${kind} ${message}.`, fix)];

@@ -1,6 +1,7 @@
 import { SWITCH, TEXT } from "../kubernetes/annotations.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { rabbitmqFormat } from "./format.ts";
+import { BOOKKEEPING } from "./render/metadata.ts";
 import type { RabbitmqManifest } from "./schema.ts";
 import { PAUSE_LABEL } from "./switches.ts";
 
@@ -16,5 +17,6 @@ export const rabbitmqKind: Kind<RabbitmqManifest> = {
     "rotate-password": TEXT,
   },
   paused: ({ metadata }) => metadata.labels?.[PAUSE_LABEL] === "true",
+  notExported: [PAUSE_LABEL, ...BOOKKEEPING],
   load: () => import("./behaviour.ts"),
 };

@@ -11,6 +11,7 @@ import type { Outcome } from "../../automation/pass.ts";
 import type { Plan } from "../../automation/plan.ts";
 import type { ManifestStatus } from "../../automation/status.ts";
 import { Cluster } from "../../components/kubernetes/cluster.ts";
+import { isRefusal } from "../../components/kubernetes/findings.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
 
 export const CHECKOUT = resolve(import.meta.dirname, "../..");
@@ -111,7 +112,14 @@ export class TestProject {
 
   async pass(command: "up" | "adopt" | "destroy", ...flags: string[]): Promise<Ran & Outcome> {
     const ran = await this.holdfast(command, [...flags, "--json"]);
-    return { ...ran, ...(JSON.parse(ran.stdout) as Outcome) };
+    const outcome = JSON.parse(ran.stdout) as Outcome;
+    // The plan is long, and would bury the reason in the message of a failed assertion.
+    const refusals = outcome.plan?.manifests.flatMap(({ problems }) => problems.filter(isRefusal));
+    return {
+      ...ran,
+      ...outcome,
+      output: ran.output.replace(ran.stdout, JSON.stringify({ ...outcome, plan: undefined, refusals })),
+    };
   }
 
   /** A pass that must succeed. */

@@ -3,7 +3,7 @@ import type { RabbitmqManifest } from "../schema.ts";
 import { PAUSE_LABEL } from "../switches.ts";
 
 /** What the operator notes on its own resource, and so what an exported manifest may carry. */
-const BOOKKEEPING = new Set([
+export const BOOKKEEPING = new Set([
   "rabbitmq.com/version",
   "rabbitmq.com/erlang-version",
   "rabbitmq.com/queueRebalanceNeededAt",

@@ -90,13 +90,11 @@ export async function applyStoredPassword(place: Place, pods: Pod[], step: Step)
 async function setPassword(broker: Broker, { username, password }: User): Promise<void> {
   const stdin = `${password}\n`;
   const users = await broker.query(z.array(z.object({ user: z.string() })), ["rabbitmqctl", "list_users"]);
-  if (users.some(({ user }) => user === username)) {
-    await broker.run(["rabbitmqctl", "change_password", "--", username], { stdin });
-    return;
-  }
-  // One command, so that a kill cannot leave a user without its rights.
-  const script =
-    'rabbitmqctl add_user -- "$1" && rabbitmqctl set_user_tags -- "$1" administrator && rabbitmqctl set_permissions -- "$1" ".*" ".*" ".*"';
+  // One command, so that a kill cannot leave a new user without its rights.
+  const create =
+    'add_user -- "$1" && rabbitmqctl set_user_tags -- "$1" administrator && rabbitmqctl set_permissions -- "$1" ".*" ".*" ".*"';
+  // rabbitmqctl reads until its input ends, which `head` sees to.
+  const script = `head -n 1 | rabbitmqctl ${users.some(({ user }) => user === username) ? 'change_password -- "$1"' : create}`;
   await broker.run(["sh", "-c", script, "sh", username], { stdin });
 }
 

@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { connectionOf, loadSettings } from "../../components/environment/load.ts";
+import { LOCAL } from "../../components/environment/settings.ts";
+import { connect, type Connection } from "../../components/kubernetes/connection.ts";
+import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { exportManifests } from "../export.ts";
+import { enterEnvironment } from "./enter.ts";
+import type { Flags } from "./main.ts";
+import { toYamlDocument } from "./offline.ts";
+import { EXIT, plain } from "./output.ts";
+
+interface ExportFlags extends Flags {
+  context?: string;
+  namespace?: string;
+  out?: string;
+}
+
+export async function exportCommand(name: string | undefined, flags: ExportFlags): Promise<number> {
+  const { root, namespace, out } = flags;
+  const manifests = await exportManifests(await connect(await sourceOf(name, flags)), namespace);
+  if (manifests.length === 0) {
+    throw new HoldfastError(
+      `There is no operator's resource to export${namespace ? ` in the namespace ${namespace}` : ""}.`,
+    );
+  }
+  if (out === undefined) {
+    process.stdout.write(manifests.map(toYamlDocument).join(""));
+    return EXIT.done;
+  }
+
+  const files = manifests.map((manifest) => {
+    const { kind, metadata } = manifest;
+    return {
+      manifest,
+      path: resolve(root, out, join(metadata.namespace ?? "", `${kind.toLowerCase()}-${metadata.name}.yaml`)),
+    };
+  });
+  const taken = files.find(({ path }) => existsSync(path));
+  if (taken)
+    throw new HoldfastError(`${taken.path} exists, so nothing was written. Remove it, or choose another folder.`);
+  for (const { manifest, path } of files) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, toYamlDocument(manifest), { flag: "wx" });
+    console.log(plain(path));
+  }
+  return EXIT.done;
+}
+
+async function sourceOf(name: string | undefined, { root, context }: ExportFlags): Promise<Connection> {
+  if (context !== undefined && name === undefined) return { context };
+  if (context !== undefined || name === undefined) {
+    throw new HoldfastError("Say which cluster to read: name an environment, or give --context, but not both.");
+  }
+  await enterEnvironment(root, name);
+  return connectionOf({ root, settings: await loadSettings(root, name) }, LOCAL);
+}
