@@ -45,10 +45,10 @@ export async function stop(state: State): Promise<void> {
   if (existsSync(state.folder)) await exclusively(state, () => remove(state));
 }
 
-async function exclusively(state: State, work: () => Promise<void>): Promise<void> {
+async function exclusively<T>(state: State, work: () => Promise<T>): Promise<T> {
   const sandboxes = dirname(state.folder);
   await mkdir(sandboxes, { recursive: true });
-  await withLock(sandboxes, work);
+  return withLock(sandboxes, work);
 }
 
 /** Resolves once the sandbox has written its kubeconfig, from when it needs this process no more, or has ended. */
@@ -98,7 +98,8 @@ async function isAlive(pid: number): Promise<boolean> {
 }
 
 async function startFailure(state: State): Promise<HoldfastError> {
-  const log = await readFile(initLog(state), "utf8").catch(() => undefined);
+  // Under the lock, so that a `down` in progress has finished removing the log.
+  const log = await exclusively(state, () => readFile(initLog(state), "utf8").catch(() => undefined));
   if (log === undefined) return new HoldfastError(`The sandbox "${state.name}" was taken down while it was starting.`);
   return new HoldfastError(
     `The sandbox "${state.name}" did not start. Its logs are in ${state.logs}.\n${lastLines(log, 25)}`.trimEnd(),
