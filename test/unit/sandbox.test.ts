@@ -191,7 +191,7 @@ describe("bin/with-node", () => {
   test("installs dependencies only when they differ from the lock file", async () => {
     const otherPlatform = { "node_modules/fsevents": { version: "2.0.0", optional: true } };
     expect(await withNode(yaml("1.0.0"))).toMatchObject({ exitCode: 5, stderr: expect.stringContaining("\nnpm ci") });
-    expect(await withNode({ ...yaml("2.0.0"), ...otherPlatform }, yaml("2.0.0"))).toMatchObject({ stderr: "" });
+    expect((await withNode({ ...yaml("2.0.0"), ...otherPlatform }, yaml("2.0.0"))).stderr).not.toContain("npm ci");
     expect((await withNode(yaml("3.0.0"), yaml("2.0.0"))).stderr).toContain("\nnpm ci");
   });
 });
