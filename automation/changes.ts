@@ -6,7 +6,7 @@ import { MASK, type PartReport } from "../components/environment/report.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import type { Effect, Impact } from "../components/kubernetes/kind.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
-import { COMMAND_TYPE, type EngineStep, labelOfName, nameOf, type Operation } from "./events.ts";
+import { COMMAND_TYPE, type EngineStep, labelOfName, manifestOf, nameOf, type Operation } from "./events.ts";
 import { isWrappedSecret, type StoredResource } from "./state.ts";
 
 export interface FieldChange {
@@ -53,13 +53,14 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
   const { operation, type, urn } = step;
   const blank = { impact: "safe", drift: false, fields: [], restarts: [] } satisfies Partial<Change>;
   if (type.startsWith("holdfast:") || type.startsWith("pulumi:")) return undefined;
-  if (type === COMMAND_TYPE && urn.includes("#")) {
+  const isOurs = manifestOf(urn) !== undefined;
+  if (type === COMMAND_TYPE && isOurs) {
     const does = operation === "delete" ? effect : part?.due;
     return does && { ...blank, action: "run", subject: does.summary, impact: does.impact };
   }
 
   const kind = type.split(":").at(-1)!;
-  const change = { ...blank, action: operation, subject: part || urn.includes("/") ? labelOfName(nameOf(urn)) : urn };
+  const change = { ...blank, action: operation, subject: isOurs ? labelOfName(nameOf(urn)) : `${kind} ${nameOf(urn)}` };
   const restarts = part?.restarts ?? [];
   const restarting = restarts.length > 0 ? "disruptive" : "safe";
   switch (operation) {

@@ -8,6 +8,7 @@ import { keyOf, type KubeObject, labelOf, type ObjectRef, refOf } from "../kuber
 import { aliasesOf } from "../kubernetes/references.ts";
 import { createContext, judge, type Verdict } from "../kubernetes/verdict.ts";
 import { fillSecrets } from "../plain/from-config.ts";
+import { refuseRivals } from "./handover.ts";
 import { connectionOf, type Definition } from "./load.ts";
 import type { Entry } from "./order.ts";
 
@@ -34,9 +35,11 @@ export async function assessEnvironment(definition: Definition, options: AssessO
   );
 
   const contextOf = memoize(async (name: string) => {
-    const here = [...filled].flatMap(([entry, manifest]) => (entry.cluster === name ? manifest : []));
+    const here = [...filled].filter(([entry]) => entry.cluster === name);
     const byKey = new Map(
-      here.flatMap((manifest) => aliasesOf(manifest).map((ref) => [keyOf(ref), manifest] as const)),
+      here.flatMap(([{ kind }, manifest]) =>
+        [...aliasesOf(manifest), ...(kind.provides?.(manifest) ?? [])].map((ref) => [keyOf(ref), manifest] as const),
+      ),
     );
     const declared = (ref: ObjectRef) => byKey.get(keyOf(ref));
     return createContext(await connect(connectionOf(definition, name)), { declared, openEnded: false, adopting });
@@ -53,7 +56,7 @@ export async function assessEnvironment(definition: Definition, options: AssessO
     }
   }
   const wanted = [...filled].filter(([entry]) => !skip.includes(entry.id));
-  return holdDependents(await Promise.all(wanted.map(([entry, manifest]) => assess(entry, manifest))));
+  return holdDependents(refuseRivals(await Promise.all(wanted.map(([entry, manifest]) => assess(entry, manifest)))));
 }
 
 export function isRefused({ verdict }: Assessed): boolean {

@@ -37,13 +37,13 @@ function checkOne(checked: Checked): Problem[] {
 function checkOverlaps(manifests: Checked[]): Problem[] {
   const makers = new Map<string, Checked>();
   return manifests.flatMap((checked) =>
-    checked.rendered.flatMap((object) => {
-      const key = keyOf(refOf(object));
+    [...checked.rendered.map(refOf), ...(checked.kind.provides?.(checked.manifest) ?? [])].flatMap((made) => {
+      const key = keyOf(made);
       const first = makers.get(key) ?? checked;
       makers.set(key, first);
       if (first === checked) return [];
       const other = `${labelOf(refOf(first.manifest))} in ${first.source.file}`;
-      const message = `It makes ${labelOf(refOf(object))}, and so does ${other}.`;
+      const message = `It makes ${labelOf(made)}, and so does ${other}.`;
       return problemAt(checked, refusal(["metadata", "name"], message, "Remove or rename one of the two."));
     }),
   );

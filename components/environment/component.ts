@@ -8,9 +8,11 @@ import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
+import { checkHandovers } from "./handover.ts";
 import { connectionOf, type Definition, loadEnvironment } from "./load.ts";
 import { formatProblem, type Problem, problemAt } from "./problems.ts";
 import { reportOf } from "./report.ts";
+import { runError } from "./run-error.ts";
 
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {
@@ -30,7 +32,7 @@ export class Environment extends pulumi.ComponentResource {
       });
       register(this, definition, await admit(definition, assessed, directions));
     } catch (error) {
-      throw error instanceof HoldfastError ? new pulumi.RunError(error.message) : error;
+      throw error instanceof HoldfastError ? runError(error.message) : error;
     }
   }
 }
@@ -44,6 +46,7 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
     throw new HoldfastError("The manifests changed during this pass, so nothing was applied. Run it again.");
   }
   if (directions?.report && pulumi.runtime.isDryRun()) {
+    checkHandovers(assessed);
     await writeFile(directions.report, JSON.stringify(reportOf(assessed)));
     return assessed.filter((each) => !isRefused(each) && !each.verdict.paused);
   }

@@ -34,7 +34,15 @@ function mistakeIn(name: TypeName, formats: readonly Format[]): Finding | undefi
   const group = groupOf(name.apiVersion);
   const inGroup = (wanted?: string) => known.filter(({ apiVersion }) => groupOf(apiVersion) === wanted);
 
-  const namesake = closestKind(name, formats, 0);
+  if (
+    formats.some(({ apiVersion, unsupported }) => groupOf(apiVersion) === group && unsupported?.includes(name.kind))
+  ) {
+    const fix = `Set it up in another way. To pass it on to an operator that runs in the cluster, ${UNCHECKED_HINT}`;
+    return refusal(["kind"], `The kind ${name.kind} of ${group} is not supported by holdfast.`, fix);
+  }
+
+  const distinctive = formats.filter(({ commonName }) => !commonName);
+  const namesake = closestKind(name, distinctive, 0);
   if (namesake) return misnamed(name, namesake);
 
   // A custom resource's group always has a dot, so a group without one can only be Kubernetes' own.

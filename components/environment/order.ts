@@ -21,13 +21,14 @@ export function order(manifests: Checked[], cluster: string): Entry[] {
     }
   }
 
+  const all = manifests.map(({ manifest }) => manifest);
   const entries = new Map<Checked, Entry>();
   const entered = new Set<Checked>();
   function place(checked: Checked): Entry | undefined {
     if (entered.has(checked)) return entries.get(checked);
     entered.add(checked);
     const { manifest, kind, rendered } = checked;
-    const references = [...rendered.flatMap(referencesOf), ...(kind.needs?.(manifest) ?? [])];
+    const references = [...rendered.flatMap(referencesOf), ...(kind.needs?.(manifest, all) ?? [])];
     const needed = new Set(references.flatMap((ref) => providers.get(keyOf(ref)) ?? []));
     const needs = [...needed].flatMap((other) => place(other)?.id ?? []);
     const entry = { ...checked, id: idOf(cluster, refOf(manifest)), cluster, needs };

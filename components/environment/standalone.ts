@@ -1,16 +1,17 @@
 /** The base of every kind's component, for use in any Pulumi program. */
 import * as pulumi from "@pulumi/pulumi";
-import { parseManifest } from "./parse.ts";
 import { checkOptions } from "../kubernetes/annotations.ts";
 import { connect, type Connection } from "../kubernetes/connection.ts";
 import { declare } from "../kubernetes/declare.ts";
-import { type Finding, formatFinding, isRefusal } from "../kubernetes/findings.ts";
+import { type Finding, formatFinding, HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { createContext, judge } from "../kubernetes/verdict.ts";
+import { parseManifest } from "./parse.ts";
+import { runError } from "./run-error.ts";
 
 /** `T`, with an `Input` allowed at any depth. */
 export type DeepInput<T> = pulumi.Input<
@@ -42,11 +43,17 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
 
     const inputs = pulumi.output({ args, settings: settingsOf(this.getProvider("kubernetes:index:Any")) });
     const building = inputs.apply(async (resolved) => {
+      // The URN is known once `opts.dependsOn` is done. Guards that read the cluster any sooner would miss its work.
+      await new Promise((resolve) => this.urn.apply(resolve));
       const secret = await pulumi.isSecret(pulumi.output(args));
       // It has no resources of its own to add, but it carries those that the arguments came from.
       const dependsOn = inputs.apply((): pulumi.Resource[] => []);
       const given = resolved.args as ManifestArgs<unknown>;
-      return build({ parent: this, dependsOn }, kind, name, given, resolved.settings, secret);
+      return build({ parent: this, dependsOn }, kind, name, given, resolved.settings, secret).catch(
+        (error: unknown) => {
+          throw error instanceof HoldfastError ? runError(`${kind.kind} "${name}": ${error.message}`) : error;
+        },
+      );
     });
     void isKnown(building).then((known) => {
       if (!known) void pulumi.log.warn(UNKNOWN_ARGUMENTS, this);
@@ -112,12 +119,12 @@ async function build<M extends Manifest>(
   secret: boolean,
 ) {
   const refused = (findings: Finding[]) =>
-    new pulumi.RunError([`${kind.kind} "${name}" is refused.`, ...findings.map(formatFinding)].join("\n"));
+    runError([`${kind.kind} "${name}" is refused.`, ...findings.map(formatFinding)].join("\n"));
   function report(findings: Finding[]): void {
     for (const finding of findings.filter((f) => !isRefusal(f))) void pulumi.log.warn(formatFinding(finding), parent);
     if (findings.some(isRefusal)) throw refused(findings.filter(isRefusal));
   }
-  if (cluster) throw new pulumi.RunError(`${kind.kind} "${name}": its provider sets \`cluster\`. Use \`context\`.`);
+  if (cluster) throw runError(`${kind.kind} "${name}": its provider sets \`cluster\`. Use \`context\`.`);
 
   const metadata = { name, namespace, ...(args.metadata as Partial<Metadata>) };
   const parsed = parseManifest({ ...args, apiVersion: kind.apiVersion, kind: kind.kind, metadata }, kind);

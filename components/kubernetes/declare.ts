@@ -9,7 +9,7 @@ import type { Manifest } from "./format.ts";
 import { type Job, STEP_COMMAND } from "./job.ts";
 import type { Task, Teardown } from "./kind.ts";
 import { nameOfPart } from "./names.ts";
-import { groupOf } from "./objects.ts";
+import { groupOf, keyOf, refOf } from "./objects.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
 import { isSecret } from "./secrets.ts";
 import type { JudgedChild, Verdict } from "./verdict.ts";
@@ -81,5 +81,14 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, opts
   const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(text) : text;
-  return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, opts);
+  const aliases = formerNamesOf(step, manifest, owner).map((former) => ({ name: former }));
+  return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, { ...opts, aliases });
+}
+
+function formerNamesOf(step: Task | Teardown, manifest: Manifest, owner: string): string[] {
+  if (step.part === "task" || !step.formerMaker) return [];
+  // In an environment, an owner's name is its cluster's followed by the manifest's key.
+  const key = keyOf(refOf(manifest));
+  const cluster = owner.endsWith(`/${key}`) ? owner.slice(0, -key.length) : "";
+  return [nameOfPart(cluster + step.formerMaker, step)];
 }

@@ -12,6 +12,10 @@ export interface Manifest {
 export interface Format<M extends Manifest = Manifest> {
   apiVersion: string;
   kind: string;
+  /** Unrelated API groups have a kind of this name too, so another group is no sign of a mistake. */
+  commonName?: boolean;
+  /** Kinds of the same operator that holdfast does not run. */
+  unsupported?: readonly string[];
   /** Checks a whole manifest and fills in its defaults. */
   schema: z.ZodType<M>;
   /** Warnings and refusals that need the parsed manifest and nothing live. */
@@ -19,8 +23,8 @@ export interface Format<M extends Manifest = Manifest> {
   /** The Kubernetes objects of a first install, with `<random>` for generated credentials. */
   render(manifest: M): KubeObject[];
   /** What must be applied first, if the environment declares it, beyond what the rendered objects refer to. */
-  needs?(manifest: M): ObjectRef[];
-  /** Further names by which other manifests' `needs` can ask for this one. */
+  needs?(manifest: M, all: readonly Manifest[]): ObjectRef[];
+  /** Further names by which `needs` and `Context.declared` can ask for this one. No two manifests may share one. */
   provides?(manifest: M): ObjectRef[];
   /** Lines for `validate` and `plan` that say how the manifest is understood. */
   describe?(manifest: M): string[];

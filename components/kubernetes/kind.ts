@@ -20,8 +20,8 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
 }
 
 export interface Behaviour<M extends Manifest = Manifest> {
-  /** Reads live and says what should exist and what must be done. Writes nothing. */
-  assess(manifest: M, context: Context): Promise<Assessment>;
+  /** Reads live and says what should exist and what must be done. Writes nothing. `owner` is from `ownerFor`. */
+  assess(manifest: M, context: Context, owner: string): Promise<Assessment>;
   health(manifest: M, cluster: Cluster): Promise<Health>;
   procedures?: Procedure[];
 }
@@ -90,6 +90,10 @@ export interface Teardown {
   part: "teardown";
   procedure: string;
   input: unknown;
+  /** Names what it removes, if an edit can point the manifest at something else. It then runs for the former key. */
+  key?: string;
+  /** The manifest or component of this stack that had `key` until now. Its teardown moves here and does not run. */
+  formerMaker?: string;
 }
 
 export interface Condition {

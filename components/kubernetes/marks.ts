@@ -19,8 +19,9 @@ const PROVIDER_SWITCHES = {
   "pulumi.com/skipAwait": "true",
 };
 
+/** Whether it is holdfast's own bookkeeping, which plans do not list. */
 export function isMark(annotation: string): boolean {
-  return annotation === OWNER || annotation === DIGEST || annotation in PROVIDER_SWITCHES;
+  return annotation.startsWith("applied.holdfast.dev/") || annotation in PROVIDER_SWITCHES;
 }
 
 /**

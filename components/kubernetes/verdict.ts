@@ -52,7 +52,7 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
   const context = { ...shared, adopting };
   let assessment: Assessment;
   try {
-    assessment = await (await kind.load()).assess(manifest, context);
+    assessment = await (await kind.load()).assess(manifest, context, owner);
   } catch (error) {
     // Guards try some changes as dry runs. One that the server calls invalid is the manifest's fault.
     if (!(error instanceof ApiError && error.status === 422)) throw error;

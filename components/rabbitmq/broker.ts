@@ -10,7 +10,6 @@ const JSON_OUTPUT = ["--silent", "--formatter", "json"];
 
 const statusSchema = z.object({
   disk_nodes: z.array(z.string()),
-  running_nodes: z.array(z.string()),
   partitions: z.record(z.string(), z.unknown()).default({}),
   alarms: z.array(z.object({ node: z.string(), resource: z.string().optional(), type: z.string() })).default([]),
   versions: z.record(z.string(), z.object({ rabbitmq_version: z.string(), erlang_version: z.string() })),
@@ -20,7 +19,7 @@ const statusSchema = z.object({
 });
 
 /** How one node sees the cluster. */
-export type ClusterStatus = z.infer<typeof statusSchema>;
+export type ClusterStatus = z.infer<typeof statusSchema> & { running_nodes: string[] };
 
 const queueSchema = z.object({
   name: z.string(),
@@ -85,8 +84,10 @@ export class Broker {
     return this.run(["cat", path]);
   }
 
-  status(): Promise<ClusterStatus> {
-    return this.query(statusSchema, ["rabbitmqctl", "cluster_status", "--timeout", "20"]);
+  async status(): Promise<ClusterStatus> {
+    const status = await this.query(statusSchema, ["rabbitmqctl", "cluster_status", "--timeout", "20"]);
+    // 4.1 prints `running_nodes` as one string with the names run together. Only running nodes report a version.
+    return { ...status, running_nodes: Object.keys(status.versions) };
   }
 
   async vhosts(): Promise<string[]> {

@@ -16,7 +16,7 @@ import { imageIn } from "../observe.ts";
 import { listPods, type Place, recall, refsOf, remember } from "../place.ts";
 import { pluginsOf, replicasOf } from "../render/index.ts";
 import type { Proposal, Situation } from "../situation.ts";
-import { rolloutBlocker, splitOf, surveyNodes } from "../survey.ts";
+import { rolloutBlocker, splitOf, type Survey, surveyNodes } from "../survey.ts";
 import { CHORES, type Goal, goalSchema } from "./chores.ts";
 
 const GROW = "grow-queues";
@@ -85,9 +85,14 @@ export const settle = defineProcedure({
     const { place } = goal;
     const revision = await waitForRollout(place, step);
     const pods = await listPods(cluster, place);
-    const survey = await surveyNodes(cluster, pods);
+    let survey: Survey = [];
+    await step.waitFor(async () => {
+      survey = await surveyNodes(cluster, pods);
+      const silent = pods.find(({ metadata }) => !survey.some(({ pod }) => pod === metadata.name));
+      return silent && `the broker in ${silent.metadata.name} does not answer`;
+    });
     const split = splitOf(survey);
-    if (split || !survey[0]) throw new HoldfastError(`Nothing more was done, since ${split ?? "no broker answers"}.`);
+    if (split) throw new HoldfastError(`Nothing more was done, since ${split}.`);
 
     const memory = await recall(cluster, place);
     const facts = { memory, pods, rolled: memory.revision !== undefined && memory.revision !== revision };
@@ -96,7 +101,7 @@ export const settle = defineProcedure({
       await remember(cluster, place, await chore.run(goal, { pods, brokers, survey }, step));
     }
 
-    const version = Object.values(survey[0].status.versions)[0]?.rabbitmq_version ?? null;
+    const version = Object.values(survey[0]?.status.versions ?? {})[0]?.rabbitmq_version ?? null;
     const { username = null } = storedUserOf({ defaultUser: await cluster.get(refsOf(place).defaultUser) });
     await remember(cluster, place, { revision, members: goal.replicas, image: goal.image, version, username });
     step.did(`${pods.length} broker(s) ready on RabbitMQ ${version}`);

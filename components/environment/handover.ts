@@ -1,0 +1,43 @@
+/** Guards for teardowns with a key: what they remove must have one manifest, and survive a move to another. */
+import { HoldfastError, formatFinding, isRefusal, refusal } from "../kubernetes/findings.ts";
+import type { Manifest } from "../kubernetes/format.ts";
+import { labelOf, refOf } from "../kubernetes/objects.ts";
+import type { Verdict } from "../kubernetes/verdict.ts";
+import type { Entry } from "./order.ts";
+
+interface Judged {
+  entry: Pick<Entry, "cluster">;
+  manifest: Manifest;
+  verdict: Verdict;
+}
+
+function claimsOf<Each extends Judged>(all: Each[]) {
+  const claims = all.flatMap((judged) =>
+    judged.verdict.phases
+      .flat()
+      .flatMap((part) => (part.part === "teardown" && part.key ? { judged, teardown: part } : [])),
+  );
+  return [...Map.groupBy(claims, ({ judged, teardown }) => `${judged.entry.cluster}/${teardown.key}`).values()];
+}
+
+/** Catches the overlaps that `validate` cannot see, because a name comes from a Secret. */
+export function refuseRivals<Each extends Judged>(all: Each[]): Each[] {
+  for (const rivals of claimsOf(all).filter(({ length }) => length > 1)) {
+    const labels = rivals.map(({ judged }) => labelOf(refOf(judged.manifest))).join(" and ");
+    const finding = refusal([], `${labels} stand for the same thing.`, "Keep one of them.");
+    for (const { judged } of rivals) if (!judged.verdict.paused) judged.verdict.findings.push(finding);
+  }
+  return all;
+}
+
+/** A pass leaves out what is refused or paused. If that is an heir, its predecessor's teardown would run after all. */
+export function checkHandovers(all: Judged[]): void {
+  for (const { judged, teardown } of claimsOf(all).flatMap((claims) => (claims.length === 1 ? claims : []))) {
+    const refused = judged.verdict.findings.find(isRefusal);
+    if (!teardown.formerMaker || !(refused || judged.verdict.paused)) continue;
+    throw new HoldfastError(
+      `${labelOf(refOf(judged.manifest))} takes the place of ${teardown.formerMaker}, but is ` +
+        `${refused ? `refused: ${formatFinding(refused)}` : "paused."} Nothing was changed. Apply the renaming on its own first.`,
+    );
+  }
+}
