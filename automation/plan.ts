@@ -92,7 +92,9 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
   });
   const rejection = preview.rejections.get(id);
   const all = [...findings, ...(rejection ? [refusal([], rejection, "Nothing of this manifest was changed.")] : [])];
-  if (stranger && !adopting) {
+  // The program has checked the object's mark. If state has the rest of its manifest, a step made it, and died.
+  const isKnown = () => [...preview.state.resources.keys()].some((urn) => manifestOf(urn) === id);
+  if (stranger && !adopting && !isKnown()) {
     const message = `${labelOfName(nameOf(stranger.urn))} exists, but is not in this stack's state.`;
     all.push(refusal([], message, `Run \`holdfast adopt ${preview.environment}\` to take it over.`));
   }
