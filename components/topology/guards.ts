@@ -1,0 +1,81 @@
+/** What stands between a manifest and its cluster. */
+import { isOn } from "../kubernetes/annotations.ts";
+import { type Finding, refusal, warning } from "../kubernetes/findings.ts";
+import type { Context } from "../kubernetes/kind.ts";
+import { RUN_ADOPT } from "../kubernetes/marks.ts";
+import { labelOf, type Metadata, refOf } from "../kubernetes/objects.ts";
+import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "./address.ts";
+import { type Holding, partsOfOwner } from "./ledger.ts";
+import type { Session } from "./reach.ts";
+import { clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+
+const ALLOWED_NAMESPACES = "rabbitmq.com/topology-allowed-namespaces";
+const REFERENCE = ["spec", "rabbitmqClusterReference"];
+
+/** `cluster` is the metadata of the RabbitmqCluster, or of its StatefulSet, which has the same annotations. */
+export function guardReference(manifest: TopologyManifest, cluster: Metadata | undefined): Finding[] {
+  const place = placeOf(manifest);
+  const label = labelOf(clusterRefOf(place));
+  if (!cluster) {
+    return [refusal(REFERENCE, `${label} is neither declared nor running.`, "Correct the name, or add its manifest.")];
+  }
+  const { namespace } = manifest.metadata;
+  const allowed = cluster.annotations?.[ALLOWED_NAMESPACES]?.split(",") ?? [];
+  if (namespace === place.namespace || allowed.some((each) => each === "*" || each === namespace)) return [];
+  const fix = `Add ${namespace} to its annotation ${ALLOWED_NAMESPACES}, a list with commas and no spaces.`;
+  return [refusal([...REFERENCE, "namespace"], `${label} takes no topology from the namespace ${namespace}.`, fix)];
+}
+
+/** Two stacks would take it from each other in every pass, and either could delete it. */
+export function guardHolder(
+  manifest: TopologyManifest,
+  address: Address,
+  holding: Holding | undefined,
+  { owner, adopting }: { owner: string; adopting: boolean },
+): Finding[] {
+  const foreign = holding && partsOfOwner(holding.by).stack !== partsOfOwner(owner).stack;
+  if (!foreign || adopting || isOn(manifest, "adopt")) return [];
+  return [
+    refusal([], `${holding.by} holds ${labelOfAddress(address)}.`, `If that is gone from its stack: ${RUN_ADOPT}`),
+  ];
+}
+
+export function guardDefaultUser(address: Address, { username }: Session): Finding[] {
+  if (address.type !== "user" || address.name !== username) return [];
+  const message = "That is the cluster's default user, which its RabbitmqCluster looks after.";
+  return [refusal(["spec", "importCredentialsSecret"], message, "Import another username.")];
+}
+
+export async function guardPrerequisites(
+  manifest: TopologyManifest,
+  address: Address,
+  { api }: Session,
+  context: Context,
+): Promise<Finding[]> {
+  for (const needed of context.openEnded ? [] : prerequisitesOf(address)) {
+    // A User's name may be in a Secret, so there is no telling here whether one declares it. The step checks.
+    if (needed.type === "user" || context.declared(refOfAddress(placeOf(manifest), needed))) continue;
+    if (await api.get(pathOf(needed))) continue;
+    const message = `The broker has no ${labelOfAddress(needed)}, and no manifest declares it.`;
+    return [
+      refusal(
+        needed.type === "vhost" ? ["spec", "vhost"] : ["spec"],
+        message,
+        "Correct the name, or add its manifest.",
+      ),
+    ];
+  }
+  return [];
+}
+
+export async function warnOfOperator(
+  manifest: TopologyManifest,
+  address: Address,
+  context: Context,
+): Promise<Finding[]> {
+  if (!(await context.live(refOf(manifest)))) return [];
+  const message =
+    `The operator's own ${labelOf(refOf(manifest))} is still in the cluster. ` +
+    `If it is deleted while the operator runs, ${labelOfAddress(address)} goes with it.`;
+  return [warning([], message, "Stop the operator, clear that resource's finalizer, and then delete it.")];
+}

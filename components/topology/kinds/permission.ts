@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { strictObject } from "../../kubernetes/api/values.ts";
+import { refusal } from "../../kubernetes/findings.ts";
+import type { Manifest } from "../../kubernetes/format.ts";
+import { keyOf, type KubeObject, type ObjectRef, refOf } from "../../kubernetes/objects.ts";
+import { isSecret, valuesOf } from "../../kubernetes/secrets.ts";
+import { pathOf } from "../address.ts";
+import type { Description } from "../description.ts";
+import { credentialsRefOf, generatedUsername, importRefOf, loginOf, type UserManifest } from "../login.ts";
+import { API_VERSION, brokerName, localReference, rabbitmqClusterReference } from "../schema.ts";
+
+const pattern = z.string().default("");
+
+const spec = strictObject({
+  /** A user's name in RabbitMQ. Excludes `userReference`. */
+  user: brokerName.optional(),
+  /** A User manifest in the same namespace. Excludes `user`. */
+  userReference: localReference.optional(),
+  vhost: brokerName,
+  /** Regular expressions for the names that it may act on. One that is left out allows nothing. */
+  permissions: strictObject({ configure: pattern, write: pattern, read: pattern }),
+  rabbitmqClusterReference,
+});
+
+export type PermissionSpecInput = z.input<typeof spec>;
+
+function userRef(name: string, namespace: string | undefined): ObjectRef {
+  return { apiVersion: API_VERSION, kind: "User", name, namespace };
+}
+
+/** The Users that have this name in RabbitMQ, or may turn out to, since their Secret cannot be read offline. */
+function usersNamed(username: string, all: readonly Manifest[]): ObjectRef[] {
+  const users = all.filter((each): each is UserManifest => each.apiVersion === API_VERSION && each.kind === "User");
+  const secrets = new Map(all.filter(isSecret).map((each) => [keyOf(refOf(each)), each as KubeObject]));
+  return users
+    .filter((user) => {
+      const source = importRefOf(user);
+      const name = source ? valuesOf(secrets.get(keyOf(source))).username : generatedUsername(user.metadata);
+      return name === undefined || name === username;
+    })
+    .map(refOf);
+}
+
+export const permission: Description<z.output<typeof spec>> = {
+  kind: "Permission",
+  spec,
+  check({ user, userReference }) {
+    if (user && userReference) {
+      return [refusal(["spec", "userReference"], "It has both user and userReference.", "Keep one of the two.")];
+    }
+    return user || userReference ? [] : [refusal(["spec"], "It names no user.", "Set user or userReference.")];
+  },
+  address({ spec: { user, vhost }, login }) {
+    const name = user ?? login?.username;
+    return name === undefined ? undefined : { type: "permission", vhost, name };
+  },
+  settings: ({ permissions }) => ({ permissions }),
+  async read(api, address) {
+    const live = await api.get<Record<"configure" | "write" | "read", string>>(pathOf(address));
+    return live && { permissions: { configure: live.configure, write: live.write, read: live.read } };
+  },
+  write: (api, address, { spec: { permissions } }) => api.send("PUT", pathOf(address), permissions),
+  needs: ({ metadata, spec: { user, userReference } }, all) =>
+    userReference ? [userRef(userReference.name, metadata.namespace)] : usersNamed(user!, all),
+  async login({ metadata: { namespace }, spec: { userReference } }, lookup) {
+    if (!userReference) return { findings: [] };
+    const metadata = { name: userReference.name, namespace };
+    const declared = lookup.declared(userRef(metadata.name, namespace)) as UserManifest | undefined;
+    const username = declared
+      ? (await loginOf(declared, lookup)).login.username
+      : valuesOf(await lookup.live(credentialsRefOf(metadata))).username;
+    const message = `There is no User ${metadata.name}, and no Secret ${credentialsRefOf(metadata).name} that one made.`;
+    const unknown = refusal(
+      ["spec", "userReference"],
+      message,
+      "Add the User, or name a broker's user with spec.user.",
+    );
+    return {
+      login: { username: username || generatedUsername(metadata) },
+      findings: username || lookup.openEnded ? [] : [unknown],
+    };
+  },
+};

@@ -1,0 +1,152 @@
+/** One node's management API, over one tunnel that is opened on demand and closed when idle. */
+import { Agent, type IncomingMessage, request } from "node:http";
+import type { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
+import { withTimeout } from "es-toolkit/promise";
+import pLimit from "p-limit";
+import { reasonOf } from "../kubernetes/errors.ts";
+import { HoldfastError } from "../kubernetes/findings.ts";
+import type { Api } from "./description.ts";
+
+const READ_TIMEOUT_MS = 15_000;
+/** Making a vhost or a quorum queue waits for every node. */
+const WRITE_TIMEOUT_MS = 60_000;
+/** An open tunnel keeps the process alive, so this is also how long an exit can be delayed. */
+const IDLE_MS = 300;
+
+export interface Endpoint {
+  pod: string;
+  open(): Promise<Duplex>;
+  tls: boolean;
+  prefix: string;
+  username: string;
+  password: string;
+}
+
+/** The broker answered, and said no. */
+export class ManagementError extends HoldfastError {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A tunnel is a plain stream, without the socket methods that an agent calls between requests. */
+class TunnelAgent extends Agent {
+  readonly #endpoint: Endpoint;
+
+  constructor(endpoint: Endpoint) {
+    super({ keepAlive: true, maxSockets: 1 });
+    this.#endpoint = endpoint;
+  }
+
+  override createConnection(_options: unknown, done: (error: Error | null, stream: Duplex) => void): undefined {
+    this.#open().then(
+      (stream) => done(null, stream),
+      (error: Error) => done(error, undefined as never),
+    );
+  }
+
+  override keepSocketAlive(): boolean {
+    return true;
+  }
+
+  override reuseSocket(): void {}
+
+  async #open(): Promise<Duplex> {
+    // Requests hear of errors themselves. This is for the one that closing an idle tunnel raises.
+    const tunnel = (await this.#endpoint.open()).on("error", () => {});
+    if (!this.#endpoint.tls) return tunnel;
+    // The API server has vouched for the pod at the other end, whose certificate is for names that we do not use.
+    return connectTls({ socket: tunnel, rejectUnauthorized: false }).once("close", () => tunnel.destroy());
+  }
+}
+
+export class Management implements Api {
+  readonly #endpoint: Endpoint;
+  readonly #agent: Agent;
+  readonly #inTurn = pLimit(1);
+  #idle: NodeJS.Timeout | undefined;
+  /** Once the node has failed to answer, the requests in line must not each wait for it again. */
+  #failure: HoldfastError | undefined;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+    this.#agent = new TunnelAgent(endpoint);
+  }
+
+  async get<Body>(path: string): Promise<Body | undefined> {
+    const answer = await this.#call("GET", path).catch(notFound);
+    try {
+      return answer === undefined ? undefined : (JSON.parse(answer) as Body);
+    } catch {
+      throw new HoldfastError(`Pod ${this.#endpoint.pod} gave an answer to ${path} that holdfast cannot read.`);
+    }
+  }
+
+  async send(method: "PUT" | "POST", path: string, body: object): Promise<void> {
+    await this.#call(method, path, body);
+  }
+
+  async delete(path: string): Promise<void> {
+    await this.#call("DELETE", path).catch(notFound);
+  }
+
+  async #call(method: string, path: string, body?: object): Promise<string> {
+    const { status, answer } = await this.#inTurn(async () => {
+      if (this.#failure) throw this.#failure;
+      clearTimeout(this.#idle);
+      try {
+        return await withTimeout(
+          () => this.#exchange(method, path, body),
+          method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
+        );
+      } catch (error) {
+        const message = `The management API of pod ${this.#endpoint.pod} does not answer (${reasonOf(error)}).`;
+        throw (this.#failure = new HoldfastError(message));
+      } finally {
+        this.#idle = setTimeout(() => this.#agent.destroy(), IDLE_MS).unref();
+      }
+    });
+    if (status < 300) return answer;
+    throw new ManagementError(status, `RabbitMQ answered ${status} to ${method} /api${path}: ${reasonIn(answer)}.`);
+  }
+
+  async #exchange(method: string, path: string, body?: object) {
+    const { prefix, username, password } = this.#endpoint;
+    const headers = { "content-type": "application/json", accept: "application/json" };
+    const options = {
+      method,
+      path: `${prefix}/api${path}`,
+      headers,
+      auth: `${username}:${password}`,
+      agent: this.#agent,
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(options, resolve)
+        .on("error", reject)
+        .end(body && JSON.stringify(body));
+    });
+    return { status: response.statusCode!, answer: await text(response) };
+  }
+}
+
+function notFound(error: unknown): undefined {
+  if (error instanceof ManagementError && error.status === 404) return undefined;
+  throw error;
+}
+
+function reasonIn(answer: string): string {
+  try {
+    const { reason } = JSON.parse(answer) as { reason: string };
+    return reason
+      .replaceAll(/\s+/g, " ")
+      .replace(/[ .]+$/, "")
+      .slice(0, 400);
+  } catch {
+    return "no reason given";
+  }
+}
