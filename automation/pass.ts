@@ -55,7 +55,7 @@ export async function runPass(root: string, name: string, options: PassOptions):
   const failed =
     failures.length > 0 ||
     plan.manifests.some((manifest) => manifest.state === "refused") ||
-    Object.values(health).some((each) => each.state !== "Healthy");
+    Object.values(health).some((each) => each.state === "Unhealthy" || each.state === "Progressing");
   const result = failed ? "failed" : decision.waiting.length > 0 || decision.blocked ? "held" : "converged";
   return { result, plan, applied: decision.apply, waiting: decision.waiting, failures, health };
 }

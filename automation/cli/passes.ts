@@ -86,6 +86,7 @@ function outcomeText(
   const why = asked ? "waits for approval; add --yes to give it" : "is not applied, since the policy is `report`";
   const lines = [
     ...Object.entries(health).flatMap(([id, { state, summary }]) => {
+      if (state.startsWith("WaitingFor")) return line(paint("yellow", "!"), id, summary);
       if (state !== "Healthy") return line(bad, id, `not healthy: ${summary}`);
       return summary ? line(good, id, summary) : [];
     }),

@@ -12,10 +12,8 @@ interface EnvironmentStatus {
   error?: string;
 }
 
-const STYLES: Record<ManifestStatus["state"], Style> = {
+const STYLES: Partial<Record<ManifestStatus["state"], Style>> = {
   Healthy: "green",
-  Progressing: "yellow",
-  Pending: "yellow",
   Paused: "cyan",
   Absent: "dim",
   Unhealthy: "red",
@@ -54,7 +52,7 @@ function statusText({ environment, manifests, error }: EnvironmentStatus): strin
     const cells = [
       plain(label).padEnd(labels),
       cluster.padEnd(clusters),
-      paint(STYLES[state], state.padEnd(states)),
+      paint(STYLES[state] ?? "yellow", state.padEnd(states)),
       plain(summary),
     ];
     // `Ready` and `ReconcileSuccess` alone say no more than the row does.

@@ -63,8 +63,12 @@ const ALLOCATED: Record<string, (object: JsonObject) => void> = {
 };
 
 /** Removes, in place, what servers and controllers write. Returns warnings of anything removed that a person wrote. */
-export function dropServerFields(object: JsonObject): Finding[] {
+export function dropServerFields(object: JsonObject, ignoredFinalizers: readonly unknown[] = []): Finding[] {
   const metadata = at(object.metadata);
+  const { finalizers } = metadata;
+  if (Array.isArray(finalizers) && finalizers.every((name) => ignoredFinalizers.includes(name))) {
+    drop(metadata, ["finalizers"]);
+  }
   const exported = Boolean(metadata.uid ?? metadata.resourceVersion);
   const ignored = exported ? [] : CONTROLLER_METADATA.filter((field) => metadata[field] != null);
 

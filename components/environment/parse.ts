@@ -52,7 +52,7 @@ export function parseDocument(
   const identity = identify(name.value, formats, unchecked);
   if (identity.is === "mistake") return { findings: [identity.finding] };
 
-  const dropped = dropServerFields(value);
+  const dropped = dropServerFields(value, identity.is === "format" ? identity.format.ignoredFinalizers : []);
   if (identity.is === "format") {
     const { format } = identity;
     const parsed = parseManifest(value, format);

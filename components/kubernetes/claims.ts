@@ -51,6 +51,13 @@ export function refuseShrinking(what: string, from: string, to: string, at: Fiel
   return [refusal(at, `${what} is ${from} and cannot shrink to ${to}.`, `Keep ${from} or more.`)];
 }
 
+const FIXED_FIELDS = ["accessModes", "selector", "storageClassName", "volumeName", "volumeMode", "dataSource"] as const;
+
+/** For `Child.fixed`, so that not even leaving one of these out can plan a replacement. */
+export function fixedClaimFieldsOf({ spec }: Rendered<V1PersistentVolumeClaim>): Record<string, unknown> {
+  return Object.fromEntries(FIXED_FIELDS.map((field) => [field, spec?.[field]]));
+}
+
 /** Refuses what the provider would do by replacing the claim, and what the API would refuse halfway. */
 export async function guardClaim(
   desired: Rendered<V1PersistentVolumeClaim>,
@@ -58,13 +65,13 @@ export async function guardClaim(
   at: FieldPath,
   context: Context,
 ): Promise<Finding[]> {
-  const fixed = (["accessModes", "selector", "storageClassName", "volumeName", "volumeMode", "dataSource"] as const)
-    .filter((field) => unmet(desired.spec?.[field], live.spec?.[field]).length > 0)
-    .map((field) => {
+  const fixed = FIXED_FIELDS.filter((field) => unmet(desired.spec?.[field], live.spec?.[field]).length > 0).map(
+    (field) => {
       const [from, to] = [live, desired].map(({ spec }) => JSON.stringify(spec?.[field]) ?? "unset");
       const message = `Claim ${live.metadata.name} has ${from}, and cannot get ${to} without losing its data.`;
       return refusal([...at, field], message, "Put the value back, or add a new claim and copy the data to it.");
-    });
+    },
+  );
   const size = [...at, "resources", "requests", "storage"];
   const grows = compareQuantities(sizeOf(desired), sizeOf(live)) > 0;
   return [

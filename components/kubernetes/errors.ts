@@ -22,3 +22,9 @@ export function reasonOf(error: unknown): string {
   const { cause, message } = error as { cause?: unknown; message?: string };
   return cause ? reasonOf(cause) : message || String(error);
 }
+
+/** For `.catch`: what does not answer is unknown, which callers must not take for empty. */
+export function unanswered(error: unknown): undefined {
+  if (error instanceof HoldfastError) return undefined;
+  throw error;
+}

@@ -16,6 +16,8 @@ export interface Format<M extends Manifest = Manifest> {
   commonName?: boolean;
   /** Kinds of the same operator that holdfast does not run. */
   unsupported?: readonly string[];
+  /** Finalizers that the operator has its users write. They are dropped without the usual warning. */
+  ignoredFinalizers?: readonly string[];
   /** Checks a whole manifest and fills in its defaults. */
   schema: z.ZodType<M>;
   /** Warnings and refusals that need the parsed manifest and nothing live. */

@@ -19,6 +19,7 @@ export async function keepAdoptedTemplate(
   wish: string,
   manifest: Manifest,
   context: Context,
+  isSecret: (value: unknown) => boolean = () => false,
 ): Promise<{ statefulSet: Rendered<V1StatefulSet>; kept: boolean; findings: Finding[] }> {
   const asIs = { statefulSet: desired, kept: false, findings: [] };
   const keptFor = live?.metadata.annotations?.[KEPT];
@@ -26,7 +27,12 @@ export async function keepAdoptedTemplate(
   const changes = await templateDifferences(context.cluster, desired, live);
   if (changes.length === 0) return asIs;
 
-  const lines = changes.slice(0, SHOWN).map(({ path, from, to }) => `${formatPath(path)}: ${show(from)} → ${show(to)}`);
+  const lines = changes
+    .slice(0, SHOWN)
+    .map(
+      ({ path, from, to }) =>
+        `${formatPath(path)}: ${[from, to].map((value) => (isSecret(value) ? "[secret]" : show(value))).join(" → ")}`,
+    );
   const more = changes.length > SHOWN ? [`and ${changes.length - SHOWN} more`] : [];
   const list = [...lines, ...more].map((line) => `\n  ${line}`).join("");
   const field = fieldOfOption(ALLOW_RESTART);

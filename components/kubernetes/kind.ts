@@ -81,6 +81,8 @@ export interface Task {
   procedure: string;
   input: unknown;
   due?: Effect;
+  /** Tells apart the tasks of one procedure. */
+  key?: string;
   /** The input holds a secret. */
   secret?: boolean;
 }
@@ -105,8 +107,8 @@ export interface Condition {
 }
 
 export interface Health {
-  /** `Progressing` may become `Healthy` by waiting. `Unhealthy` needs a person. */
-  state: "Healthy" | "Progressing" | "Unhealthy";
+  /** `Progressing` may become `Healthy` by waiting. `Unhealthy` needs a person, as does, by design, `WaitingFor…`. */
+  state: "Healthy" | "Progressing" | "Unhealthy" | `WaitingFor${string}`;
   /** One line: what it is waiting for or suffering from, or how it is doing. */
   summary: string;
   conditions: Condition[];

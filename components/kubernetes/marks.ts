@@ -53,7 +53,8 @@ export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own prog
 export function guardOwnership(child: Child, live: Live, owner: string, adopting: boolean): Finding[] {
   const label = labelOf(refOf(live));
   const theirs = ownerOf(live);
-  if (live.metadata.deletionTimestamp && !child.fixed) {
+  // A StatefulSet may be in the middle of a swap.
+  if (live.metadata.deletionTimestamp && live.kind !== "StatefulSet") {
     return [refusal([], `${label} is being deleted.`, "Try again when it has gone.")];
   }
   if (theirs === owner || adopting) return [];

@@ -13,7 +13,7 @@ export function nameOfPart(owner: string, part: Part): string {
   // A plain object is its own manifest.
   if (part.part === "object" && owner.endsWith(`/${keyOf(refOf(part.object))}`)) return owner;
   const own = part.part === "object" ? keyOf(refOf(part.object)) : `${part.part}/${part.procedure}`;
-  return owner + SEPARATOR + own + (part.part === "teardown" && part.key ? `/${part.key}` : "");
+  return owner + SEPARATOR + own + (part.part !== "object" && part.key ? `/${part.key}` : "");
 }
 
 /** The id of the manifest that a resource belongs to. */

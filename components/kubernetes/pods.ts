@@ -24,6 +24,13 @@ export function isRunning(pod: Pod, container: string): boolean {
   return !!pod.status?.containerStatuses?.some(({ name, state }) => name === container && state?.running);
 }
 
+/** Whether the container has ever run, as opposed to waiting for an image or a node. */
+export function hasStarted({ status }: Pod, container: string): boolean {
+  return !!status?.containerStatuses?.some(
+    ({ name, state, restartCount }) => name === container && (restartCount > 0 || !state?.waiting),
+  );
+}
+
 /** A StatefulSet's pod is named after its position. */
 export function ordinalOf(name: string): number {
   return Number(name.slice(name.lastIndexOf("-") + 1));

@@ -71,24 +71,27 @@ export function firstRolledOrdinal({ updateStrategy }: Pick<V1StatefulSetSpec, "
   return updateStrategy?.type === "OnDelete" ? Infinity : (updateStrategy?.rollingUpdate?.partition ?? 0);
 }
 
+/** Whether the controller is to replace the pod with one of the present template. */
+export function isStale({ metadata }: Pod, set: StatefulSet): boolean {
+  const isRolled = ordinalOf(metadata.name) >= firstRolledOrdinal(set.spec ?? {});
+  return isRolled && metadata.labels?.["controller-revision-hash"] !== set.status?.updateRevision;
+}
+
 /** What keeps a StatefulSet from having every pod ready on its present template. */
 export function rolloutBlockerOf(set: StatefulSet, pods: Pod[]): Blocker | undefined {
   const { name, generation } = set.metadata;
   if (set.status?.observedGeneration !== generation) return { message: `StatefulSet ${name} is being picked up` };
 
   const replicas = set.spec?.replicas ?? 1;
-  const isStale = (pod: Pod) =>
-    ordinalOf(pod.metadata.name) >= firstRolledOrdinal(set.spec ?? {}) &&
-    pod.metadata.labels?.["controller-revision-hash"] !== set.status?.updateRevision;
   const blockers = pods.flatMap((pod) => {
     const blocker = blockerOf(pod);
     // The controller is about to replace a stale pod, which may be the very cure.
-    return blocker ? { ...blocker, hopeless: blocker.hopeless && !isStale(pod) } : [];
+    return blocker ? { ...blocker, hopeless: blocker.hopeless && !isStale(pod, set) } : [];
   });
   const stopping = pods.find(isTerminating);
   const blocker = blockers.find(({ hopeless }) => hopeless) ?? (stopping && blockerOf(stopping)) ?? blockers[0];
   if (blocker) return blocker;
   if (pods.length !== replicas) return { message: `StatefulSet ${name} has ${pods.length} of ${replicas} pods` };
-  const stale = pods.findLast(isStale);
+  const stale = pods.findLast((pod) => isStale(pod, set));
   return stale && { message: `pod ${stale.metadata.name} is due to restart` };
 }

@@ -1,6 +1,6 @@
 import { deletesData } from "../kubernetes/annotations.ts";
 import { builtInKind } from "../kubernetes/api/kinds.ts";
-import { type Claim, guardClaim } from "../kubernetes/claims.ts";
+import { type Claim, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
 import { type Finding, refusal } from "../kubernetes/findings.ts";
 import type { Assessment, Child, Context } from "../kubernetes/kind.ts";
 import { type KubeObject, labelOf, type Live, refOf } from "../kubernetes/objects.ts";
@@ -22,8 +22,9 @@ export async function assess(manifest: KubeObject, context: Context): Promise<As
     shared: manifest.kind === "Namespace",
   };
 
-  if (live && manifest.kind === "PersistentVolumeClaim") {
-    findings.push(...(await guardClaim(manifest, live as Claim, ["spec"], context)));
+  if (manifest.kind === "PersistentVolumeClaim") {
+    child.fixed = fixedClaimFieldsOf(live ?? manifest);
+    if (live) findings.push(...(await guardClaim(manifest, live as Claim, ["spec"], context)));
   }
   if (isWorkload(manifest) && manifest.kind === "StatefulSet") {
     child.fixed = fixedFieldsOf(live ?? manifest);

@@ -139,9 +139,3 @@ export function podOfNode(node: string): string {
 export function labelOfQueue({ name, vhost }: Pick<QueueInfo, "name" | "vhost">): string {
   return `${JSON.stringify(name)}${vhost === "/" ? "" : ` in vhost ${JSON.stringify(vhost)}`}`;
 }
-
-/** For `.catch`: a node that does not answer is unknown, which callers must not take for empty. */
-export function unanswered(error: unknown): undefined {
-  if (error instanceof HoldfastError) return undefined;
-  throw error;
-}

@@ -1,9 +1,10 @@
 /** Gathers what `conditions.ts` judges. */
 import type { V1EndpointSlice, V1StatefulSet } from "@kubernetes/client-node";
 import type { Cluster } from "../kubernetes/cluster.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import type { Health } from "../kubernetes/kind.ts";
 import { isReady, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
-import { Broker, unanswered } from "./broker.ts";
+import { Broker } from "./broker.ts";
 import { type Brokers, healthOf } from "./conditions.ts";
 import { listPods, placeOf, refsOf } from "./place.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";

@@ -2,9 +2,9 @@
 import type { V1Container, V1LabelSelector } from "@kubernetes/client-node";
 import { deletesData } from "../kubernetes/annotations.ts";
 import { type FieldPath, type Finding, refusal, warning } from "../kubernetes/findings.ts";
+import { pruned } from "../kubernetes/prune.ts";
 import { selectorOf } from "./render/metadata.ts";
 import { BROKER_CONTAINER, DATA_VOLUME, SETUP_CONTAINER } from "./render/names.ts";
-import { pruned } from "./render/prune.ts";
 import { renderService } from "./render/services.ts";
 import { isPersistent, podOverrideOf } from "./render/settings.ts";
 import { renderStatefulSet, type StatefulSet } from "./render/stateful-set.ts";

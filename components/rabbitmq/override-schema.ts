@@ -7,7 +7,7 @@ import type {
   V1StatefulSetUpdateStrategy,
 } from "@kubernetes/client-node";
 import { z } from "zod";
-import { annotationsSchema, kubeSchema, kubeShape, labelsSchema, strictObject } from "../kubernetes/api/schema.ts";
+import { annotationsSchema, kube, kubeShape, labelsSchema, strictObject } from "../kubernetes/api/schema.ts";
 import { podOverrideRefusals } from "./pod-rules.ts";
 
 const extraMetadata = {
@@ -29,9 +29,6 @@ const podSchema = z.lazy(() => {
     }
   });
 });
-
-/** A Kubernetes type that is written as it is read. */
-export const kube = <T>(type: string) => kubeSchema<T>(type) as z.ZodType<T, T>;
 
 const claimTemplateSchema = strictObject({
   /** Default: `v1`. */

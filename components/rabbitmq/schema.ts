@@ -2,16 +2,18 @@
 import type { V1Affinity, V1Toleration } from "@kubernetes/client-node";
 import { z } from "zod";
 import {
+  amountSchema as amount,
   annotationsSchema,
   explained,
+  kube,
   labelsSchema,
   mapOf,
   metadataSchema,
-  quantitySchema,
+  optionalText as text,
   strictObject,
 } from "../kubernetes/api/schema.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
-import { kube, overrideSchema } from "./override-schema.ts";
+import { overrideSchema } from "./override-schema.ts";
 
 export const API_VERSION = "rabbitmq.com/v1beta1";
 export const KIND = "RabbitmqCluster";
@@ -21,16 +23,7 @@ const DEFAULT_UPDATER_IMAGE = "ghcr.io/rabbitmq/default-user-credential-updater:
 // Pods are labelled `<name>-server-<hash of 10>`, and a label holds 63 characters.
 const MAX_NAME_LENGTH = 45;
 
-/** Exported manifests spell an unset string as an empty one. */
-const text = z
-  .string()
-  .transform((value) => value || undefined)
-  .optional();
 const configText = (maxLength: number) => z.string().max(maxLength);
-const amount = quantitySchema.refine(
-  (value) => !value.startsWith("-"),
-  explained("This quantity is negative.", "Use zero or more."),
-);
 
 const metadata = metadataSchema({ namespaced: true })
   .refine(({ name }) => name.length <= MAX_NAME_LENGTH, {

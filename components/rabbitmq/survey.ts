@@ -1,9 +1,10 @@
 /** Asks every running node, since one that has formed a cluster of its own looks well to itself. */
 import { groupBy } from "es-toolkit/array";
 import type { Cluster } from "../kubernetes/cluster.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import { type Blocker, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
 import { rolloutBlockerOf, type StatefulSet } from "../kubernetes/statefulsets.ts";
-import { Broker, type ClusterStatus, unanswered } from "./broker.ts";
+import { Broker, type ClusterStatus } from "./broker.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";
 
 /** Only the nodes that answered. */

@@ -1,4 +1,5 @@
 /** What an image's tag says about its broker, and which upgrades RabbitMQ supports. */
+import { tagOf } from "../kubernetes/images.ts";
 
 /** For a new cluster that names no image. A running cluster keeps the image it has. */
 export const DEFAULT_IMAGE = "rabbitmq:4.3.4-management";
@@ -14,11 +15,6 @@ export interface UpgradeProblem {
   reason: "downgrade" | "skipped";
   /** The series or version to go through next. */
   via?: string;
-}
-
-/** The tag alone: a colon before the last slash belongs to a registry port, and one after `@` to a digest. */
-export function tagOf(image: string): string | undefined {
-  return /:([^:/]+)$/.exec(image.replace(/@.*/, ""))?.[1];
 }
 
 export function versionOf(image: string): Version | undefined {

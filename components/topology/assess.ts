@@ -2,10 +2,10 @@
 import { assessAdoption, type Operator } from "../kubernetes/adoption.ts";
 import { deletesData, isOn } from "../kubernetes/annotations.ts";
 import { digestOf } from "../kubernetes/compare.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import { type Finding, isRefusal } from "../kubernetes/findings.ts";
 import type { Assessment, Context, Part, Teardown } from "../kubernetes/kind.ts";
 import { type KubeObject, refOf } from "../kubernetes/objects.ts";
-import { unanswered } from "../rabbitmq/broker.ts";
 import { refsOf } from "../rabbitmq/place.ts";
 import { replicasOf } from "../rabbitmq/render/settings.ts";
 import type { RabbitmqManifest } from "../rabbitmq/schema.ts";

@@ -117,7 +117,7 @@ export class Management implements Api {
 
   async #exchange(method: string, path: string, body?: object) {
     const { prefix, username, password } = this.#endpoint;
-    const headers = { "content-type": "application/json", accept: "application/json" };
+    const headers = { "content-type": "application/json" };
     const options = {
       method,
       path: `${prefix}/api${path}`,

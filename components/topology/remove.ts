@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Cluster } from "../kubernetes/cluster.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import type { Effect } from "../kubernetes/kind.ts";
 import { defineProcedure, type Step } from "../kubernetes/procedure.ts";
-import { type QueueInfo, unanswered } from "../rabbitmq/broker.ts";
+import { type QueueInfo } from "../rabbitmq/broker.ts";
 import { type Place, placeSchema } from "../rabbitmq/place.ts";
 import { type Address, addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "./address.ts";
 import { ensureAccess } from "./declare.ts";

@@ -1,6 +1,8 @@
 /** Lays objects down as an operator leaves them. No operator runs: its resource, webhooks and Deployment are inert. */
 import { execa } from "execa";
 import { expect } from "vitest";
+import { Cluster } from "../../components/kubernetes/cluster.ts";
+import { absent } from "../../components/kubernetes/errors.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { eventually, type TestProject } from "./project.ts";
 
@@ -47,6 +49,9 @@ export async function layDown(
   });
   await project.kubectl("wait", "--for=condition=Established", `crd/${crdNameOf(resource)}`);
   const { metadata } = await create({ ...resource, metadata: { ...resource.metadata, finalizers: [finalizer] } });
+  // If the test fails before adoption, the finalizer would hold up the CRD's deletion in the next one.
+  const ref = { apiVersion, kind, name: resource.metadata.name, namespace: project.name };
+  project.cleanUps.push(() => new Cluster({}).patch(ref, { metadata: { finalizers: null } }).catch(absent));
   const owner = {
     apiVersion,
     kind,

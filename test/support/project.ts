@@ -38,6 +38,8 @@ export class TestProject {
   readonly cluster = new Cluster({ context: "sandbox" });
   /** Everything that any command has printed. */
   transcript = "";
+  /** Run before the namespace is deleted. */
+  readonly cleanUps: (() => Promise<unknown>)[] = [];
 
   private constructor(root: string, name: string) {
     this.root = root;
@@ -179,6 +181,7 @@ export class TestProject {
 
   /** Frees the machine at once: the pods are not waited for. */
   async dispose(): Promise<void> {
+    for (const cleanUp of this.cleanUps) await cleanUp();
     await this.kubectl("delete", "statefulsets,deployments,cronjobs", "--all", "--cascade=orphan");
     await this.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false");
     await this.kubectl("delete", "namespace", this.name, "--wait=false", "--ignore-not-found");

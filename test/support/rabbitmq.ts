@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "amqplib";
 import { toMerged } from "es-toolkit/object";
+import pRetry from "p-retry";
 import { expect } from "vitest";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
@@ -83,7 +84,11 @@ interface Target {
 export async function openChannel(project: TestProject, { ordinal, url, socket }: Target = {}) {
   const address = new URL(url ?? (await credentialsOf(project)).connection_string!);
   if (ordinal !== undefined) address.hostname = `r-server-${ordinal}.r-nodes.${project.name}.svc`;
-  const connection = await connect(address.href, { timeout: 5_000, ...socket });
+  // A Service's rules follow its endpoints a moment later.
+  const connection = await pRetry(() => connect(address.href, { timeout: 5_000, ...socket }), {
+    retries: 4,
+    shouldRetry: ({ error }) => (error as NodeJS.ErrnoException).code === "ECONNREFUSED",
+  });
   connection.on("error", () => {});
   const channel = await connection.createConfirmChannel();
   channel.on("error", () => {});

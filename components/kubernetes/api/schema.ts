@@ -5,7 +5,7 @@ import { itemType, typeEntry } from "./table.ts";
 import { base64Schema, mapOf, quantitySchema, strictObject } from "./values.ts";
 
 export { annotationsSchema, labelsSchema, metadataSchema } from "./metadata.ts";
-export { explained, mapOf, quantitySchema, strictObject } from "./values.ts";
+export { amountSchema, explained, mapOf, optionalText, quantitySchema, strictObject } from "./values.ts";
 
 const SCALARS: Record<string, () => z.ZodType> = {
   any: () => z.unknown(),
@@ -38,6 +38,9 @@ export function kubeSchema<T>(type: string, { partial = false }: { partial?: boo
   typeEntry(type);
   return schemaOf(type, partial) as z.ZodType<T>;
 }
+
+/** A Kubernetes type that is written as it is read. */
+export const kube = <T>(type: string) => kubeSchema<T>(type) as z.ZodType<T, T>;
 
 /** The schema of each field of a type, for an object that differs from the type in a few of them. */
 export function kubeShape(type: string, partial = false, mergeKey?: string): Record<string, z.ZodType> {

@@ -42,6 +42,12 @@ export function mapOf<Value extends z.ZodType>(value: Value, key: z.ZodString = 
   );
 }
 
+/** Exported manifests spell an unset string as an empty one. */
+export const optionalText = z
+  .string()
+  .transform((value) => value || undefined)
+  .optional();
+
 /** A quantity, written as a string or a number. It comes out as its canonical string. */
 export const quantitySchema = z
   .union([z.string(), z.number()])
@@ -50,6 +56,12 @@ export const quantitySchema = z
     explained("This is not a quantity.", "Write a number with an optional unit: 500m, 2, 512Mi, 10Gi."),
   )
   .transform(canonicalQuantity);
+
+/** A quantity that cannot be negative. */
+export const amountSchema = quantitySchema.refine(
+  (value) => !value.startsWith("-"),
+  explained("This quantity is negative.", "Use zero or more."),
+);
 
 /** Line breaks are allowed because Go's decoder skips them, and `base64` wraps its output. */
 export const base64Schema = z

@@ -1,6 +1,6 @@
 import { fieldOfOption, optionOf } from "../../kubernetes/annotations.ts";
 import { type Finding, formatPath, refusal } from "../../kubernetes/findings.ts";
-import type { Pod } from "../../kubernetes/pods.ts";
+import { hasStarted } from "../../kubernetes/pods.ts";
 import type { ClusterStatus } from "../broker.ts";
 import { imageIn, type Observed } from "../observe.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
@@ -11,17 +11,11 @@ const ALLOW_VERSION = "allow-version";
 const FIELD = ["spec", "image"];
 const KHEPRI = "khepri_db";
 
-function hasStarted({ status }: Pod): boolean {
-  return !!status?.containerStatuses?.some(
-    ({ name, state, restartCount }) => name === BROKER_CONTAINER && (restartCount > 0 || !state?.waiting),
-  );
-}
-
 /** The versions that have touched the data. An image that never started, such as a mistyped one, is not among them. */
 export function versionsThatRan({ pods, memory, current }: Observed): Version[] {
   const stopped = current?.spec?.replicas === 0 && !memory.version ? [imageIn(current.spec.template.spec)] : [];
   const images = [
-    ...pods.filter(hasStarted).map(({ spec }) => imageIn(spec)),
+    ...pods.filter((pod) => hasStarted(pod, BROKER_CONTAINER)).map(({ spec }) => imageIn(spec)),
     ...stopped,
     memory.version && `:${memory.version}`,
   ];

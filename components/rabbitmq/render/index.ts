@@ -2,11 +2,11 @@
 import type { V1PodDisruptionBudget, V1Role, V1RoleBinding, V1ServiceAccount } from "@kubernetes/client-node";
 import { isOn } from "../../kubernetes/annotations.ts";
 import type { Rendered } from "../../kubernetes/objects.ts";
+import { pruned } from "../../kubernetes/prune.ts";
 import type { RabbitmqManifest } from "../schema.ts";
 import { needsRole, renderRole, renderRoleBinding, renderServiceAccount } from "./access.ts";
 import { type ConfigMap, renderPluginsConf, renderServerConf } from "./config-maps.ts";
 import { renderDisruptionBudget } from "./disruption-budget.ts";
-import { pruned } from "./prune.ts";
 import { renderCookie, renderDefaultUser, type Secret, type User } from "./secrets.ts";
 import { renderNodesService, renderService, type Service } from "./services.ts";
 import { imageOf, ownsDefaultUser } from "./settings.ts";

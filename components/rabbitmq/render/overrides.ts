@@ -1,8 +1,8 @@
 /** Applies `override.statefulSet.spec.template.spec`: a strategic merge, and the operator's corrections to it. */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import { strategicMerge } from "../../kubernetes/api/merge.ts";
+import { pruned } from "../../kubernetes/prune.ts";
 import { BROKER_CONTAINER, COOKIE_VOLUME, DATA_VOLUME } from "./names.ts";
-import { pruned } from "./prune.ts";
 
 // Merging puts new items first. Later variables expand these, and the data mount lies inside the cookie mount.
 const LEADING_ENV = ["MY_POD_NAME", "MY_POD_NAMESPACE", "K8S_SERVICE_NAME"];

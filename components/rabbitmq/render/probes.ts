@@ -1,7 +1,8 @@
 import type { V1Probe } from "@kubernetes/client-node";
+import { tagOf } from "../../kubernetes/images.ts";
 import type { RabbitmqManifest } from "../schema.ts";
 import { LEGACY_PROBE } from "../switches.ts";
-import { isBefore, tagOf, versionOf } from "../version.ts";
+import { isBefore, versionOf } from "../version.ts";
 import { configuredValue, tlsOf } from "./settings.ts";
 
 const TIMING = { initialDelaySeconds: 10, timeoutSeconds: 5, periodSeconds: 10 };

@@ -1,11 +1,11 @@
 import type { V1Service, V1ServiceSpec } from "@kubernetes/client-node";
 import { strategicMerge } from "../../kubernetes/api/merge.ts";
 import type { Rendered } from "../../kubernetes/objects.ts";
+import { pruned } from "../../kubernetes/prune.ts";
 import type { RabbitmqManifest } from "../schema.ts";
 import { EPMD, servicePorts } from "./listeners.ts";
 import { childMetadata, selectorOf, withExtra } from "./metadata.ts";
 import { namesOf } from "./names.ts";
-import { pruned } from "./prune.ts";
 
 export type Service = Rendered<V1Service> & { spec: V1ServiceSpec };
 

@@ -1,12 +1,13 @@
 /** Keeps the broker and the default user's Secret on one password. */
 import { z } from "zod";
 import { fieldOfOption, optionOf } from "../../kubernetes/annotations.ts";
+import { unanswered } from "../../kubernetes/errors.ts";
 import { type Finding, HoldfastError, refusal } from "../../kubernetes/findings.ts";
 import type { Task } from "../../kubernetes/kind.ts";
 import { isReady, isRunning, type Pod } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import { valuesOf } from "../../kubernetes/secrets.ts";
-import { Broker, unanswered } from "../broker.ts";
+import { Broker } from "../broker.ts";
 import { newCookie } from "../credentials.ts";
 import { decideUser, parseUserFile, ROTATE, storedUserOf, type UserDecision } from "../guards/credentials.ts";
 import { listPods, type Place, placeSchema, refsOf, remember } from "../place.ts";
@@ -90,11 +91,11 @@ export async function applyStoredPassword(place: Place, pods: Pod[], step: Step)
 async function setPassword(broker: Broker, { username, password }: User): Promise<void> {
   const stdin = `${password}\n`;
   const users = await broker.query(z.array(z.object({ user: z.string() })), ["rabbitmqctl", "list_users"]);
-  // One command, so that a kill cannot leave a new user without its rights.
-  const create =
-    'add_user -- "$1" && rabbitmqctl set_user_tags -- "$1" administrator && rabbitmqctl set_permissions -- "$1" ".*" ".*" ".*"';
-  // rabbitmqctl reads until its input ends, which `head` sees to.
-  const script = `head -n 1 | rabbitmqctl ${users.some(({ user }) => user === username) ? 'change_password -- "$1"' : create}`;
+  // rabbitmqctl reads the password from its input only when it gets exactly two arguments. A new user is made in one
+  // command, so that a kill cannot leave it without its rights.
+  const script = users.some(({ user }) => user === username)
+    ? 'rabbitmqctl change_password "$1"'
+    : 'rabbitmqctl add_user "$1" && rabbitmqctl set_user_tags "$1" administrator && rabbitmqctl set_permissions "$1" ".*" ".*" ".*"';
   await broker.run(["sh", "-c", script, "sh", username], { stdin });
 }
 

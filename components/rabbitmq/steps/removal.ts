@@ -1,11 +1,11 @@
 /** Stopping every node at once, to scale to zero or for good. */
 import { z } from "zod";
 import { claimsOf } from "../../kubernetes/claims.ts";
-import { absent } from "../../kubernetes/errors.ts";
+import { absent, unanswered } from "../../kubernetes/errors.ts";
 import { refOf } from "../../kubernetes/objects.ts";
 import { isRunning, type Pod } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
-import { Broker, unanswered } from "../broker.ts";
+import { Broker } from "../broker.ts";
 import { guardRestart } from "../guards/replicas.ts";
 import { listPods, placeSchema, refsOf } from "../place.ts";
 import { replicasOf } from "../render/index.ts";

@@ -1,0 +1,50 @@
+/** HTTP to a pod, over `Cluster.forward`. */
+import { Agent, type IncomingMessage, request, type RequestOptions } from "node:http";
+import type { Duplex } from "node:stream";
+import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
+
+export interface Tunnel {
+  open(): Promise<Duplex>;
+  tls: boolean;
+}
+
+/** Keeps one tunnel open until it is destroyed. A tunnel lacks the socket methods that an agent calls between requests. */
+export class TunnelAgent extends Agent {
+  readonly #tunnel: Tunnel;
+
+  constructor(tunnel: Tunnel) {
+    super({ keepAlive: true, maxSockets: 1 });
+    this.#tunnel = tunnel;
+  }
+
+  override createConnection(_options: unknown, done: (error: Error | null, stream: Duplex) => void): undefined {
+    this.#open().then(
+      (stream) => done(null, stream),
+      (error: Error) => done(error, undefined as never),
+    );
+  }
+
+  override keepSocketAlive(): boolean {
+    return true;
+  }
+
+  override reuseSocket(): void {}
+
+  async exchange(options: RequestOptions, body?: string): Promise<{ status: number; answer: string }> {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request({ ...options, agent: this }, resolve)
+        .on("error", reject)
+        .end(body);
+    });
+    return { status: response.statusCode!, answer: await text(response) };
+  }
+
+  async #open(): Promise<Duplex> {
+    // Requests hear of errors themselves. This is for the one that closing an idle tunnel raises.
+    const stream = (await this.#tunnel.open()).on("error", () => {});
+    if (!this.#tunnel.tls) return stream;
+    // The API server has vouched for the pod at the other end, whose certificate is for names that we do not use.
+    return connectTls({ socket: stream, rejectUnauthorized: false }).once("close", () => stream.destroy());
+  }
+}
