@@ -1,0 +1,115 @@
+/** Reads a server, asks the guards, and lays out its objects and steps: main first, then one secondary at a time. */
+import { assessAdoption, type Operator } from "../kubernetes/adoption.ts";
+import { deletesData, isOn } from "../kubernetes/annotations.ts";
+import { type Claim, CLAIMS, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
+import { digestOf } from "../kubernetes/compare.ts";
+import { type Finding, refusal } from "../kubernetes/findings.ts";
+import { keepAdoptedTemplate } from "../kubernetes/kept-template.ts";
+import type { Assessment, Child, Context, Part } from "../kubernetes/kind.ts";
+import { mark } from "../kubernetes/marks.ts";
+import { type KubeObject, type ObjectRef, refOf } from "../kubernetes/objects.ts";
+import { keepRestartStamps, willRoll } from "../kubernetes/restarts.ts";
+import { fixedFieldsOf } from "../kubernetes/statefulsets.ts";
+import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts";
+import { observe, type Observed, type PlannedNode } from "./observe.ts";
+import { keeperOf } from "./place.ts";
+import { type NodeSet, renderTeamCity, secretPathsOf } from "./render/index.ts";
+import { identityLabelsOf } from "./render/names.ts";
+import type { TeamCityManifest } from "./schema.ts";
+import { assessBackup } from "./steps/backup.ts";
+import { assessCover, uncover } from "./steps/cover.ts";
+import { recreate } from "./steps/recreate.ts";
+import { assessSettle } from "./steps/settle.ts";
+
+const OPERATOR: Operator = {
+  manager: "manager",
+  finalizer: "teamcity.jetbrains.com/finalizer",
+  image: /teamcity-operator/,
+  lease: "1d18db30.jetbrains.com",
+};
+
+export async function assess(manifest: TeamCityManifest, context: Context, owner: string): Promise<Assessment> {
+  const observed = await observe(manifest, context.cluster);
+  const { place } = observed;
+  const selectors = observed.nodes.flatMap(({ name, set }) => (set?.spec ? [[name, set.spec.selector.matchLabels]] : []));
+  const rendered = renderTeamCity(manifest, Object.fromEntries(selectors) as Record<string, Record<string, string>>);
+  const others = [...(rendered.serviceAccount ? [rendered.serviceAccount] : []), ...rendered.services, ...rendered.ingresses];
+
+  const claims = await Promise.all(rendered.claims.map((claim) => planClaim(manifest, claim, context)));
+  const nodes = await Promise.all(rendered.nodes.map((set, index) => planNode(manifest, set, index, observed, context)));
+  const main = nodes[0]!;
+  const backup = await assessBackup(manifest, observed, main, context);
+  const cover = assessCover(manifest, observed, main);
+  const objects = [...rendered.claims, ...others, ...rendered.nodes].map(refOf);
+  const adoption = await assessAdoption(OPERATOR, { resource: refOf(manifest), objects, keeper: keeperOf(place) }, context);
+
+  function phasesOf(node: PlannedNode): Part[][] {
+    const { name } = node.live;
+    const due = node.recreated ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` } : undefined;
+    const task = { ...recreate.task({ set: mark(node.child, owner) }, due), key: name, secret: !!node.child.secrets?.length };
+    return [[task], [node.child], [assessSettle(observed, node)]];
+  }
+  return {
+    findings: [
+      ...(await guardCheckpoint(manifest, context)),
+      ...guardIdentity(observed),
+      ...[adoption, ...claims, ...nodes, backup, cover].flatMap(({ findings }) => findings),
+    ],
+    phases: [
+      [adoption.task],
+      [...claims.map(({ child }) => child), ...others.map((object): Child => ({ part: "object", object }))],
+      [uncover.teardown({ place })],
+      [backup.task],
+      [cover.task],
+      ...nodes.flatMap(phasesOf),
+    ],
+    formerChildren: isOn(manifest, "paused") ? await listChildren(manifest, context) : [],
+  };
+}
+
+async function planClaim(manifest: TeamCityManifest, object: KubeObject, context: Context) {
+  const live: Claim | undefined = await context.live(refOf(object));
+  const index = manifest.spec.persistentVolumeClaims.findIndex(({ name }) => name === object.metadata.name);
+  const field = index < 0 ? ["spec", "dataDirVolumeClaim", "spec"] : ["spec", "persistentVolumeClaims", index, "spec"];
+  const retain = !deletesData(manifest) && !deletesData(object);
+  const child: Child = { part: "object", object, retain, fixed: fixedClaimFieldsOf(live ?? object) };
+  return { child, findings: live ? await guardClaim(object, live, field, context) : [] };
+}
+
+async function planNode(manifest: TeamCityManifest, rendered: NodeSet, index: number, { nodes }: Observed, context: Context): Promise<PlannedNode> {
+  const live = nodes[index]!;
+  const { set, pod } = live;
+  const stamped = keepRestartStamps(rendered, set?.spec?.template.metadata?.annotations);
+  const isSecret = (value: unknown) => /token|password|secret/i.test(JSON.stringify(value) ?? "");
+  const kept = await keepAdoptedTemplate(stamped, set, digestOf(rendered.spec.template), manifest, context, isSecret);
+  const object = kept.statefulSet as NodeSet;
+  const recreated = changesServiceName(rendered, set);
+  const restarts = !!set && (recreated || (await willRoll(context.cluster, object, set)));
+  const fixed = fixedFieldsOf(set && !recreated ? set : rendered);
+  return {
+    live,
+    child: { part: "object", object, fixed, secrets: secretPathsOf(object), restarts: restarts && pod ? [pod.metadata.name] : [] },
+    restarts,
+    recreated,
+    findings: [...kept.findings, ...guardServiceName(manifest, index, rendered, set)],
+  };
+}
+
+async function guardCheckpoint({ metadata }: TeamCityManifest, context: Context): Promise<Finding[]> {
+  const name = `update-checkpoint-${metadata.name}`;
+  if (!context.adopting || !(await context.live({ apiVersion: "v1", kind: "ConfigMap", namespace: metadata.namespace, name }))) return [];
+  return [refusal([], `The operator is in the middle of an upgrade (ConfigMap ${name}).`, "Let it finish, and then stop it.")];
+}
+
+/** The user names the children, so only their labels can say which ones an earlier manifest made. */
+async function listChildren({ metadata: { name, namespace } }: TeamCityManifest, { cluster }: Context): Promise<ObjectRef[]> {
+  const kinds = [
+    CLAIMS,
+    { apiVersion: "v1", kind: "ServiceAccount" },
+    { apiVersion: "v1", kind: "Service" },
+    { apiVersion: "networking.k8s.io/v1", kind: "Ingress" },
+    { apiVersion: "apps/v1", kind: "StatefulSet" },
+  ];
+  const lists = await Promise.all(kinds.map((kind) => cluster.list({ ...kind, namespace }, identityLabelsOf(name))));
+  return lists.flat().map(refOf);
+}

@@ -1,0 +1,17 @@
+import { SWITCH, TEXT } from "../kubernetes/annotations.ts";
+import type { Kind } from "../kubernetes/kind.ts";
+import { teamCityFormat } from "./format.ts";
+import type { TeamCityManifest } from "./schema.ts";
+
+export const teamCityKind: Kind<TeamCityManifest> = {
+  ...teamCityFormat,
+  type: "holdfast:teamcity:TeamCity",
+  options: {
+    "allow-restart": SWITCH,
+    "allow-version": TEXT,
+    "backup-token": TEXT,
+    "have-backup": TEXT,
+    "per-node-paths": SWITCH,
+  },
+  load: () => import("./behaviour.ts"),
+};

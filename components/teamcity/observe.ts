@@ -1,0 +1,50 @@
+import type { V1StatefulSet } from "@kubernetes/client-node";
+import type { Cluster } from "../kubernetes/cluster.ts";
+import type { Finding } from "../kubernetes/findings.ts";
+import type { Child } from "../kubernetes/kind.ts";
+import type { StatefulSet } from "../kubernetes/statefulsets.ts";
+import { keeperOf, type LiveNode, memory, type Memory, type Place, placeOf, readNode } from "./place.ts";
+import type { NodeSet } from "./render/index.ts";
+import { identityLabelsOf, replicaNameOf, ROLE_LABEL } from "./render/names.ts";
+import type { TeamCityManifest } from "./schema.ts";
+import { type Stance, stanceOf } from "./server.ts";
+
+export type SeenNode = LiveNode & { stance: Stance };
+
+/** A node's StatefulSet as it is to be applied. */
+export interface PlannedNode {
+  live: SeenNode;
+  child: Child & { object: NodeSet };
+  /** Its pod is about to be replaced. */
+  restarts: boolean;
+  recreated: boolean;
+  findings: Finding[];
+}
+
+export interface Observed {
+  place: Place;
+  /** The manifest's nodes, main first. */
+  nodes: [SeenNode, ...SeenNode[]];
+  /** Every StatefulSet that calls itself this server's main node, whatever its name. */
+  mains: StatefulSet[];
+  /** The temporary read-only node of an upgrade. */
+  replica: LiveNode;
+  memory: Memory;
+}
+
+export async function observe(manifest: TeamCityManifest, cluster: Cluster): Promise<Observed> {
+  const place = placeOf(manifest);
+  async function see(name: string): Promise<SeenNode> {
+    const node = await readNode(cluster, place, name);
+    return { ...node, stance: await stanceOf(cluster, node.pod) };
+  }
+  const sets = { apiVersion: "apps/v1", kind: "StatefulSet", namespace: place.namespace };
+  const [main, secondaries, mains, replica, remembered] = await Promise.all([
+    see(place.main),
+    Promise.all(manifest.spec.secondaryNodes.map(({ name }) => see(name))),
+    cluster.list<V1StatefulSet>(sets, { ...identityLabelsOf(manifest.metadata.name), [ROLE_LABEL]: "main" }),
+    readNode(cluster, place, replicaNameOf(place.main)),
+    memory.read(cluster, keeperOf(place)),
+  ]);
+  return { place, nodes: [main, ...secondaries], mains, replica, memory: remembered };
+}

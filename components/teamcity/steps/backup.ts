@@ -1,0 +1,87 @@
+/** Before a major upgrade: a backup through the REST API, and a check that its file exists. */
+import { z } from "zod";
+import { optionOf } from "../../kubernetes/annotations.ts";
+import type { Cluster } from "../../kubernetes/cluster.ts";
+import { type Finding, HoldfastError } from "../../kubernetes/findings.ts";
+import type { Context, Task } from "../../kubernetes/kind.ts";
+import { defineProcedure } from "../../kubernetes/procedure.ts";
+import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
+import { dataVersionOf, guardDowngrade, refuseWithoutBackup } from "../guards.ts";
+import type { Observed, PlannedNode } from "../observe.ts";
+import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
+import { superUserTokenOf } from "../render/index.ts";
+import type { TeamCityManifest } from "../schema.ts";
+import { type Call, call, serverIn } from "../server.ts";
+import { compareMajor, formatVersion, versionOf } from "../version.ts";
+
+export const TOKEN_OPTION = "backup-token";
+const BACKUP = "/app/rest/server/backup";
+
+export async function assessBackup(
+  manifest: TeamCityManifest,
+  observed: Observed,
+  main: PlannedNode,
+  context: Context,
+): Promise<{ task: Task; findings: Finding[] }> {
+  const { place } = observed;
+  const [from, to] = [dataVersionOf(observed), versionOf(serverIn(main.child.object.spec.template.spec)?.image ?? "")];
+  const input = { place, tokenSecret: optionOf(manifest, TOKEN_OPTION), prefix: `before-${to ? formatVersion(to) : ""}` };
+  const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings });
+  if (!from || !to) return without([]);
+  if (compareMajor(to, from) <= 0) return without(guardDowngrade(manifest, from, to));
+
+  const declared = input.tokenSecret && context.declared(secretRef(place.namespace, input.tokenSecret));
+  const hasToken = !!declared || !!(await authorizationOf(context.cluster, place, main.live, input.tokenSecret));
+  const isServing = main.live.stance === "serving";
+  if (optionOf(manifest, "have-backup") === formatVersion(to)) return without([]);
+  // The upgrade began with a backup, and has stuck on an image that does not start.
+  if (!isServing && observed.memory.backup) return without([]);
+  if (!isServing || !hasToken) {
+    return without([refuseWithoutBackup(from, to, isServing ? "it has no token" : "the main node takes no requests")]);
+  }
+  const summary = `back up through the REST API and check the file, before going from ${formatVersion(from)} to ${formatVersion(to)}`;
+  return { task: backUp.task(input, { impact: "safe", summary }), findings: [] };
+}
+
+/** Read where it is used, so that no token is in a step's input. */
+async function authorizationOf(cluster: Cluster, { namespace }: Place, { set }: LiveNode, secret?: string) {
+  if (secret) {
+    const token = valuesOf(await cluster.get(secretRef(namespace, secret))).token?.trim();
+    return token && `Bearer ${token}`;
+  }
+  const superUser = set && superUserTokenOf(set);
+  return superUser && `Basic ${Buffer.from(`:${superUser}`).toString("base64")}`;
+}
+
+export const backUp = defineProcedure({
+  name: "backup",
+  input: z.object({ place: placeSchema, tokenSecret: z.string().optional(), prefix: z.string() }),
+  async run({ place, tokenSecret, prefix }, { cluster, did, waitFor }) {
+    const failed = (why: string) => new HoldfastError(`The upgrade was not started, since ${why}.`);
+    const main = await readNode(cluster, place, place.main);
+    const authorization = await authorizationOf(cluster, place, main, tokenSecret);
+    const { pod } = main;
+    if (!pod || !authorization) throw failed(pod ? `Secret ${tokenSecret} has no token` : "the main node is not running");
+
+    const ask = (path: string, method?: Call["method"]) => call(cluster, pod, path, { method, authorization });
+    async function textOf(path: string, method?: Call["method"]): Promise<string> {
+      const { status, answer } = await ask(path, method);
+      if (status === 401 || status === 403) throw failed(`TeamCity refuses the token for a backup (${status})`);
+      if (status !== 200) throw failed(`TeamCity answered ${status} about a backup`);
+      return answer.trim();
+    }
+    const untilIdle = () => waitFor(async () => ((await textOf(BACKUP)) === "Idle" ? undefined : "a backup is running"));
+
+    // One that an interrupted pass began may still be running, and may be old by now, so a new one is always made.
+    await untilIdle();
+    const contents = { includeConfigs: "true", includeDatabase: "true", includeBuildLogs: "false" };
+    const file = await textOf(`${BACKUP}?${new URLSearchParams({ fileName: prefix, addTimestamp: "true", ...contents })}`, "POST");
+    did("started a backup");
+    await untilIdle();
+    // A backup that fails goes back to Idle as well.
+    const { status } = await ask(`/app/rest/server/files/backups/metadata/${encodeURIComponent(file)}`);
+    if (status !== 200) throw failed(`the backup left no file ${file} (see teamcity-server.log)`);
+    await memory.write(cluster, keeperOf(place), { backup: file });
+    did(`checked the backup ${file}, which is on the data claim`);
+  },
+});

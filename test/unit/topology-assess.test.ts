@@ -1,0 +1,175 @@
+/** What a topology manifest does when there is no broker to ask, and when it changes hands. */
+import { randomUUID } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { checkHandovers, refuseRivals } from "../../components/environment/handover.ts";
+import type { Cluster } from "../../components/kubernetes/cluster.ts";
+import { formatFinding, refusal } from "../../components/kubernetes/findings.ts";
+import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
+import type { Step } from "../../components/kubernetes/procedure.ts";
+import { createContext, judge } from "../../components/kubernetes/verdict.ts";
+import { rabbitmqClusterSchema } from "../../components/rabbitmq/schema.ts";
+import { keyOfAddress } from "../../components/topology/address.ts";
+import { TOPOLOGY } from "../../components/topology/index.ts";
+import { remove } from "../../components/topology/remove.ts";
+
+const apiVersion = "rabbitmq.com/v1beta1";
+const place = { name: "r", namespace: "mq" };
+const address = { type: "queue", vhost: "/", name: "orders" } as const;
+const KEY = keyOfAddress(place, address);
+const OWNER = "p/dev/Queue.rabbitmq.com/mq/q";
+const FORMER = "p/dev/Queue.rabbitmq.com/mq/old";
+
+const object = (kind: string, name: string, rest: object) => ({ apiVersion: "v1", kind, metadata: { name }, ...rest });
+const statefulSet = (replicas: number) => object("StatefulSet", "r-server", { spec: { replicas } });
+const ledger = (by: string) => object("ConfigMap", "r-topology", { data: { [KEY]: JSON.stringify({ by }) } });
+const declaredCluster = (replicas: number, annotations = {}) =>
+  rabbitmqClusterSchema.parse({
+    apiVersion,
+    kind: "RabbitmqCluster",
+    metadata: { ...place, annotations },
+    spec: { replicas },
+  });
+
+/** An API server with these objects, every namespace and no pod. */
+function clusterOf(live: KubeObject[]): Cluster {
+  const ofKind = (wanted: string) => live.filter(({ kind }) => kind === wanted);
+  return {
+    server: randomUUID(),
+    get: async ({ kind, name }: ObjectRef) =>
+      kind === "Namespace" ? {} : ofKind(kind).find(({ metadata }) => metadata.name === name),
+    list: async ({ kind }: ObjectRef) => ofKind(kind),
+    patch: async () => {},
+  } as unknown as Cluster;
+}
+
+async function assess(live: KubeObject[], declared?: KubeObject, metadata: object = {}, name = "orders") {
+  const manifest = TOPOLOGY.queue.schema.parse({
+    apiVersion,
+    kind: "Queue",
+    metadata: { name: "q", namespace: "mq", ...metadata },
+    spec: { name, rabbitmqClusterReference: place },
+  });
+  const context = createContext(clusterOf(live), {
+    declared: ({ kind }) => (kind === "RabbitmqCluster" ? declared : undefined),
+    openEnded: false,
+    adopting: false,
+  });
+  const verdict = await judge(TOPOLOGY.queue, manifest, context, OWNER);
+  const parts = verdict.phases.flat();
+  return {
+    entry: { cluster: "local" },
+    manifest,
+    verdict,
+    said: verdict.findings.map(formatFinding).join("\n"),
+    task: parts.find((part) => part.part === "task"),
+    teardowns: parts.filter((part) => part.part === "teardown"),
+  };
+}
+
+describe("without a broker", () => {
+  test("the task is due if the cluster is being made or brought back", async () => {
+    for (const live of [[], [statefulSet(0), ledger(OWNER)]]) {
+      const { task } = await assess(live, declaredCluster(1));
+      expect(task).toMatchObject({ due: { summary: 'declare queue "orders"' }, input: { wait: true } });
+    }
+  });
+
+  test.each([1, 0])("nothing is due or refused while a cluster of %i has no pod", async (replicas) => {
+    const { task, said } = await assess([statefulSet(replicas), ledger(OWNER)], declaredCluster(replicas));
+    expect([task?.due, said]).toEqual([undefined, ""]);
+  });
+
+  test("a new manifest is entered without waiting for brokers that are down", async () => {
+    const { task } = await assess([statefulSet(1)], declaredCluster(1));
+    expect(task).toMatchObject({ due: { summary: expect.stringContaining("once a broker") }, input: { wait: false } });
+  });
+
+  test("a cluster that is neither declared nor live is refused", async () => {
+    expect((await assess([])).said).toContain("RabbitmqCluster mq/r is neither declared nor running");
+  });
+
+  test.each([
+    [[statefulSet(1)], "Progressing"],
+    [[statefulSet(0)], "Healthy"],
+  ])("%#: health is unknown, and says why", async (live, state) => {
+    const health = await (await TOPOLOGY.queue.load()).health((await assess(live)).manifest, clusterOf(live));
+    expect(health).toMatchObject({
+      state,
+      conditions: [{ status: "Unknown", message: expect.stringContaining("mq/r") }],
+    });
+  });
+
+  test.each([
+    [[], "safe", "its cluster is gone"],
+    [[ledger(OWNER), statefulSet(0)], "safe", "is scaled to zero"],
+    [[ledger(OWNER), statefulSet(1)], "destructive", "no broker of RabbitmqCluster mq/r answers"],
+    [[ledger(FORMER), statefulSet(1)], "safe", "mq/old holds it now"],
+  ])("%#: a teardown succeeds with a note", async (live, impact, note) => {
+    const input = { place, holder: OWNER, address, keep: {}, deleteData: true };
+    const notes: string[] = [];
+    const step: Step = {
+      cluster: clusterOf(live),
+      approved: true,
+      did: (what) => expect.unreachable(what),
+      note: (what) => notes.push(what),
+      waitFor: async (blocker) => expect(await blocker()).toBeUndefined(),
+      remainingMs: () => 60_000,
+    };
+    expect((await remove.effect!(input, step.cluster)).impact).toBe(impact);
+    await remove.run(input, step);
+    expect(notes).toEqual([expect.stringContaining(note)]);
+  });
+});
+
+test.each([
+  [undefined, false],
+  ["other", false],
+  ["other,shop", true],
+  ["*", true],
+])("topology-allowed-namespaces %j admits the namespace shop: %s", async (list, allowed) => {
+  const cluster = declaredCluster(1, { "rabbitmq.com/topology-allowed-namespaces": list });
+  const { said } = await assess([], cluster, { namespace: "shop" });
+  expect(said).toEqual(allowed ? "" : expect.stringContaining("takes no topology from the namespace shop"));
+});
+
+describe("changing hands", () => {
+  const paused = { annotations: { "holdfast.dev/paused": "true" } };
+
+  test("a renamed manifest inherits the teardown, even while the brokers are down", async () => {
+    const { task, teardowns } = await assess([statefulSet(1), ledger(FORMER)]);
+    expect(task?.due?.summary).toBe('take over queue "orders" from Queue.rabbitmq.com/mq/old');
+    expect(teardowns).toMatchObject([{ key: KEY, formerMaker: "Queue.rabbitmq.com/mq/old" }]);
+  });
+
+  test("what another stack holds is refused, unless it is adopted", async () => {
+    const live = [statefulSet(1), ledger("p/prod/Queue.rabbitmq.com/mq/q")];
+    expect((await assess(live)).said).toContain('p/prod/Queue.rabbitmq.com/mq/q holds queue "orders"');
+    const adopted = await assess(live, undefined, { annotations: { "holdfast.dev/adopt": "true" } });
+    expect(adopted).toMatchObject({ said: "", teardowns: [{ formerMaker: undefined }] });
+  });
+
+  test("an edited spec.name gives up the old teardown, but not while the manifest is paused", async () => {
+    const keys = async (metadata: object) =>
+      (await assess([statefulSet(1), ledger(OWNER)], undefined, metadata, "new")).teardowns.map(({ key }) => key);
+    expect(await keys({})).not.toContain(KEY);
+    expect(await keys(paused)).toContain(KEY);
+  });
+
+  test("a pass stops rather than leave out an heir and run the old teardown", async () => {
+    const live = [statefulSet(1), ledger(FORMER)];
+    const [heir, pausedHeir] = [await assess(live), await assess(live, undefined, paused)];
+    expect(() => checkHandovers([heir])).not.toThrow();
+    expect(() => checkHandovers([pausedHeir])).toThrow("but is paused");
+    heir.verdict.findings.push(refusal([], "No.", "Undo it."));
+    expect(() => checkHandovers([heir])).toThrow("but is refused: No.");
+  });
+
+  test("two manifests that turn out to name one thing are both refused", async () => {
+    const both = refuseRivals([
+      await assess([statefulSet(1)]),
+      await assess([statefulSet(1)], undefined, { name: "b" }),
+    ]);
+    const message = "Queue mq/q and Queue mq/b stand for the same thing.";
+    expect(both.map(({ verdict }) => verdict.findings)).toMatchObject([[{ message }], [{ message }]]);
+  });
+});
