@@ -14,7 +14,7 @@ import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts
 import { observe, type Observed, type PlannedNode } from "./observe.ts";
 import { keeperOf } from "./place.ts";
 import { type NodeSet, renderTeamCity, secretPathsOf } from "./render/index.ts";
-import { identityLabelsOf } from "./render/names.ts";
+import { FINALIZER, identityLabelsOf } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { assessBackup } from "./steps/backup.ts";
 import { assessCover, uncover } from "./steps/cover.ts";
@@ -23,7 +23,7 @@ import { assessSettle } from "./steps/settle.ts";
 
 const OPERATOR: Operator = {
   manager: "manager",
-  finalizer: "teamcity.jetbrains.com/finalizer",
+  finalizer: FINALIZER,
   image: /teamcity-operator/,
   lease: "1d18db30.jetbrains.com",
 };

@@ -5,7 +5,7 @@ import { checkStartupProperties, checkVariables } from "./checks/environment.ts"
 import { checkResources } from "./checks/memory.ts";
 import { checkDerivedNames, checkRepeats } from "./checks/names.ts";
 import { checkResponsibilities } from "./checks/responsibilities.ts";
-import { checkAccessModes, checkCover, checkDatabase } from "./checks/sharing.ts";
+import { checkAccessModes, checkCover, checkDatabase, checkReadiness } from "./checks/sharing.ts";
 import { RECREATE_ANNOTATION, UPDATE_POLICY_ANNOTATION } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { versionOf } from "./version.ts";
@@ -29,7 +29,7 @@ function* checkProbes({ spec }: TeamCityManifest): Generator<Finding> {
     yield warning(
       ["spec", field, "path"],
       `The ${probe} probe uses this path, and would kill a server that awaits confirmation or is converting its data.`,
-      "Use /healthCheck/healthy. Upgrades wait for /healthCheck/ready whatever the probes ask.",
+      "Use /healthCheck/healthy. For the readiness probe alone to use /healthCheck/ready, annotate the manifest holdfast.dev/strict-readiness.",
     );
   }
 }
@@ -74,6 +74,7 @@ const CHECKS = [
   checkDatabase,
   checkAccessModes,
   checkCover,
+  checkReadiness,
 ];
 
 export function checkManifest(manifest: TeamCityManifest): Finding[] {

@@ -4,7 +4,7 @@ import type { Blocker } from "../kubernetes/pods.ts";
 import { isStale, rolloutBlockerOf } from "../kubernetes/statefulsets.ts";
 import type { Observed, SeenNode } from "./observe.ts";
 import type { LiveNode, Place } from "./place.ts";
-import { serverIn } from "./server.ts";
+import { serverIn } from "./render/index.ts";
 import { compareMajor, formatVersion, versionOf } from "./version.ts";
 
 export interface Wait {

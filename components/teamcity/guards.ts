@@ -5,10 +5,9 @@ import { type FieldPath, type Finding, formatPath, refusal } from "../kubernetes
 import type { Rendered } from "../kubernetes/objects.ts";
 import { hasStarted } from "../kubernetes/pods.ts";
 import type { Observed } from "./observe.ts";
-import { allowsRecreate } from "./render/index.ts";
+import { allowsRecreate, serverIn } from "./render/index.ts";
 import { RECREATE_ANNOTATION, SERVER_CONTAINER } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
-import { serverIn } from "./server.ts";
 import { compareMajor, formatVersion, type Version, versionOf } from "./version.ts";
 
 type Set = Rendered<V1StatefulSet>;

@@ -12,6 +12,7 @@ export const teamCityKind: Kind<TeamCityManifest> = {
     "backup-token": TEXT,
     "have-backup": TEXT,
     "per-node-paths": SWITCH,
+    "strict-readiness": SWITCH,
   },
   load: () => import("./behaviour.ts"),
 };

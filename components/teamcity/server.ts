@@ -1,18 +1,14 @@
 /** One node's HTTP interface. */
-import type { V1PodSpec } from "@kubernetes/client-node";
 import { withTimeout } from "es-toolkit/promise";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { reasonOf, unanswered } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import { isReady, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
 import { TunnelAgent } from "../kubernetes/tunnel.ts";
-import { SERVER_CONTAINER } from "./render/names.ts";
+import { contextPathOf, SERVER_CONTAINER } from "./render/names.ts";
+import { serverIn } from "./render/stateful-set.ts";
 
 const TIMEOUT_MS = 15_000;
-
-export function serverIn(spec: V1PodSpec | undefined) {
-  return spec?.containers.find(({ name }) => name === SERVER_CONTAINER);
-}
 
 export interface Call {
   method?: "GET" | "POST";
@@ -25,7 +21,7 @@ export async function call(cluster: Cluster, pod: Pod, path: string, { method, a
   const server = serverIn(pod.spec);
   const probe = server?.startupProbe?.httpGet;
   const port = Number(server?.ports?.find((each) => each.name === probe?.port)?.containerPort ?? probe?.port ?? 8111);
-  const prefix = /^(.*)\/healthCheck\//.exec(probe?.path ?? "")?.[1] ?? "";
+  const prefix = contextPathOf(probe?.path);
   const agent = new TunnelAgent({ open: () => cluster.forward({ namespace, pod: name }, port), tls: probe?.scheme === "HTTPS" });
   const headers = authorization ? { authorization } : {};
   try {

@@ -1,12 +1,9 @@
 /** One node's management API, over one tunnel that is opened on demand and closed when idle. */
-import { Agent, type IncomingMessage, request } from "node:http";
-import type { Duplex } from "node:stream";
-import { text } from "node:stream/consumers";
-import { connect as connectTls } from "node:tls";
 import { withTimeout } from "es-toolkit/promise";
 import pLimit from "p-limit";
 import { reasonOf } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
+import { type Tunnel, TunnelAgent } from "../kubernetes/tunnel.ts";
 import type { Api } from "./description.ts";
 
 const READ_TIMEOUT_MS = 15_000;
@@ -15,10 +12,8 @@ const WRITE_TIMEOUT_MS = 60_000;
 /** An open tunnel keeps the process alive, so this is also how long an exit can be delayed. */
 const IDLE_MS = 300;
 
-export interface Endpoint {
+export interface Endpoint extends Tunnel {
   pod: string;
-  open(): Promise<Duplex>;
-  tls: boolean;
   prefix: string;
   username: string;
   password: string;
@@ -34,40 +29,9 @@ export class ManagementError extends HoldfastError {
   }
 }
 
-/** A tunnel is a plain stream, without the socket methods that an agent calls between requests. */
-class TunnelAgent extends Agent {
-  readonly #endpoint: Endpoint;
-
-  constructor(endpoint: Endpoint) {
-    super({ keepAlive: true, maxSockets: 1 });
-    this.#endpoint = endpoint;
-  }
-
-  override createConnection(_options: unknown, done: (error: Error | null, stream: Duplex) => void): undefined {
-    this.#open().then(
-      (stream) => done(null, stream),
-      (error: Error) => done(error, undefined as never),
-    );
-  }
-
-  override keepSocketAlive(): boolean {
-    return true;
-  }
-
-  override reuseSocket(): void {}
-
-  async #open(): Promise<Duplex> {
-    // Requests hear of errors themselves. This is for the one that closing an idle tunnel raises.
-    const tunnel = (await this.#endpoint.open()).on("error", () => {});
-    if (!this.#endpoint.tls) return tunnel;
-    // The API server has vouched for the pod at the other end, whose certificate is for names that we do not use.
-    return connectTls({ socket: tunnel, rejectUnauthorized: false }).once("close", () => tunnel.destroy());
-  }
-}
-
 export class Management implements Api {
   readonly #endpoint: Endpoint;
-  readonly #agent: Agent;
+  readonly #agent: TunnelAgent;
   readonly #inTurn = pLimit(1);
   #idle: NodeJS.Timeout | undefined;
   /** Once the node has failed to answer, the requests in line must not each wait for it again. */
@@ -115,22 +79,11 @@ export class Management implements Api {
     throw new ManagementError(status, `RabbitMQ answered ${status} to ${method} /api${path}: ${reasonIn(answer)}.`);
   }
 
-  async #exchange(method: string, path: string, body?: object) {
+  #exchange(method: string, path: string, body?: object) {
     const { prefix, username, password } = this.#endpoint;
     const headers = { "content-type": "application/json" };
-    const options = {
-      method,
-      path: `${prefix}/api${path}`,
-      headers,
-      auth: `${username}:${password}`,
-      agent: this.#agent,
-    };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(options, resolve)
-        .on("error", reject)
-        .end(body && JSON.stringify(body));
-    });
-    return { status: response.statusCode!, answer: await text(response) };
+    const options = { method, path: `${prefix}/api${path}`, headers, auth: `${username}:${password}` };
+    return this.#agent.exchange(options, body && JSON.stringify(body));
   }
 }
 

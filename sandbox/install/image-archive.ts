@@ -12,7 +12,7 @@ import type { ImageRecipe } from "./images.ts";
 /** Raise it when this file would make another image from the same recipe. */
 const REVISION = 1;
 
-/** The path of a one-layer archive of the image, as `ctr images import` takes it. */
+/** The path of an archive of the image and those derived from it, as `ctr images import` takes it. */
 export async function imageArchive(
   recipe: ImageRecipe,
   debian: DebianPackages,
@@ -74,7 +74,7 @@ async function addFiles(root: string, files: Record<string, string>): Promise<vo
     const file = join(root, path);
     await mkdir(dirname(file), { recursive: true });
     await rm(file, { force: true }); // It may be a hard link into micromamba's package cache.
-    await writeFile(file, contents);
+    await writeFile(file, contents, { mode: contents.startsWith("#!") ? 0o755 : 0o644 });
   }
 }
 
@@ -86,17 +86,31 @@ async function addUserFolders(root: string, { id, folders }: NonNullable<ImageRe
   }
 }
 
-async function pack({ name, config }: ImageRecipe, scratch: string, archive: string): Promise<void> {
+async function pack(recipe: ImageRecipe, scratch: string, archive: string): Promise<void> {
+  const base = await packLayer(scratch, "root");
+  const images = [{ name: recipe.name, config: recipe.config, layers: [base] }];
+  for (const [index, { name, config, files = {} }] of (recipe.derived ?? []).entries()) {
+    await addFiles(join(scratch, `added-${index}`), files);
+    images.push({ name, config, layers: [base, await packLayer(scratch, `added-${index}`)] });
+  }
+
+  const manifest = [];
+  for (const [index, { name, config, layers }] of images.entries()) {
+    const rootfs = { type: "layers", diff_ids: layers.map(({ digest }) => digest) };
+    const file = `config-${index}.json`;
+    await addFiles(scratch, { [file]: JSON.stringify({ architecture: "amd64", os: "linux", config, rootfs }) });
+    manifest.push({ Config: file, RepoTags: [name], Layers: layers.map((layer) => layer.file) });
+  }
+  await addFiles(scratch, { "manifest.json": JSON.stringify(manifest) });
+  const contents = new Set(manifest.flatMap(({ Config, Layers }) => [Config, ...Layers]));
+  await run("tar", ["-cf", archive, "manifest.json", ...contents], { cwd: scratch });
+}
+
+async function packLayer(scratch: string, folder: string): Promise<{ file: string; digest: string }> {
+  const file = `${folder}.tar`;
   const readableWhateverTheUmask = "--mode=a+rX";
-  await run("tar", ["-cf", "layer.tar", "--numeric-owner", readableWhateverTheUmask, "-C", "root", "."], {
-    cwd: scratch,
-  });
-  const digest = createHash("sha256");
-  await pipeline(createReadStream(join(scratch, "layer.tar")), digest);
-  const rootfs = { type: "layers", diff_ids: [`sha256:${digest.digest("hex")}`] };
-  await addFiles(scratch, {
-    "config.json": JSON.stringify({ architecture: "amd64", os: "linux", config, rootfs }),
-    "manifest.json": JSON.stringify([{ Config: "config.json", RepoTags: [name], Layers: ["layer.tar"] }]),
-  });
-  await run("tar", ["-cf", archive, "manifest.json", "config.json", "layer.tar"], { cwd: scratch });
+  await run("tar", ["-cf", file, "--numeric-owner", readableWhateverTheUmask, "-C", folder, "."], { cwd: scratch });
+  const hash = createHash("sha256");
+  await pipeline(createReadStream(join(scratch, file)), hash);
+  return { file, digest: `sha256:${hash.digest("hex")}` };
 }

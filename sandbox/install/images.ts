@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+
 /** How to make one image without a registry. Every image starts from BusyBox. Paths are those inside the image. */
 export interface ImageRecipe {
   /** The name that pods use. */
@@ -9,12 +11,14 @@ export interface ImageRecipe {
     /** Globs under the prefix. Every start unpacks every image, so size is time. */
     omit: string[];
   };
-  /** Files to write, replacing any that are there. */
+  /** Files to write, replacing any that are there. One that starts with `#!` is executable. */
   files?: Record<string, string>;
   /** An account beside root, and the folders that it owns. The first folder is its home. */
   user?: { name: string; id: number; folders: [string, ...string[]] };
   /** The `config` of the OCI image specification. */
   config: { Entrypoint?: string[]; Cmd?: string[]; Env: string[]; User?: string };
+  /** Images that add a few files to this one. They share its layer, which is then unpacked once. */
+  derived?: Pick<ImageRecipe, "name" | "files" | "config">[];
 }
 
 const PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
@@ -71,6 +75,34 @@ function rabbitmq(version: string): ImageRecipe {
   };
 }
 
+const NODE_PATH = `PATH=/usr/local/bin:${PATH}`;
+
+/** Not TeamCity, but a small program that starts, upgrades and backs up as it does. */
+function teamCityStandIn(version: string) {
+  const program = readFileSync(new URL("../stand-ins/teamcity.ts", import.meta.url), "utf8");
+  return {
+    name: `docker.io/jetbrains/teamcity-server:${version}`,
+    files: { "/opt/teamcity/server.mts": program, "/opt/teamcity/bin/shutdown.sh": "#!/bin/sh\nsleep 2\n" },
+    config: {
+      Cmd: ["node", "/opt/teamcity/server.mts"],
+      User: "1000:1000",
+      Env: [NODE_PATH, `STANDIN_VERSION=${version}`],
+    },
+  };
+}
+
+const NODE: ImageRecipe = {
+  name: "docker.io/library/node:24-alpine",
+  conda: {
+    packages: ["nodejs=24"],
+    prefix: "/usr/local",
+    omit: ["{conda-meta,include,man,share,lib/node_modules}", "lib/*.a", "lib/lib{a,hwa,l,t,ub}san.*"],
+  },
+  user: { name: "node", id: 1000, folders: ["/home/node"] },
+  config: { Cmd: ["node"], Env: [NODE_PATH] },
+  derived: ["2025.07.1", "2025.07.2", "2026.1.1"].map(teamCityStandIn),
+};
+
 export const IMAGES: readonly ImageRecipe[] = [
   {
     name: PAUSE_IMAGE,
@@ -80,4 +112,5 @@ export const IMAGES: readonly ImageRecipe[] = [
   busybox("stable"), // Pods pull `latest` by default, and there is nowhere to pull from.
   rabbitmq("4.1.3"),
   rabbitmq("4.2.5"),
+  NODE,
 ];

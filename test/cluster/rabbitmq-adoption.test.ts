@@ -4,8 +4,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { pretendToRun, removeOperator, stopPretending } from "../support/operator.ts";
-import { planOf, TestProject } from "../support/project.ts";
-import { credentialsOf, drain, numbered, options, publish, rabbitmq } from "../support/rabbitmq.ts";
+import { options, planOf, TestProject } from "../support/project.ts";
+import { credentialsOf, drain, numbered, publish, rabbitmq } from "../support/rabbitmq.ts";
 import { runAsOperator } from "../support/rabbitmq-operator.ts";
 
 async function identityOf(project: TestProject) {

@@ -1,8 +1,9 @@
 /** One cluster through every procedure, with a client publishing throughout. Each test carries on from the one before. */
 import { gunzipSync } from "node:zlib";
+import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
-import { eventually, planOf, TestProject } from "../support/project.ts";
+import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import {
   credentialsOf,
   drain,
@@ -13,7 +14,6 @@ import {
   numbered,
   OLDER,
   openChannel,
-  options,
   publish,
   rabbitmq,
 } from "../support/rabbitmq.ts";
@@ -124,7 +124,7 @@ describe("a cluster in use", () => {
     await project.up();
     expect(await project.uids("Pod")).toMatchObject(pods);
     expect(await membersOf(project, "hundred")).toEqual(podsUpTo(5));
-    expect(sizeOf(await project.get<Claim>("PersistentVolumeClaim", "persistence-r-server-4"))).toBe("2Gi");
+    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-4"))).toBe("2Gi");
   });
 
   test("R2: going back to 3 is refused by default, and by name while a classic queue is on node 4", async () => {

@@ -1,7 +1,7 @@
 /** The two sweeps that a scenario asks for. `npm run test:long` does the same for every other procedure. */
-import type { V1StatefulSet } from "@kubernetes/client-node";
+import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
+import { sizeOf } from "../../components/kubernetes/claims.ts";
 import { killAfterEachStep } from "../support/kill.ts";
 import { TestProject } from "../support/project.ts";
 import { credentialsOf, drain, publish, rabbitmq } from "../support/rabbitmq.ts";
@@ -33,7 +33,7 @@ describe("a pass that is killed after each write", () => {
       "removed StatefulSet r-server, leaving its pods running",
       "made StatefulSet r-server again",
     ]);
-    expect(sizeOf(await project.get<Claim>("PersistentVolumeClaim", "persistence-r-server-0"))).toBe("15Gi");
+    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-0"))).toBe("15Gi");
     const { spec } = await project.get<V1StatefulSet>("StatefulSet", "r-server");
     expect(spec?.volumeClaimTemplates?.map(sizeOf)).toEqual(["15Gi"]);
     expect(await project.uids("Pod")).toEqual(pods);

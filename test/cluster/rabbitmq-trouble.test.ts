@@ -2,8 +2,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { isReady } from "../../components/kubernetes/pods.ts";
-import { eventually, planOf, TestProject } from "../support/project.ts";
-import { drain, inPod, numbered, OLDER, options, publish, rabbitmq } from "../support/rabbitmq.ts";
+import { eventually, options, planOf, TestProject } from "../support/project.ts";
+import { drain, inPod, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";
 
 // Claims of this class cannot grow. On 4.2, with Khepri, a first pod that has lost its disk finds its way back.
 const BASE = { replicas: 3, image: OLDER, persistence: { storageClassName: "fixed" }, skipPostDeploySteps: true };

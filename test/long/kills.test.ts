@@ -3,7 +3,7 @@ import { afterEach, beforeEach, expect, test } from "vitest";
 import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
 import { killAfterEachStep, type Sweep } from "../support/kill.ts";
 import { removeOperator } from "../support/operator.ts";
-import { TestProject } from "../support/project.ts";
+import { options, TestProject } from "../support/project.ts";
 import {
   drain,
   jsonInPod,
@@ -11,7 +11,6 @@ import {
   NEWER,
   numbered,
   OLDER,
-  options,
   publish,
   rabbitmq,
 } from "../support/rabbitmq.ts";

@@ -1,5 +1,6 @@
 /** Lets a real API server validate objects and add its defaults. Nothing but namespaces is ever stored. */
 import { execa } from "execa";
+import { differences } from "../../components/kubernetes/compare.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 
 async function kubectl(args: string[], items?: KubeObject[]): Promise<string> {
@@ -27,4 +28,9 @@ export async function dryRun(objects: KubeObject[]): Promise<KubeObject[]> {
   );
   const result = JSON.parse(output) as KubeObject;
   return result.kind === "List" ? (result.items as KubeObject[]) : [result];
+}
+
+/** What was sent and did not come back as sent. Pulumi would report each as drift on every pass. */
+export function notKept(sent: KubeObject[], stored: KubeObject[]) {
+  return differences(stored, sent).filter(({ to }) => to !== undefined);
 }

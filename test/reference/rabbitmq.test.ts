@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { readManifests } from "../../components/environment/read.ts";
-import { differences } from "../../components/kubernetes/compare.ts";
 import { isRefusal } from "../../components/kubernetes/findings.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { newCookie, newPassword, newUsername } from "../../components/rabbitmq/credentials.ts";
@@ -8,7 +7,7 @@ import { rabbitmqFormat } from "../../components/rabbitmq/format.ts";
 import { configuredUser, renderCluster } from "../../components/rabbitmq/render/index.ts";
 import type { RabbitmqManifest } from "../../components/rabbitmq/schema.ts";
 import { DEFAULT_IMAGE } from "../../components/rabbitmq/version.ts";
-import { dryRun, ensureNamespaces } from "./api-server.ts";
+import { dryRun, ensureNamespaces, notKept } from "./api-server.ts";
 import { type Case, readCases } from "./cases.ts";
 import { listedAsShown, withDifferences } from "./differences.ts";
 import { normalise } from "./normalise.ts";
@@ -30,11 +29,6 @@ async function manifestOf({ input, namespace }: Case): Promise<RabbitmqManifest>
 function install(manifest: RabbitmqManifest): KubeObject[] {
   const user = { username: newUsername(), password: newPassword(), ...configuredUser(manifest) };
   return Object.values(renderCluster(manifest, { image: DEFAULT_IMAGE, cookie: newCookie(), user }));
-}
-
-/** What was sent and did not come back as sent. Pulumi would report each as drift on every pass. */
-function notKept(sent: KubeObject[], stored: KubeObject[]) {
-  return differences(stored, sent).filter(({ to }) => to !== undefined);
 }
 
 test("every case is there", () => {

@@ -200,3 +200,10 @@ export function planOf({ plan }: { plan: Plan }, kind: string, name: string) {
 export function eventually<T>(check: () => Promise<T>, seconds = 120): Promise<T> {
   return vi.waitFor(check, { timeout: seconds * 1_000, interval: 500 });
 }
+
+/** `holdfast.dev/` annotations, as a manifest's metadata. */
+export function options(values: Record<string, string>): { annotations: Record<string, string> } {
+  return {
+    annotations: Object.fromEntries(Object.entries(values).map(([key, value]) => [`holdfast.dev/${key}`, value])),
+  };
+}

@@ -37,13 +37,6 @@ export function rabbitmq(spec: object = {}, metadata: object = {}): KubeObject {
   };
 }
 
-/** `holdfast.dev/` annotations, as metadata for `rabbitmq`. */
-export function options(values: Record<string, string>): { annotations: Record<string, string> } {
-  return {
-    annotations: Object.fromEntries(Object.entries(values).map(([key, value]) => [`holdfast.dev/${key}`, value])),
-  };
-}
-
 export async function credentialsOf(project: TestProject): Promise<Partial<Record<string, string>>> {
   return valuesOf(await project.get("Secret", "r-default-user"));
 }

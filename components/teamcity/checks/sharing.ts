@@ -1,8 +1,8 @@
 /** What it takes for two servers to run at once: several nodes, or one node and its upgrade replica. */
 import { type Finding, refusal, warning } from "../../kubernetes/findings.ts";
 import { nodeLabelsOf } from "../render/metadata.ts";
-import { podNameOf, replicaNameOf, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
-import { isMultiNode, isZeroDowntime, needsReplica, nodesOf } from "../render/settings.ts";
+import { podNameOf, readyPathBeside, replicaNameOf, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
+import { hasStrictReadiness, isMultiNode, isZeroDowntime, needsReplica, nodesOf } from "../render/settings.ts";
 import type { TeamCityManifest } from "../schema.ts";
 import { locatedClaims } from "./fields.ts";
 
@@ -36,6 +36,16 @@ export function* checkAccessModes(manifest: TeamCityManifest): Generator<Finding
       yield warning(field, message, "Use ReadWriteMany, or keep the pods together with an affinity.");
     }
   }
+}
+
+export function* checkReadiness(manifest: TeamCityManifest): Generator<Finding> {
+  const { path } = manifest.spec.readinessEndpoint;
+  if (!isZeroDowntime(manifest) || hasStrictReadiness(manifest) || path === readyPathBeside(path)) return;
+  yield warning(
+    ["metadata", "annotations", UPDATE_POLICY_ANNOTATION],
+    "The readiness probe passes while a node starts or awaits confirmation, so some clients will see its maintenance page.",
+    'Annotate the manifest holdfast.dev/strict-readiness: "true", which restarts the nodes once.',
+  );
 }
 
 /** An upgrade has no downtime only if traffic can reach whatever stands in for the main node. */

@@ -11,8 +11,8 @@ import { type NodeSet, renderNode } from "./stateful-set.ts";
 
 export { renderReplica } from "./replica.ts";
 export { secretPathsOf, superUserTokenOf } from "./secrets.ts";
-export { allowsRecreate, claimsOf, isMultiNode, isZeroDowntime, needsReplica, nodesOf } from "./settings.ts";
-export { type NodeSet, serverOf } from "./stateful-set.ts";
+export { allowsRecreate, isZeroDowntime } from "./settings.ts";
+export { type NodeSet, serverIn, serverOf } from "./stateful-set.ts";
 
 export interface RenderedTeamCity {
   /** The extra claims, then the data claim. */

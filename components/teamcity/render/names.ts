@@ -34,3 +34,12 @@ export function replicaNameOf(mainName: string): string {
 export function podNameOf(nodeName: string): string {
   return `${nodeName}-0`;
 }
+
+/** The server's context path, such as `/teamcity`, as a probe's path gives it away. */
+export function contextPathOf(probePath = ""): string {
+  return /^(.*)\/healthCheck\//.exec(probePath)?.[1] ?? "";
+}
+
+export function readyPathBeside(probePath?: string): string {
+  return `${contextPathOf(probePath)}/healthCheck/ready`;
+}

@@ -1,11 +1,12 @@
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import type { TeamCityManifest, TeamCityNode } from "../schema.ts";
 import { environmentOf } from "./environment.ts";
-import { SERVER_CONTAINER } from "./names.ts";
-import { claimsOf } from "./settings.ts";
+import { readyPathBeside, SERVER_CONTAINER } from "./names.ts";
+import { claimsOf, hasStrictReadiness } from "./settings.ts";
 
 function renderServer(manifest: TeamCityManifest, node: TeamCityNode): V1Container {
   const { image, TeamCityServerPort, readinessEndpoint, healthEndpoint } = manifest.spec;
+  const readiness = hasStrictReadiness(manifest) ? { ...readinessEndpoint, path: readyPathBeside(readinessEndpoint.path) } : readinessEndpoint;
   return {
     name: SERVER_CONTAINER,
     image,
@@ -17,7 +18,7 @@ function renderServer(manifest: TeamCityManifest, node: TeamCityNode): V1Contain
     volumeMounts: claimsOf(manifest).map(({ volumeMount }) => volumeMount),
     lifecycle: { preStop: { exec: { command: ["/bin/sh", "-c", "/opt/teamcity/bin/shutdown.sh"] } } },
     livenessProbe: { ...node.spec.livenessProbeSettings, httpGet: readinessEndpoint },
-    readinessProbe: { ...node.spec.readinessProbeSettings, httpGet: readinessEndpoint },
+    readinessProbe: { ...node.spec.readinessProbeSettings, httpGet: readiness },
     startupProbe: { ...node.spec.startupProbeSettings, httpGet: healthEndpoint },
   };
 }

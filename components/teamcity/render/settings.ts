@@ -30,6 +30,11 @@ export function allowsRecreate({ metadata }: TeamCityManifest): boolean {
   return metadata.annotations?.[RECREATE_ANNOTATION] === "true";
 }
 
+/** Whether a node stays out of its Services until it takes requests. The operator's probes let it in once it is up. */
+export function hasStrictReadiness(manifest: TeamCityManifest): boolean {
+  return isOn(manifest, "strict-readiness");
+}
+
 export function hasPerNodePaths(manifest: TeamCityManifest): boolean {
   return isOn(manifest, "per-node-paths");
 }

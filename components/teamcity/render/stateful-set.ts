@@ -1,4 +1,4 @@
-import type { V1Container, V1StatefulSet, V1StatefulSetSpec } from "@kubernetes/client-node";
+import type { V1Container, V1PodSpec, V1StatefulSet, V1StatefulSetSpec } from "@kubernetes/client-node";
 import type { Rendered } from "../../kubernetes/objects.ts";
 import { pruned } from "../../kubernetes/prune.ts";
 import type { TeamCityManifest, TeamCityNode } from "../schema.ts";
@@ -27,6 +27,10 @@ export function renderNode(manifest: TeamCityManifest, node: TeamCityNode, selec
   });
 }
 
+export function serverIn(pod: V1PodSpec | undefined): V1Container | undefined {
+  return pod?.containers.find(({ name }) => name === SERVER_CONTAINER);
+}
+
 export function serverOf({ spec }: Rendered<V1StatefulSet>): V1Container | undefined {
-  return spec?.template.spec?.containers.find(({ name }) => name === SERVER_CONTAINER);
+  return serverIn(spec?.template.spec);
 }

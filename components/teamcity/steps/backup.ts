@@ -9,9 +9,9 @@ import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { dataVersionOf, guardDowngrade, refuseWithoutBackup } from "../guards.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
-import { superUserTokenOf } from "../render/index.ts";
+import { serverOf, superUserTokenOf } from "../render/index.ts";
 import type { TeamCityManifest } from "../schema.ts";
-import { type Call, call, serverIn } from "../server.ts";
+import { type Call, call } from "../server.ts";
 import { compareMajor, formatVersion, versionOf } from "../version.ts";
 
 export const TOKEN_OPTION = "backup-token";
@@ -24,7 +24,7 @@ export async function assessBackup(
   context: Context,
 ): Promise<{ task: Task; findings: Finding[] }> {
   const { place } = observed;
-  const [from, to] = [dataVersionOf(observed), versionOf(serverIn(main.child.object.spec.template.spec)?.image ?? "")];
+  const [from, to] = [dataVersionOf(observed), versionOf(serverOf(main.child.object)?.image ?? "")];
   const input = { place, tokenSecret: optionOf(manifest, TOKEN_OPTION), prefix: `before-${to ? formatVersion(to) : ""}` };
   const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings });
   if (!from || !to) return without([]);

@@ -7,10 +7,10 @@ import { blockerOf } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, memory, type Place, placeSchema, readNode, setRef } from "../place.ts";
-import { isZeroDowntime, type NodeSet, renderReplica, secretPathsOf } from "../render/index.ts";
+import { isZeroDowntime, type NodeSet, renderReplica, secretPathsOf, serverIn, serverOf } from "../render/index.ts";
 import { replicaNameOf } from "../render/names.ts";
 import type { TeamCityManifest } from "../schema.ts";
-import { serverIn, takesTraffic } from "../server.ts";
+import { takesTraffic } from "../server.ts";
 
 export function assessCover(manifest: TeamCityManifest, { place, nodes }: Observed, main: PlannedNode): { task: Task; findings: Finding[] } {
   const { set, pod, stance } = main.live;
@@ -30,7 +30,7 @@ export function assessCover(manifest: TeamCityManifest, { place, nodes }: Observ
     return { task: cover.task({ place, served, standIns: secondaries }, { impact: "safe", summary }), findings: [] };
   }
   const replica = renderReplica(manifest, set);
-  const hasDatabase = serverIn(set.spec?.template.spec)?.env?.some(({ name }) => name === "TEAMCITY_DB_URL");
+  const hasDatabase = serverOf(set)?.env?.some(({ name }) => name === "TEAMCITY_DB_URL");
   const message = "Zero downtime needs a second node for a while, which cannot share the running node's built-in database.";
   const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${place.main} restarts`;
   const task = cover.task({ place, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });

@@ -9,7 +9,8 @@ import { isStale } from "../../kubernetes/statefulsets.ts";
 import { rolloutBlockerOfNode, type Wait, waitOf } from "../conditions.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
-import { serverIn, stanceOf } from "../server.ts";
+import { serverIn } from "../render/index.ts";
+import { stanceOf } from "../server.ts";
 import { removeReplica } from "./cover.ts";
 
 export function assessSettle({ place, memory: remembered, replica }: Observed, { live, restarts }: PlannedNode): Task {
