@@ -31,22 +31,40 @@ const OPERATOR: Operator = {
 export async function assess(manifest: TeamCityManifest, context: Context, owner: string): Promise<Assessment> {
   const observed = await observe(manifest, context.cluster);
   const { place } = observed;
-  const selectors = observed.nodes.flatMap(({ name, set }) => (set?.spec ? [[name, set.spec.selector.matchLabels]] : []));
+  const selectors = observed.nodes.flatMap(({ name, set }) =>
+    set?.spec ? [[name, set.spec.selector.matchLabels]] : [],
+  );
   const rendered = renderTeamCity(manifest, Object.fromEntries(selectors) as Record<string, Record<string, string>>);
-  const others = [...(rendered.serviceAccount ? [rendered.serviceAccount] : []), ...rendered.services, ...rendered.ingresses];
+  const others = [
+    ...(rendered.serviceAccount ? [rendered.serviceAccount] : []),
+    ...rendered.services,
+    ...rendered.ingresses,
+  ];
 
   const claims = await Promise.all(rendered.claims.map((claim) => planClaim(manifest, claim, context)));
-  const nodes = await Promise.all(rendered.nodes.map((set, index) => planNode(manifest, set, index, observed, context)));
+  const nodes = await Promise.all(
+    rendered.nodes.map((set, index) => planNode(manifest, set, index, observed, context)),
+  );
   const main = nodes[0]!;
   const backup = await assessBackup(manifest, observed, main, context);
   const cover = assessCover(manifest, observed, main);
   const objects = [...rendered.claims, ...others, ...rendered.nodes].map(refOf);
-  const adoption = await assessAdoption(OPERATOR, { resource: refOf(manifest), objects, keeper: keeperOf(place) }, context);
+  const adoption = await assessAdoption(
+    OPERATOR,
+    { resource: refOf(manifest), objects, keeper: keeperOf(place) },
+    context,
+  );
 
   function phasesOf(node: PlannedNode): Part[][] {
     const { name } = node.live;
-    const due = node.recreated ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` } : undefined;
-    const task = { ...recreate.task({ set: mark(node.child, owner) }, due), key: name, secret: !!node.child.secrets?.length };
+    const due = node.recreated
+      ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` }
+      : undefined;
+    const task = {
+      ...recreate.task({ set: mark(node.child, owner) }, due),
+      key: name,
+      secret: !!node.child.secrets?.length,
+    };
     return [[task], [node.child], [assessSettle(observed, node)]];
   }
   return {
@@ -76,7 +94,13 @@ async function planClaim(manifest: TeamCityManifest, object: KubeObject, context
   return { child, findings: live ? await guardClaim(object, live, field, context) : [] };
 }
 
-async function planNode(manifest: TeamCityManifest, rendered: NodeSet, index: number, { nodes }: Observed, context: Context): Promise<PlannedNode> {
+async function planNode(
+  manifest: TeamCityManifest,
+  rendered: NodeSet,
+  index: number,
+  { nodes }: Observed,
+  context: Context,
+): Promise<PlannedNode> {
   const live = nodes[index]!;
   const { set, pod } = live;
   const stamped = keepRestartStamps(rendered, set?.spec?.template.metadata?.annotations);
@@ -88,7 +112,13 @@ async function planNode(manifest: TeamCityManifest, rendered: NodeSet, index: nu
   const fixed = fixedFieldsOf(set && !recreated ? set : rendered);
   return {
     live,
-    child: { part: "object", object, fixed, secrets: secretPathsOf(object), restarts: restarts && pod ? [pod.metadata.name] : [] },
+    child: {
+      part: "object",
+      object,
+      fixed,
+      secrets: secretPathsOf(object),
+      restarts: restarts && pod ? [pod.metadata.name] : [],
+    },
     restarts,
     recreated,
     findings: [...kept.findings, ...guardServiceName(manifest, index, rendered, set)],
@@ -97,12 +127,21 @@ async function planNode(manifest: TeamCityManifest, rendered: NodeSet, index: nu
 
 async function guardCheckpoint({ metadata }: TeamCityManifest, context: Context): Promise<Finding[]> {
   const name = `update-checkpoint-${metadata.name}`;
-  if (!context.adopting || !(await context.live({ apiVersion: "v1", kind: "ConfigMap", namespace: metadata.namespace, name }))) return [];
-  return [refusal([], `The operator is in the middle of an upgrade (ConfigMap ${name}).`, "Let it finish, and then stop it.")];
+  if (
+    !context.adopting ||
+    !(await context.live({ apiVersion: "v1", kind: "ConfigMap", namespace: metadata.namespace, name }))
+  )
+    return [];
+  return [
+    refusal([], `The operator is in the middle of an upgrade (ConfigMap ${name}).`, "Let it finish, and then stop it."),
+  ];
 }
 
 /** The user names the children, so only their labels can say which ones an earlier manifest made. */
-async function listChildren({ metadata: { name, namespace } }: TeamCityManifest, { cluster }: Context): Promise<ObjectRef[]> {
+async function listChildren(
+  { metadata: { name, namespace } }: TeamCityManifest,
+  { cluster }: Context,
+): Promise<ObjectRef[]> {
   const kinds = [
     CLAIMS,
     { apiVersion: "v1", kind: "ServiceAccount" },

@@ -13,7 +13,9 @@ export interface Wait {
 }
 
 export function rolloutBlockerOfNode({ name, set, pod }: LiveNode): Blocker | undefined {
-  return set ? rolloutBlockerOf(set, pod ? [pod] : []) : { message: `StatefulSet ${name} does not exist`, hopeless: true };
+  return set
+    ? rolloutBlockerOf(set, pod ? [pod] : [])
+    : { message: `StatefulSet ${name} does not exist`, hopeless: true };
 }
 
 /**
@@ -29,11 +31,17 @@ export function waitOf({ main, namespace }: Place, node: SeenNode, served: strin
   const open = `open it with \`kubectl port-forward -n ${namespace} pod/${main}-0 ${serverIn(pod?.spec)?.ports?.[0]?.containerPort}\``;
   const [before, now] = [served, serverIn(pod?.spec)?.image].map((image) => versionOf(image ?? ""));
   if (isCurrent && stance === "holding" && served === undefined) {
-    return { state: "WaitingForSetup", message: `setup is pending: once ${main} has started, ${open} and finish the first-start wizard` };
+    return {
+      state: "WaitingForSetup",
+      message: `setup is pending: once ${main} has started, ${open} and finish the first-start wizard`,
+    };
   }
   if (isCurrent && stance === "holding" && name === main && before && now && compareMajor(now, before) > 0) {
     const confirm = `${open} and confirm with the token from teamcity-server.log`;
-    return { state: "WaitingForUpgradeConfirmation", message: `the upgrade to ${formatVersion(now)} awaits confirmation: once ${main} has started, ${confirm}` };
+    return {
+      state: "WaitingForUpgradeConfirmation",
+      message: `the upgrade to ${formatVersion(now)} awaits confirmation: once ${main} has started, ${confirm}`,
+    };
   }
   if (blocker) return { state: "Progressing", message: blocker.message };
   return stance === "serving" ? undefined : { state: "Progressing", message: `${name} takes no requests yet` };
@@ -52,8 +60,15 @@ export function healthOf({ place, nodes, replica, memory }: Observed): Health {
     conditions: [
       condition("MainNodeReady", !waits[0], waits[0]?.state ?? "TakesRequests", waits[0]?.message),
       condition("AllNodesReady", !wait, wait ? "NotAllNodesReady" : "AllNodesTakeRequests", tally),
-      condition("UpgradeInProgress", upgrading, replica.set ? "ReplicaRunning" : upgrading ? "NodesDiffer" : "NoUpgrade"),
+      condition(
+        "UpgradeInProgress",
+        upgrading,
+        replica.set ? "ReplicaRunning" : upgrading ? "NodesDiffer" : "NoUpgrade",
+      ),
     ],
-    details: { ...(images.length > 0 && { image: images.join(", ") }), ...(memory.backup && { backup: memory.backup }) },
+    details: {
+      ...(images.length > 0 && { image: images.join(", ") }),
+      ...(memory.backup && { backup: memory.backup }),
+    },
   };
 }

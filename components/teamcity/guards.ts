@@ -36,7 +36,8 @@ export function guardIdentity({ place, mains }: Pick<Observed, "place" | "mains"
   }
   if (claim) {
     const message = `The data is on claim ${claim}. On ${place.dataClaim}, the server would start without it.`;
-    const fix = "Put the name back. To move to a copy, remove the manifest first, which keeps the claims, and add it again.";
+    const fix =
+      "Put the name back. To move to a copy, remove the manifest first, which keeps the claims, and add it again.";
     findings.push(refusal(["spec", "dataDirVolumeClaim", "name"], message, fix));
   }
   return findings;
@@ -46,11 +47,22 @@ export function changesServiceName(desired: Set, live: Set | undefined): boolean
   return !!live && (live.spec?.serviceName ?? "") !== (desired.spec?.serviceName ?? "");
 }
 
-export function guardServiceName(manifest: TeamCityManifest, index: number, desired: Set, live: Set | undefined): Finding[] {
+export function guardServiceName(
+  manifest: TeamCityManifest,
+  index: number,
+  desired: Set,
+  live: Set | undefined,
+): Finding[] {
   if (!changesServiceName(desired, live) || allowsRecreate(manifest)) return [];
   const [from, to] = [live, desired].map((set) => set?.spec?.serviceName || "unset");
   const message = `It is ${from}, and can become ${to} only by making StatefulSet ${desired.metadata.name} again, which restarts the node.`;
-  return [refusal([...fieldOfNode(index), "spec", "serviceName"], message, `To allow that, annotate the manifest ${RECREATE_ANNOTATION}: "true".`)];
+  return [
+    refusal(
+      [...fieldOfNode(index), "spec", "serviceName"],
+      message,
+      `To allow that, annotate the manifest ${RECREATE_ANNOTATION}: "true".`,
+    ),
+  ];
 }
 
 /** The newest version that may have touched the data. An image that never started, such as a mistyped one, has not. */
@@ -63,7 +75,9 @@ export function guardDowngrade(manifest: TeamCityManifest, from: Version, to: Ve
   if (compareMajor(to, from) >= 0 || optionOf(manifest, "allow-version") === formatVersion(to)) return [];
   const message = `${formatVersion(to)} cannot start on data that ${formatVersion(from)} may have converted.`;
   const excuse = `${formatPath(fieldOfOption("allow-version"))} to "${formatVersion(to)}"`;
-  return [refusal(IMAGE, message, `If the conversion was never confirmed, or you have restored a backup, set ${excuse}.`)];
+  return [
+    refusal(IMAGE, message, `If the conversion was never confirmed, or you have restored a backup, set ${excuse}.`),
+  ];
 }
 
 export function refuseWithoutBackup(from: Version, to: Version, why: string): Finding {

@@ -22,7 +22,10 @@ export async function call(cluster: Cluster, pod: Pod, path: string, { method, a
   const probe = server?.startupProbe?.httpGet;
   const port = Number(server?.ports?.find((each) => each.name === probe?.port)?.containerPort ?? probe?.port ?? 8111);
   const prefix = contextPathOf(probe?.path);
-  const agent = new TunnelAgent({ open: () => cluster.forward({ namespace, pod: name }, port), tls: probe?.scheme === "HTTPS" });
+  const agent = new TunnelAgent({
+    open: () => cluster.forward({ namespace, pod: name }, port),
+    tls: probe?.scheme === "HTTPS",
+  });
   const headers = authorization ? { authorization } : {};
   try {
     return await withTimeout(() => agent.exchange({ method, path: prefix + path, headers }), TIMEOUT_MS);

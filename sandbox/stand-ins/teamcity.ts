@@ -11,7 +11,9 @@ const { env } = process;
 const version = env.STANDIN_VERSION!;
 const data = env.TEAMCITY_DATA_PATH ?? "/data/teamcity_server/datadir";
 const logs = env.TEAMCITY_LOGS_PATH ?? join(data, "logs");
-const properties = new Map([...(env.TEAMCITY_SERVER_OPTS ?? "").matchAll(/-D([^\s=]+)=(\S*)/g)].map(([, key, value]) => [key, value]));
+const properties = new Map(
+  [...(env.TEAMCITY_SERVER_OPTS ?? "").matchAll(/-D([^\s=]+)=(\S*)/g)].map(([, key, value]) => [key, value]),
+);
 const nodeId = properties.get("teamcity.server.nodeId") ?? "MAIN_SERVER";
 const startsAt = Date.now() + Number(env.STANDIN_START_SECONDS ?? 5) * 1_000;
 const upgradeToken = String(randomInt(1e12));
@@ -36,7 +38,9 @@ function phase(): "starting" | "setup" | "upgrade" | "ready" {
 
 function isAuthorised({ headers: { authorization } }: IncomingMessage): boolean {
   const [bearer, superUser] = [env.STANDIN_TOKEN, properties.get("teamcity.superUser.token")];
-  return [bearer && `Bearer ${bearer}`, superUser && `Basic ${btoa(`:${superUser}`)}`].some((each) => each && each === authorization);
+  return [bearer && `Bearer ${bearer}`, superUser && `Basic ${btoa(`:${superUser}`)}`].some(
+    (each) => each && each === authorization,
+  );
 }
 
 type Answer = [status: number, body: string | Buffer];
@@ -56,7 +60,8 @@ function startBackup(query: URLSearchParams): Answer {
 }
 
 function rest(method: string | undefined, { pathname, searchParams }: URL): Answer {
-  if (pathname === "/app/rest/server/backup") return method === "POST" ? startBackup(searchParams) : [200, backingUp ? "Running" : "Idle"];
+  if (pathname === "/app/rest/server/backup")
+    return method === "POST" ? startBackup(searchParams) : [200, backingUp ? "Running" : "Idle"];
   const [, part, name = ""] = /^\/app\/rest\/server\/files\/backups\/(metadata|content)\/(.+)$/.exec(pathname) ?? [];
   const file = join(data, "backup", basename(decodeURIComponent(name)));
   if (!part || !existsSync(file)) return [404, "Not found"];
@@ -74,7 +79,8 @@ function answer(request: IncomingMessage): Answer {
     return [200, "OK"];
   }
   if (now !== "ready") return [503, `TeamCity maintenance: ${now}`];
-  if (url.pathname.startsWith("/app/rest/")) return isAuthorised(request) ? rest(request.method, url) : [401, "Authentication required"];
+  if (url.pathname.startsWith("/app/rest/"))
+    return isAuthorised(request) ? rest(request.method, url) : [401, "Authentication required"];
   return [200, JSON.stringify({ nodeId, version, role: isMain ? "main_node" : "secondary_node" })];
 }
 

@@ -124,7 +124,9 @@ describe("a cluster in use", () => {
     await project.up();
     expect(await project.uids("Pod")).toMatchObject(pods);
     expect(await membersOf(project, "hundred")).toEqual(podsUpTo(5));
-    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-4"))).toBe("2Gi");
+    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-4"))).toBe(
+      "2Gi",
+    );
   });
 
   test("R2: going back to 3 is refused by default, and by name while a classic queue is on node 4", async () => {

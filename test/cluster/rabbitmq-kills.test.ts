@@ -33,7 +33,9 @@ describe("a pass that is killed after each write", () => {
       "removed StatefulSet r-server, leaving its pods running",
       "made StatefulSet r-server again",
     ]);
-    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-0"))).toBe("15Gi");
+    expect(sizeOf(await project.get<V1PersistentVolumeClaim>("PersistentVolumeClaim", "persistence-r-server-0"))).toBe(
+      "15Gi",
+    );
     const { spec } = await project.get<V1StatefulSet>("StatefulSet", "r-server");
     expect(spec?.volumeClaimTemplates?.map(sizeOf)).toEqual(["15Gi"]);
     expect(await project.uids("Pod")).toEqual(pods);

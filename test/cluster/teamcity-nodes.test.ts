@@ -5,7 +5,20 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { removeOperator } from "../support/operator.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
-import { askNode, BUGFIX, claim, confirmUpgrade, FIRST, keepPolling, MAJOR, node, runAsOperator, SKIP_SETUP, teamCity, zeroDowntime } from "../support/teamcity.ts";
+import {
+  askNode,
+  BUGFIX,
+  claim,
+  confirmUpgrade,
+  FIRST,
+  keepPolling,
+  MAJOR,
+  node,
+  runAsOperator,
+  SKIP_SETUP,
+  teamCity,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 const SUPER_USER_TOKEN = "a-super-users-token";
 const SECOND = node("second", { responsibilities: ["CAN_PROCESS_BUILD_MESSAGES", "CAN_PROCESS_BUILD_TRIGGERS"] });
@@ -20,7 +33,8 @@ describe("a TeamCity of three nodes", () => {
   let project: TestProject;
   let file: string;
   const identity = async () => [await project.uids("Pod"), await project.uids("PersistentVolumeClaim")];
-  const versions = async () => (await project.list<V1Pod>("Pod")).map(({ spec }) => spec?.containers[0]?.image?.split(":")[1]);
+  const versions = async () =>
+    (await project.list<V1Pod>("Pod")).map(({ spec }) => spec?.containers[0]?.image?.split(":")[1]);
 
   beforeAll(async () => {
     project = await TestProject.create("nodes");
@@ -29,12 +43,22 @@ describe("a TeamCity of three nodes", () => {
   afterAll(() => project.dispose());
 
   test("is exported, and not adopted in the middle of the operator's upgrade", async () => {
-    const { stdout } = await project.holdfast("export", ["--namespace", project.name, "--out", `stacks/${project.name}`]);
-    expect(parse(await readFile(stdout, "utf8"))).toEqual({ ...teamCity(FIRST, SPEC), metadata: { name: "tc", namespace: project.name } });
+    const { stdout } = await project.holdfast("export", [
+      "--namespace",
+      project.name,
+      "--out",
+      `stacks/${project.name}`,
+    ]);
+    expect(parse(await readFile(stdout, "utf8"))).toEqual({
+      ...teamCity(FIRST, SPEC),
+      metadata: { name: "tc", namespace: project.name },
+    });
     file = stdout.replace(/^.*\/(.*)\.yaml$/, "$1");
 
     await project.kubectl("create", "configmap", "update-checkpoint-tc");
-    expect(planOf(await project.pass("adopt", "--yes"), "TeamCity", "tc").said).toContain("in the middle of an upgrade");
+    expect(planOf(await project.pass("adopt", "--yes"), "TeamCity", "tc").said).toContain(
+      "in the middle of an upgrade",
+    );
     await project.kubectl("delete", "configmap", "update-checkpoint-tc");
   });
 

@@ -3,7 +3,21 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { RECREATE_ANNOTATION } from "../../components/teamcity/render/names.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
-import { askNode, BUGFIX, claim, confirmUpgrade, FIRST, inNode, keepPolling, MAJOR, node, SECRETS, teamCity, TOKEN, zeroDowntime } from "../support/teamcity.ts";
+import {
+  askNode,
+  BUGFIX,
+  claim,
+  confirmUpgrade,
+  FIRST,
+  inNode,
+  keepPolling,
+  MAJOR,
+  node,
+  SECRETS,
+  teamCity,
+  TOKEN,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 const TOLERATION = { key: "builds", operator: "Exists" };
 const TOLERANT = { mainNode: node("main", { tolerations: [TOLERATION] }) };
@@ -34,7 +48,9 @@ describe("a TeamCity of one node", () => {
   test("T3: an upgrade stuck on a mistyped image keeps its replica, and resumes with no gap once corrected", async () => {
     await using client = keepPolling(project);
     await project.write("tc", teamCity("2025.07.22", TOLERANT, zeroDowntime()));
-    expect((await project.pass("up")).failures).toMatchObject([{ message: expect.stringContaining("cannot get the image") }]);
+    expect((await project.pass("up")).failures).toMatchObject([
+      { message: expect.stringContaining("cannot get the image") },
+    ]);
     expect(await tolerationsOf("main-update-replica-0")).toContainEqual(TOLERATION);
 
     await project.write("tc", teamCity(BUGFIX, TOLERANT, zeroDowntime()));
@@ -55,7 +71,10 @@ describe("a TeamCity of one node", () => {
   });
 
   test("a renamed main node or data claim is refused", async () => {
-    await project.write("tc", teamCity(BUGFIX, { mainNode: node("first"), dataDirVolumeClaim: claim("disk", "/storage") }));
+    await project.write(
+      "tc",
+      teamCity(BUGFIX, { mainNode: node("first"), dataDirVolumeClaim: claim("disk", "/storage") }),
+    );
     expect(await said()).toMatch(/The main node is main\. .*\n.*The data is on claim data\./);
   });
 
@@ -92,7 +111,9 @@ describe("a TeamCity of one node", () => {
   });
 
   test("T2: with the annotation only the StatefulSet is made again, and then nothing is left to do", async () => {
-    const [sets, claims, services] = await Promise.all(["StatefulSet", "PersistentVolumeClaim", "Service"].map((kind) => project.uids(kind)));
+    const [sets, claims, services] = await Promise.all(
+      ["StatefulSet", "PersistentVolumeClaim", "Service"].map((kind) => project.uids(kind)),
+    );
     await project.write("tc", teamCity(MAJOR, NAMED, { ...zeroDowntime(), [RECREATE_ANNOTATION]: "true" }));
     await project.up();
     expect(await project.get("StatefulSet", "main")).toMatchObject({ spec: { serviceName: "tc" } });

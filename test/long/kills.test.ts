@@ -4,16 +4,7 @@ import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
 import { killAfterEachStep, type Sweep } from "../support/kill.ts";
 import { removeOperator } from "../support/operator.ts";
 import { options, TestProject } from "../support/project.ts";
-import {
-  drain,
-  jsonInPod,
-  membersOf,
-  NEWER,
-  numbered,
-  OLDER,
-  publish,
-  rabbitmq,
-} from "../support/rabbitmq.ts";
+import { drain, jsonInPod, membersOf, NEWER, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";
 import { runAsOperator } from "../support/rabbitmq-operator.ts";
 
 let project: TestProject;

@@ -2,7 +2,17 @@ import { expect, onTestFinished, test } from "vitest";
 import { RECREATE_ANNOTATION } from "../../components/teamcity/render/names.ts";
 import { killAfterEachStep } from "../support/kill.ts";
 import { TestProject } from "../support/project.ts";
-import { confirmUpgrade, FIRST, keepPolling, MAJOR, node, SECRETS, SKIP_SETUP, teamCity, zeroDowntime } from "../support/teamcity.ts";
+import {
+  confirmUpgrade,
+  FIRST,
+  keepPolling,
+  MAJOR,
+  node,
+  SECRETS,
+  SKIP_SETUP,
+  teamCity,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 test("a major upgrade that recreates the StatefulSet, killed after each write, has no gap and leaves nothing behind", async () => {
   const project = await TestProject.create("tc-kills");
@@ -13,7 +23,11 @@ test("a major upgrade that recreates the StatefulSet, killed after each write, h
 
   await using client = keepPolling(project);
   const annotations = { ...zeroDowntime({ "backup-token": "token" }), [RECREATE_ANNOTATION]: "true" };
-  await project.write("tc", ...SECRETS, teamCity(MAJOR, { ...spec, mainNode: node("main", { serviceName: "tc" }) }, annotations));
+  await project.write(
+    "tc",
+    ...SECRETS,
+    teamCity(MAJOR, { ...spec, mainNode: node("main", { serviceName: "tc" }) }, annotations),
+  );
   // The backup's file name has the time in it, so it would be a new write in every pass.
   const only = /started|another node|StatefulSet|takes requests|removed/;
   const between = async (write: string) => void (write.startsWith("deleted") && confirmUpgrade(project));
@@ -29,6 +43,8 @@ test("a major upgrade that recreates the StatefulSet, killed after each write, h
   expect(await client.expectNoGap()).toEqual([`main ${FIRST}`, `main-update-replica ${FIRST}`, `main ${MAJOR}`]);
   expect(Object.keys(await project.uids("Pod"))).toEqual(["main-0"]);
   expect(Object.keys(await project.uids("StatefulSet"))).toEqual(["main"]);
-  expect((await project.get("PersistentVolumeClaim", "data")).metadata.annotations).not.toHaveProperty(["memory.holdfast.dev/backup"]);
+  expect((await project.get("PersistentVolumeClaim", "data")).metadata.annotations).not.toHaveProperty([
+    "memory.holdfast.dev/backup",
+  ]);
   await project.expectNothingToDo();
 });

@@ -16,7 +16,13 @@ const edits: Record<string, Edit> = {
     for (const { metadata } of nodes.length > 1 ? nodes : []) {
       const { "teamcity.jetbrains.com/role": _role, ...selector } = metadata.labels ?? {};
       const { "teamcity.jetbrains.com/node-name": _name, ...labels } = selector;
-      const defaults = { internalTrafficPolicy: "Cluster", ipFamilies: ["IPv4"], ipFamilyPolicy: "SingleStack", sessionAffinity: "None", type: "ClusterIP" };
+      const defaults = {
+        internalTrafficPolicy: "Cluster",
+        ipFamilies: ["IPv4"],
+        ipFamilyPolicy: "SingleStack",
+        sessionAffinity: "None",
+        type: "ClusterIP",
+      };
       const ports = [{ name: "http", port: 80, protocol: "TCP", targetPort: 8111 }];
       objects.push({
         apiVersion: "v1",
@@ -42,7 +48,8 @@ async function render({ input, namespace }: Case): Promise<KubeObject[]> {
 
 /** The operator ran on a cluster with no default StorageClass. The sandbox has one, and names it in each claim. */
 function withoutDefaultClass(stored: KubeObject[]): KubeObject[] {
-  for (const { spec } of stored as V1PersistentVolumeClaim[]) if (spec?.storageClassName === "standard") delete spec.storageClassName;
+  for (const { spec } of stored as V1PersistentVolumeClaim[])
+    if (spec?.storageClassName === "standard") delete spec.storageClassName;
   return stored;
 }
 
@@ -62,9 +69,15 @@ describe("through an API server", () => {
     expect(normalise(withoutDefaultClass(stored))).toEqual(normalise(wantedOf(each).objects));
   });
 
-  test.for(cases.filter(({ refused }) => refused))("$name, refused for its map of variables, is accepted", async (each) => {
-    const { spec } = (await dryRun(await render(each))).find(({ kind }) => kind === "StatefulSet") as V1StatefulSet;
-    expect(spec?.serviceName).toBe("tc-sample-recreate-svc");
-    expect(spec?.template.spec?.containers[0]?.env?.at(-1)).toEqual({ name: "AWS_DEFAULT_REGION", value: "eu-west-1" });
-  });
+  test.for(cases.filter(({ refused }) => refused))(
+    "$name, refused for its map of variables, is accepted",
+    async (each) => {
+      const { spec } = (await dryRun(await render(each))).find(({ kind }) => kind === "StatefulSet") as V1StatefulSet;
+      expect(spec?.serviceName).toBe("tc-sample-recreate-svc");
+      expect(spec?.template.spec?.containers[0]?.env?.at(-1)).toEqual({
+        name: "AWS_DEFAULT_REGION",
+        value: "eu-west-1",
+      });
+    },
+  );
 });

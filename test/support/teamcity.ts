@@ -43,13 +43,25 @@ export function teamCity(version: string, spec: object = {}, annotations: Record
 
 /** Annotations for an upgrade that no client notices, with more `holdfast.dev/` options. */
 export function zeroDowntime(more: Record<string, string> = {}): Record<string, string> {
-  return { [UPDATE_POLICY_ANNOTATION]: "zero-downtime", ...options({ "strict-readiness": "true", ...more }).annotations };
+  return {
+    [UPDATE_POLICY_ANNOTATION]: "zero-downtime",
+    ...options({ "strict-readiness": "true", ...more }).annotations,
+  };
 }
 
-const secret = (name: string, stringData: object) => ({ apiVersion: "v1", kind: "Secret", metadata: { name }, stringData });
+const secret = (name: string, stringData: object) => ({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name },
+  stringData,
+});
 
 export const SECRETS: KubeObject[] = [
-  secret("database", { connectionUrl: "jdbc:none", "connectionProperties.user": "tc", "connectionProperties.password": "unused" }),
+  secret("database", {
+    connectionUrl: "jdbc:none",
+    "connectionProperties.user": "tc",
+    "connectionProperties.password": "unused",
+  }),
   secret("token", { token: TOKEN }),
 ];
 
@@ -118,6 +130,8 @@ export async function runAsOperator(project: TestProject, resource: KubeObject):
   await project.kubectl("create", "namespace", project.name);
   await project.cluster.create(place(SECRETS[0]!));
   await layDown(project, place(resource), FINALIZER, () => children);
-  for (const { metadata } of sets) await project.kubectl("rollout", "status", `statefulset/${metadata.name}`, "--timeout=120s");
-  for (const { metadata } of sets) await eventually(async () => expect((await askNode(project, metadata.name, "/")).status).toBe(200));
+  for (const { metadata } of sets)
+    await project.kubectl("rollout", "status", `statefulset/${metadata.name}`, "--timeout=120s");
+  for (const { metadata } of sets)
+    await eventually(async () => expect((await askNode(project, metadata.name, "/")).status).toBe(200));
 }

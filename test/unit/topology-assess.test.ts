@@ -129,7 +129,7 @@ test.each([
 ])("topology-allowed-namespaces %j admits the namespace shop: %s", async (list, allowed) => {
   const cluster = declaredCluster(1, { "rabbitmq.com/topology-allowed-namespaces": list });
   const { said } = await assess([], cluster, { namespace: "shop" });
-  expect(said).toEqual(allowed ? "" : expect.stringContaining("takes no topology from the namespace shop"));
+  expect(said).toMatch(allowed ? /^$/ : /takes no topology from the namespace shop/);
 });
 
 describe("changing hands", () => {

@@ -6,7 +6,9 @@ import { claimsOf, hasStrictReadiness } from "./settings.ts";
 
 function renderServer(manifest: TeamCityManifest, node: TeamCityNode): V1Container {
   const { image, TeamCityServerPort, readinessEndpoint, healthEndpoint } = manifest.spec;
-  const readiness = hasStrictReadiness(manifest) ? { ...readinessEndpoint, path: readyPathBeside(readinessEndpoint.path) } : readinessEndpoint;
+  const readiness = hasStrictReadiness(manifest)
+    ? { ...readinessEndpoint, path: readyPathBeside(readinessEndpoint.path) }
+    : readinessEndpoint;
   return {
     name: SERVER_CONTAINER,
     image,

@@ -25,7 +25,11 @@ export async function assessBackup(
 ): Promise<{ task: Task; findings: Finding[] }> {
   const { place } = observed;
   const [from, to] = [dataVersionOf(observed), versionOf(serverOf(main.child.object)?.image ?? "")];
-  const input = { place, tokenSecret: optionOf(manifest, TOKEN_OPTION), prefix: `before-${to ? formatVersion(to) : ""}` };
+  const input = {
+    place,
+    tokenSecret: optionOf(manifest, TOKEN_OPTION),
+    prefix: `before-${to ? formatVersion(to) : ""}`,
+  };
   const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings });
   if (!from || !to) return without([]);
   if (compareMajor(to, from) <= 0) return without(guardDowngrade(manifest, from, to));
@@ -61,7 +65,8 @@ export const backUp = defineProcedure({
     const main = await readNode(cluster, place, place.main);
     const authorization = await authorizationOf(cluster, place, main, tokenSecret);
     const { pod } = main;
-    if (!pod || !authorization) throw failed(pod ? `Secret ${tokenSecret} has no token` : "the main node is not running");
+    if (!pod || !authorization)
+      throw failed(pod ? `Secret ${tokenSecret} has no token` : "the main node is not running");
 
     const ask = (path: string, method?: Call["method"]) => call(cluster, pod, path, { method, authorization });
     async function textOf(path: string, method?: Call["method"]): Promise<string> {
@@ -70,12 +75,16 @@ export const backUp = defineProcedure({
       if (status !== 200) throw failed(`TeamCity answered ${status} about a backup`);
       return answer.trim();
     }
-    const untilIdle = () => waitFor(async () => ((await textOf(BACKUP)) === "Idle" ? undefined : "a backup is running"));
+    const untilIdle = () =>
+      waitFor(async () => ((await textOf(BACKUP)) === "Idle" ? undefined : "a backup is running"));
 
     // One that an interrupted pass began may still be running, and may be old by now, so a new one is always made.
     await untilIdle();
     const contents = { includeConfigs: "true", includeDatabase: "true", includeBuildLogs: "false" };
-    const file = await textOf(`${BACKUP}?${new URLSearchParams({ fileName: prefix, addTimestamp: "true", ...contents })}`, "POST");
+    const file = await textOf(
+      `${BACKUP}?${new URLSearchParams({ fileName: prefix, addTimestamp: "true", ...contents })}`,
+      "POST",
+    );
     did("started a backup");
     await untilIdle();
     // A backup that fails goes back to Idle as well.

@@ -12,7 +12,11 @@ import { replicaNameOf } from "../render/names.ts";
 import type { TeamCityManifest } from "../schema.ts";
 import { takesTraffic } from "../server.ts";
 
-export function assessCover(manifest: TeamCityManifest, { place, nodes }: Observed, main: PlannedNode): { task: Task; findings: Finding[] } {
+export function assessCover(
+  manifest: TeamCityManifest,
+  { place, nodes }: Observed,
+  main: PlannedNode,
+): { task: Task; findings: Finding[] } {
   const { set, pod, stance } = main.live;
   const served = serverIn(pod?.spec)?.image ?? "";
   // A node that does not serve needs no cover. Any replica from before it stopped is left as it is.
@@ -31,12 +35,15 @@ export function assessCover(manifest: TeamCityManifest, { place, nodes }: Observ
   }
   const replica = renderReplica(manifest, set);
   const hasDatabase = serverOf(set)?.env?.some(({ name }) => name === "TEAMCITY_DB_URL");
-  const message = "Zero downtime needs a second node for a while, which cannot share the running node's built-in database.";
+  const message =
+    "Zero downtime needs a second node for a while, which cannot share the running node's built-in database.";
   const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${place.main} restarts`;
   const task = cover.task({ place, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });
   return {
     task: { ...task, secret: secretPathsOf(replica).length > 0 },
-    findings: hasDatabase ? [] : [refusal(["metadata", "annotations"], message, "Make this change without the update-policy annotation.")],
+    findings: hasDatabase
+      ? []
+      : [refusal(["metadata", "annotations"], message, "Make this change without the update-policy annotation.")],
   };
 }
 
@@ -66,7 +73,9 @@ export const cover = defineProcedure({
     await step.waitFor(async () => {
       const nodes = await Promise.all(standIns.map((name) => readNode(cluster, place, name)));
       for (const { pod } of nodes) if (await takesTraffic(cluster, pod)) return undefined;
-      const blockers = nodes.map(({ name, pod }) => (pod && blockerOf(pod)) ?? { message: `${name} takes no requests yet`, hopeless: false });
+      const blockers = nodes.map(
+        ({ name, pod }) => (pod && blockerOf(pod)) ?? { message: `${name} takes no requests yet`, hopeless: false },
+      );
       if (blockers.every(({ hopeless }) => hopeless)) {
         throw new HoldfastError(`${place.main} was not restarted, since ${blockers[0]!.message}.`);
       }
@@ -93,6 +102,8 @@ export const uncover = defineProcedure({
   async run({ place }, step) {
     await removeReplica(place, step);
     // The provider does not wait for a StatefulSet to go, and the manifest may return at once.
-    await step.waitFor(async () => ((await step.cluster.get(setRef(place, place.main))) ? `${place.main} is stopping` : undefined));
+    await step.waitFor(async () =>
+      (await step.cluster.get(setRef(place, place.main))) ? `${place.main} is stopping` : undefined,
+    );
   },
 });

@@ -18,7 +18,11 @@ export const recreate = defineProcedure({
       await cluster.create({ ...set, metadata: { ...set.metadata, name: "holdfast-trial" } }, { dryRun: true });
       await cluster.delete(ref);
       did(`deleted StatefulSet ${ref.name}`);
-      await waitFor(async () => ((await cluster.get({ ...ref, apiVersion: "v1", kind: "Pod", name: `${ref.name}-0` })) ? `pod ${ref.name}-0 is stopping` : undefined));
+      await waitFor(async () =>
+        (await cluster.get({ ...ref, apiVersion: "v1", kind: "Pod", name: `${ref.name}-0` }))
+          ? `pod ${ref.name}-0 is stopping`
+          : undefined,
+      );
     }
     await cluster.apply(set);
     did(`made StatefulSet ${ref.name} again`);

@@ -18,7 +18,8 @@ export function assessSettle({ place, memory: remembered, replica }: Observed, {
   const isMain = name === place.main;
   const changing = !set || restarts;
   const unfinished = remembered.revisions?.[name] !== set?.status?.updateRevision;
-  const hasNews = isMain && (!!replica.set || (stance === "serving" && remembered.served !== serverIn(live.pod?.spec)?.image));
+  const hasNews =
+    isMain && (!!replica.set || (stance === "serving" && remembered.served !== serverIn(live.pod?.spec)?.image));
   // An unfinished rollout stays due even when it is stuck, since this step is what holds back the next node.
   const due = changing || unfinished || hasNews;
   const summary = `wait until ${name} takes requests${isMain && replica.set ? ", then remove the read-only node" : ""}`;
@@ -51,10 +52,16 @@ export const settle = defineProcedure({
   },
 });
 
-async function waitAt(place: Place, node: LiveNode, served: string | undefined, { cluster }: Step): Promise<Wait | undefined> {
+async function waitAt(
+  place: Place,
+  node: LiveNode,
+  served: string | undefined,
+  { cluster }: Step,
+): Promise<Wait | undefined> {
   if (!node.set) throw new HoldfastError(`StatefulSet ${node.name} is gone. A pass with a refresh makes it again.`);
   const blocker = rolloutBlockerOfNode(node);
-  if (blocker?.hopeless) throw new HoldfastError(`The rollout is stuck: ${blocker.message}. Correct the manifest, and it carries on.`);
+  if (blocker?.hopeless)
+    throw new HoldfastError(`The rollout is stuck: ${blocker.message}. Correct the manifest, and it carries on.`);
   return waitOf(place, { ...node, stance: await stanceOf(cluster, node.pod) }, served);
 }
 
