@@ -1,3 +1,4 @@
+export * from "./backup/components.ts";
 export { Environment } from "./environment/component.ts";
 export type { DeepInput, ManifestArgs } from "./environment/standalone.ts";
 export { RabbitmqCluster, type RabbitmqClusterArgs } from "./rabbitmq/component.ts";

@@ -18,19 +18,23 @@ export interface Flags {
   yes?: boolean;
 }
 
-function command(usage: string, description: string, examples: string[]): Command {
-  return program
+function command(usage: string, description: string, examples: string[], parent = program): Command {
+  return parent
     .command(usage)
     .description(description)
     .option("-C <dir>", "the project's folder")
     .addHelpText("after", `\nExamples:\n${examples.map((example) => `  holdfast ${example}`).join("\n")}`);
 }
 
-/** Gives an action its argument and flags, and takes its result as the exit code. */
-function action<Argument, Own>(load: () => Promise<(argument: Argument, flags: Own & Flags) => Promise<number>>) {
-  return async (argument: Argument, { C, ...flags }: Own & { C?: string }) => {
+type Action<Argument, Own> = (argument: Argument, flags: Own & Flags, rest: string[]) => Promise<number>;
+
+/** Gives an action its first argument, its flags and its other arguments, and takes its result as the exit code. */
+function action<Argument, Own>(load: () => Promise<Action<Argument, Own>>) {
+  return async function (this: Command) {
+    const [argument, ...rest] = this.processedArgs as [Argument, ...string[]];
+    const { C, ...flags } = this.opts<{ C?: string }>();
     const root = C ?? program.opts<{ C: string }>().C;
-    process.exitCode = await (await load())(argument, { ...(flags as Own), root });
+    process.exitCode = await (await load())(argument, { ...(flags as Own), root }, rest);
   };
 }
 
@@ -75,6 +79,34 @@ command("destroy <env>", "remove an environment, keeping its claims and credenti
   .option("-y, --yes", "do not ask first")
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).destroy));
+
+const backup = program.command("backup").description("take, list and restore a schedule's backups");
+
+command(
+  "run <env> <schedule>",
+  "take a backup now, and wait for it",
+  ["backup run prod events", "backup run prod events --drill"],
+  backup,
+)
+  .option("--drill", "run the restore drill instead")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./backup.ts")).run));
+
+command("list <env> [schedule]", "list backups, newest first", ["backup list prod"], backup)
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./backup.ts")).list));
+
+command(
+  "restore <env> <schedule> [backup]",
+  "restore a backup, by default the newest good one",
+  ["backup restore prod events", "backup restore prod files files-20261224-030000 --into files-restored"],
+  backup,
+)
+  .option("--into <name>", "what to restore into: a new claim, or another cluster")
+  .option("--database <secret>", "a Secret for the empty database that a server is restored into")
+  .option("-y, --yes", "do not ask first")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./backup.ts")).restore));
 
 addSandboxCommands(program);
 

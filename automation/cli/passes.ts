@@ -1,9 +1,9 @@
 /** The commands that run the engine. */
-import { createInterface } from "node:readline/promises";
 import { destroyEnvironment } from "../destroy.ts";
 import { labelOfName } from "../events.ts";
 import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pass.ts";
 import { hasWork } from "../plan.ts";
+import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./main.ts";
 import { count, EXIT, paint, plain, printJson } from "./output.ts";
@@ -58,13 +58,6 @@ async function conduct(
   if (json) printJson(outcome);
   else console.log(outcomeText(name, outcome, asked));
   return EXIT_OF[outcome.result];
-}
-
-async function confirm(question: string): Promise<boolean> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
-  using terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D both end the question with an error, and both mean no.
-  return (await terminal.question(`${question} Type "yes": `).catch(() => "")).trim() === "yes";
 }
 
 function stopSignal(): AbortSignal {

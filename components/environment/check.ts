@@ -17,9 +17,10 @@ export interface Checked extends Loaded {
 
 export async function checkManifests(paths: string[]): Promise<{ manifests: Checked[]; problems: Problem[] }> {
   const read = await readManifests(paths, KINDS);
+  const all = read.manifests.map(({ manifest }) => manifest);
   const manifests = read.manifests.map((loaded): Checked => {
     const kind: Kind = KINDS.find((each) => each === loaded.format) ?? plainKind;
-    return { ...loaded, kind, rendered: kind.render(loaded.manifest) };
+    return { ...loaded, kind, rendered: kind.render(loaded.manifest, all) };
   });
   return { manifests, problems: [...read.problems, ...manifests.flatMap(checkOne), ...checkOverlaps(manifests)] };
 }

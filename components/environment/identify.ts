@@ -45,6 +45,11 @@ function mistakeIn(name: TypeName, formats: readonly Format[]): Finding | undefi
   const namesake = closestKind(name, distinctive, 0);
   if (namesake) return misnamed(name, namesake);
 
+  if (formats.some(({ apiVersion, sharesGroup }) => sharesGroup && groupOf(apiVersion) === group)) {
+    const meant = closestKind(name, inGroup(group), 2);
+    return meant && misnamed(name, meant);
+  }
+
   // A custom resource's group always has a dot, so a group without one can only be Kubernetes' own.
   if (inGroup(group).length > 0 || !group.includes(".")) {
     const meant = closestKind(name, inGroup(group), 0) ?? closestKind(name, known, 0);

@@ -6,7 +6,7 @@ import type { Cluster } from "./cluster.ts";
 import { reasonOf } from "./errors.ts";
 import { type Finding, refusal, warning } from "./findings.ts";
 import type { Context, Task } from "./kind.ts";
-import { FIELD_MANAGER } from "./marks.ts";
+import { FIELD_MANAGER } from "./managers.ts";
 import { labelOf, type Live, type ObjectRef, refOf } from "./objects.ts";
 import { defineProcedure, type Step } from "./procedure.ts";
 import { claimTemplatesOf, type StatefulSet } from "./statefulsets.ts";

@@ -20,10 +20,15 @@ export const TEXT: Option = { accepts: (value) => value !== "", expected: () => 
 const DURATION = /^([1-9]\d{0,5})([smh])$/;
 const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000 };
 
+export const TIME: Option = {
+  accepts: (value) => DURATION.test(value),
+  expected: () => 'a duration such as "90s", "20m" or "2h"',
+};
+
 const COMMON: Record<string, Option> = {
   paused: SWITCH,
   adopt: SWITCH,
-  timeout: { accepts: (value) => DURATION.test(value), expected: () => 'a duration such as "90s", "20m" or "2h"' },
+  timeout: TIME,
   "delete-data": {
     accepts: (value, { metadata }) => value === metadata.name,
     expected: ({ metadata }) => `the manifest's own name, "${metadata.name}"`,
@@ -49,7 +54,12 @@ export function deletesData(manifest: Manifest): boolean {
 
 /** How long each step, and the wait for health, may take. */
 export function timeoutMsOf(manifest: Manifest): number {
-  const [, count, unit] = DURATION.exec(optionOf(manifest, "timeout") ?? "10m") ?? [];
+  return durationMs(optionOf(manifest, "timeout") ?? "10m");
+}
+
+/** Of a value that `TIME` accepts. */
+export function durationMs(text: string): number {
+  const [, count, unit] = DURATION.exec(text) ?? [];
   return Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS];
 }
 

@@ -10,6 +10,15 @@ export class ApiError extends HoldfastError {
   }
 }
 
+/** The API server did not answer. */
+export class Unreachable extends HoldfastError {}
+
+/** For the `.catch` of a create that may have been made before. */
+export function alreadyExists(error: unknown): undefined {
+  if (error instanceof ApiError && error.status === 409) return undefined;
+  throw error;
+}
+
 /** For `.catch`: only a 404 means that something is absent. */
 export function absent(error: unknown): undefined {
   if (error instanceof ApiError && error.status === 404) return undefined;

@@ -14,6 +14,8 @@ export interface Format<M extends Manifest = Manifest> {
   kind: string;
   /** Unrelated API groups have a kind of this name too, so another group is no sign of a mistake. */
   commonName?: boolean;
+  /** Its group's other kinds are run by an operator that stays in the cluster, and are applied as plain objects. */
+  sharesGroup?: boolean;
   /** Kinds of the same operator that holdfast does not run. */
   unsupported?: readonly string[];
   /** Finalizers that the operator has its users write. They are dropped without the usual warning. */
@@ -22,8 +24,8 @@ export interface Format<M extends Manifest = Manifest> {
   schema: z.ZodType<M>;
   /** Warnings and refusals that need the parsed manifest and nothing live. */
   check?(manifest: M): Finding[];
-  /** The Kubernetes objects of a first install, with `<random>` for generated credentials. */
-  render(manifest: M): KubeObject[];
+  /** The Kubernetes objects of a first install, with `<random>` for generated credentials. `all` is the whole input. */
+  render(manifest: M, all?: readonly Manifest[]): KubeObject[];
   /** What must be applied first, if the environment declares it, beyond what the rendered objects refer to. */
   needs?(manifest: M, all: readonly Manifest[]): ObjectRef[];
   /** Further names by which `needs` and `Context.declared` can ask for this one. No two manifests may share one. */

@@ -1,5 +1,6 @@
 /** What a kind must provide. Everything outside its folder works through these shapes alone. */
 import type { Option } from "./annotations.ts";
+import type { Backups } from "./backups.ts";
 import type { Cluster } from "./cluster.ts";
 import type { FieldPath, Finding } from "./findings.ts";
 import type { Format, Manifest } from "./format.ts";
@@ -24,6 +25,8 @@ export interface Behaviour<M extends Manifest = Manifest> {
   assess(manifest: M, context: Context, owner: string): Promise<Assessment>;
   health(manifest: M, cluster: Cluster): Promise<Health>;
   procedures?: Procedure[];
+  /** For a kind that makes backups: what `holdfast backup` does with one of its manifests. */
+  backups?(manifest: M, cluster: Cluster): Backups;
 }
 
 export interface Context {

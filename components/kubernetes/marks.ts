@@ -3,11 +3,10 @@ import set from "es-toolkit/compat/set";
 import { digestOf } from "./compare.ts";
 import { type Finding, refusal } from "./findings.ts";
 import type { Child } from "./kind.ts";
+import { FIELD_MANAGER } from "./managers.ts";
 import { type KubeObject, labelOf, type Live, refOf } from "./objects.ts";
 import { isSecret } from "./secrets.ts";
 
-/** The field manager of everything that Pulumi applies. It is fixed, so ownership of fields survives a lost state. */
-export const FIELD_MANAGER = "holdfast";
 const OWNER = "applied.holdfast.dev/by";
 const DIGEST = "applied.holdfast.dev/digest";
 

@@ -36,6 +36,7 @@ export type Live<Body = unknown> = Omit<Body, "apiVersion" | "kind" | "metadata"
     metadata: {
       uid: string;
       resourceVersion: string;
+      creationTimestamp: string;
       generation?: number;
       deletionTimestamp?: string;
       deletionGracePeriodSeconds?: number;

@@ -1,7 +1,7 @@
 import type { V1PodTemplateSpec, V1StatefulSetSpec } from "@kubernetes/client-node";
 import type { Cluster } from "./cluster.ts";
 import { differences, type Difference, unmet } from "./compare.ts";
-import { FIELD_MANAGER } from "./marks.ts";
+import { FIELD_MANAGER } from "./managers.ts";
 import type { KubeObject, Live } from "./objects.ts";
 import { ordinalOf, type Pod } from "./pods.ts";
 import { firstRolledOrdinal } from "./statefulsets.ts";

@@ -6,6 +6,7 @@ import type { Rendered } from "../kubernetes/objects.ts";
 import { hasStarted } from "../kubernetes/pods.ts";
 import type { Observed } from "./observe.ts";
 import { allowsRecreate, serverIn } from "./render/index.ts";
+import { dataIn } from "./render/inspect.ts";
 import { RECREATE_ANNOTATION, SERVER_CONTAINER } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { compareMajor, formatVersion, type Version, versionOf } from "./version.ts";
@@ -18,16 +19,11 @@ export function fieldOfNode(index: number): FieldPath {
   return index === 0 ? ["spec", "mainNode"] : ["spec", "secondaryNodes", index - 1];
 }
 
-function dataClaimOf({ spec }: Set): string | undefined {
-  const server = serverIn(spec?.template.spec);
-  const path = server?.env?.find(({ name }) => name === "TEAMCITY_DATA_PATH")?.value;
-  const mount = server?.volumeMounts?.find(({ mountPath }) => mountPath === path);
-  return spec?.template.spec?.volumes?.find(({ name }) => name === mount?.name)?.persistentVolumeClaim?.claimName;
-}
-
 export function guardIdentity({ place, mains }: Pick<Observed, "place" | "mains">): Finding[] {
   const other = mains.find(({ metadata }) => metadata.name !== place.main);
-  const claim = mains.map(dataClaimOf).find((name) => name !== undefined && name !== place.dataClaim);
+  const claim = mains
+    .map(({ spec }) => dataIn(spec?.template.spec)?.claim)
+    .find((name) => name !== undefined && name !== place.dataClaim);
   const findings: Finding[] = [];
   if (other) {
     const message = `The main node is ${other.metadata.name}. As ${place.main}, two main nodes would share the data for a while.`;

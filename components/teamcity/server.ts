@@ -5,8 +5,8 @@ import { reasonOf, unanswered } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import { isReady, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
 import { TunnelAgent } from "../kubernetes/tunnel.ts";
-import { contextPathOf, SERVER_CONTAINER } from "./render/names.ts";
-import { serverIn } from "./render/stateful-set.ts";
+import { SERVER_CONTAINER } from "./render/names.ts";
+import { listenerIn } from "./render/inspect.ts";
 
 const TIMEOUT_MS = 15_000;
 
@@ -15,16 +15,12 @@ export interface Call {
   authorization?: string;
 }
 
-/** The pod's own startup probe says which port, scheme and context path that very pod serves on. */
 export async function call(cluster: Cluster, pod: Pod, path: string, { method, authorization }: Call = {}) {
   const { name, namespace = "" } = pod.metadata;
-  const server = serverIn(pod.spec);
-  const probe = server?.startupProbe?.httpGet;
-  const port = Number(server?.ports?.find((each) => each.name === probe?.port)?.containerPort ?? probe?.port ?? 8111);
-  const prefix = contextPathOf(probe?.path);
+  const { port, prefix, tls } = listenerIn(pod.spec);
   const agent = new TunnelAgent({
     open: () => cluster.forward({ namespace, pod: name }, port),
-    tls: probe?.scheme === "HTTPS",
+    tls,
   });
   const headers = authorization ? { authorization } : {};
   try {

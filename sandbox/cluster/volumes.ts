@@ -20,7 +20,7 @@ export interface Storage {
 }
 
 export type VolumeTask =
-  | { kind: "provision"; name: string; volume: V1PersistentVolume }
+  | { kind: "provision"; name: string; volume: V1PersistentVolume; snapshot?: { name: string; namespace: string } }
   | { kind: "expand"; name: string; claim: { name: string; namespace: string }; size: string }
   | { kind: "remove"; name: string };
 
@@ -54,7 +54,9 @@ export function volumeTasks({ classes, claims, volumes }: Storage, root: string)
         storageClassName: claim.spec?.storageClassName,
       },
     };
-    return [{ kind: "provision", name: `pvc-${uid}`, volume }];
+    const source = claim.spec?.dataSource;
+    const snapshot = source?.kind === "VolumeSnapshot" ? { name: source.name, namespace } : undefined;
+    return [{ kind: "provision", name: `pvc-${uid}`, volume, snapshot }];
   };
 
   const removals = ours

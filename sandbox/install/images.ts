@@ -79,10 +79,15 @@ const NODE_PATH = `PATH=/usr/local/bin:${PATH}`;
 
 /** Not TeamCity, but a small program that starts, upgrades and backs up as it does. */
 function teamCityStandIn(version: string) {
-  const program = readFileSync(new URL("../stand-ins/teamcity.ts", import.meta.url), "utf8");
+  const program = (name: string) => readFileSync(new URL(`../stand-ins/${name}.ts`, import.meta.url), "utf8");
   return {
     name: `docker.io/jetbrains/teamcity-server:${version}`,
-    files: { "/opt/teamcity/server.mts": program, "/opt/teamcity/bin/shutdown.sh": "#!/bin/sh\nsleep 2\n" },
+    files: {
+      "/opt/teamcity/server.mts": program("teamcity"),
+      "/opt/teamcity/maintain-db.mts": program("maintain-db"),
+      "/opt/teamcity/bin/maintainDB.sh": '#!/bin/sh\nexec node /opt/teamcity/maintain-db.mts "$@"\n',
+      "/opt/teamcity/bin/shutdown.sh": "#!/bin/sh\nsleep 2\n",
+    },
     config: {
       Cmd: ["node", "/opt/teamcity/server.mts"],
       User: "1000:1000",

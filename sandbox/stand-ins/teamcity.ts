@@ -1,11 +1,10 @@
 /** The program of the sandbox's TeamCity images. It has a server's life cycle and backup routes, and runs no builds. */
 import { randomInt } from "node:crypto";
-import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingMessage } from "node:http";
 import { basename, join } from "node:path";
 
 const BACKUP_MS = 1_500;
-const EMPTY_ZIP = Buffer.from("504b0506".padEnd(44, "0"), "hex");
 
 const { env } = process;
 const version = env.STANDIN_VERSION!;
@@ -17,6 +16,7 @@ const properties = new Map(
 const nodeId = properties.get("teamcity.server.nodeId") ?? "MAIN_SERVER";
 const startsAt = Date.now() + Number(env.STANDIN_START_SECONDS ?? 5) * 1_000;
 const upgradeToken = String(randomInt(1e12));
+const superUser = properties.get("teamcity.superUser.token") ?? String(randomInt(1e12));
 let backingUp = false;
 
 /** Bugfix releases share a data format. */
@@ -37,10 +37,19 @@ function phase(): "starting" | "setup" | "upgrade" | "ready" {
 }
 
 function isAuthorised({ headers: { authorization } }: IncomingMessage): boolean {
-  const [bearer, superUser] = [env.STANDIN_TOKEN, properties.get("teamcity.superUser.token")];
-  return [bearer && `Bearer ${bearer}`, superUser && `Basic ${btoa(`:${superUser}`)}`].some(
-    (each) => each && each === authorization,
+  return (
+    authorization === `Basic ${btoa(`:${superUser}`)}` ||
+    (!!env.STANDIN_TOKEN && authorization === `Bearer ${env.STANDIN_TOKEN}`)
   );
+}
+
+/** A zip with no entries. Its comment holds the data's version and the files of `config`, for `maintain-db.ts`. */
+function archive(): Buffer {
+  const names = ["system/version", ...readdirSync(join(data, "config")).map((name) => `config/${name}`)];
+  const comment = Buffer.from(JSON.stringify(Object.fromEntries(names.map((name) => [name, read(name)]))));
+  const end = Buffer.from("504b0506".padEnd(44, "0"), "hex");
+  end.writeUInt16LE(comment.length, 20);
+  return Buffer.concat([end, comment]);
 }
 
 type Answer = [status: number, body: string | Buffer];
@@ -53,7 +62,7 @@ function startBackup(query: URLSearchParams): Answer {
   const file = query.get("addTimestamp") === "false" ? `${prefix}.zip` : `${prefix}_${stamp}.zip`;
   backingUp = true;
   setTimeout(() => {
-    if (read("fail-backups") === undefined) writeFileSync(join(data, "backup", file), EMPTY_ZIP);
+    if (read("fail-backups") === undefined) writeFileSync(join(data, "backup", file), archive());
     backingUp = false;
   }, BACKUP_MS);
   return [200, file];
@@ -84,7 +93,8 @@ function answer(request: IncomingMessage): Answer {
   return [200, JSON.stringify({ nodeId, version, role: isMain ? "main_node" : "secondary_node" })];
 }
 
-for (const folder of [logs, join(data, "system"), join(data, "backup")]) mkdirSync(folder, { recursive: true });
+for (const folder of [logs, ...["system", "backup", "config"].map((name) => join(data, name))])
+  mkdirSync(folder, { recursive: true });
 const found = read("system/version");
 if (found !== undefined && formatOf(found) > formatOf(version)) {
   log(`The data is of version ${found}, which ${version} cannot read.`);
@@ -95,6 +105,7 @@ if (read("system/first-node") === undefined) writeFileSync(join(data, "system/fi
 const isMain = duties ? duties.includes("MAIN_NODE") : read("system/first-node") === nodeId;
 if (isMain && found === undefined && properties.get("teamcity.startup.maintenance") === "false") convert();
 if (isMain && found !== undefined && formatOf(found) < formatOf(version)) log(`Authentication token: ${upgradeToken}`);
+if (isMain) log(`Super user authentication token: ${superUser}`);
 
 process.on("SIGTERM", () => process.exit(0));
 createServer((request, response) => {

@@ -1,12 +1,12 @@
 /** The component in a user's own Pulumi program, with TLS. */
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { connect } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { TestProject } from "../support/project.ts";
-import { credentialsOf, drain, NEWER, publish, QUORUM } from "../support/rabbitmq.ts";
+import { issueCertificate, credentialsOf, drain, NEWER, publish, QUORUM } from "../support/rabbitmq.ts";
 
 const PASSWORD = "p@ss/word:from-config";
 
@@ -30,22 +30,6 @@ describe("a program of a user's own", () => {
   const writeProgram = (storage: string) =>
     writeFile(join(project.root, "stacks/index.ts"), program(project.name, storage));
 
-  async function issueCertificate(): Promise<Buffer> {
-    const identity = ["-subj", "/CN=broker", "-addext", `subjectAltName=DNS:${host()}`];
-    await project.run("openssl", [
-      "req",
-      "-x509",
-      "-newkey",
-      "rsa:2048",
-      "-nodes",
-      "-keyout",
-      "tls.key",
-      "-out",
-      "tls.crt",
-      ...identity,
-    ]);
-    return readFile(join(project.root, "tls.crt"));
-  }
   async function up(): Promise<string> {
     const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
     expect(code, output).toBe(0);
@@ -62,7 +46,7 @@ describe("a program of a user's own", () => {
   afterAll(() => project.dispose());
 
   test("makes a broker that carries a message over TLS alone", async () => {
-    const socket = { ca: [await issueCertificate()] };
+    const socket = { ca: [await issueCertificate(project, host())] };
     const preview = await project.pulumi("preview");
     expect(preview.code, preview.output).toBe(0);
     expect(preview.output).toContain("StatefulSet");
@@ -75,7 +59,7 @@ describe("a program of a user's own", () => {
 
   test("serves a renewed certificate with no restart, and then previews no change", async () => {
     const pods = await project.uids("Pod");
-    const ca = await issueCertificate();
+    const ca = await issueCertificate(project, host());
     await up();
     const socket = connect({ host: host(), port: 5671, ca });
     await once(socket, "secureConnect");

@@ -1,4 +1,6 @@
 /** A small RabbitmqCluster named `r`, and AMQP clients for it. */
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "amqplib";
 import { toMerged } from "es-toolkit/object";
@@ -35,6 +37,19 @@ export function rabbitmq(spec: object = {}, metadata: object = {}): KubeObject {
     metadata: { name: "r", ...metadata },
     spec: { ...toMerged(base, spec) },
   };
+}
+
+/** Writes `tls.crt` and `tls.key` in the project's folder, and gives the certificate. */
+export async function issueCertificate(project: TestProject, host: string): Promise<Buffer> {
+  const request = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=broker".split(" ");
+  await project.run("openssl", [...request, "-addext", `subjectAltName=DNS:${host}`]);
+  return readFile(join(project.root, "tls.crt"));
+}
+
+export async function tlsSecret(project: TestProject, host: string): Promise<KubeObject> {
+  const certificate = (await issueCertificate(project, host)).toString();
+  const stringData = { "tls.crt": certificate, "tls.key": await readFile(join(project.root, "tls.key"), "utf8") };
+  return { apiVersion: "v1", kind: "Secret", metadata: { name: "tls" }, stringData };
 }
 
 export async function credentialsOf(project: TestProject): Promise<Partial<Record<string, string>>> {

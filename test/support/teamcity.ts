@@ -79,7 +79,7 @@ export async function askNode(project: TestProject, name: string, path: string, 
 export function confirmUpgrade(project: TestProject): Promise<void> {
   return eventually(async () => {
     const log = await inNode(project, "main", "cat", "/storage/logs/teamcity-server.log");
-    const token = [...log.matchAll(/token: (\d+)/g)].at(-1)?.[1];
+    const token = [...log.matchAll(/^Authentication token: (\d+)/gm)].at(-1)?.[1];
     expect((await askNode(project, "main", `/mnt/do/upgrade?token=${token}`, "POST")).status).toBe(200);
   });
 }

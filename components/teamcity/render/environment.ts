@@ -6,7 +6,7 @@ import { DATA_PATH, NODE_ID_PROPERTY, RESPONSIBILITIES_PROPERTY, SERVER_OPTS } f
 import { hasPerNodePaths } from "./settings.ts";
 import { withoutRepeats } from "./variables.ts";
 
-const DATABASE_KEYS = {
+export const DATABASE_KEYS = {
   TEAMCITY_DB_USER: "connectionProperties.user",
   TEAMCITY_DB_PASSWORD: "connectionProperties.password",
   TEAMCITY_DB_URL: "connectionUrl",

@@ -1,9 +1,9 @@
 /** The operator's format puts tokens and passwords into plain `env`. This finds them. */
-import type { V1EnvVar, V1StatefulSet } from "@kubernetes/client-node";
+import type { V1EnvVar, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
 import type { FieldPath } from "../../kubernetes/findings.ts";
 import type { Rendered } from "../../kubernetes/objects.ts";
 import { SERVER_OPTS } from "./names.ts";
-import { serverOf } from "./stateful-set.ts";
+import { serverIn } from "./stateful-set.ts";
 import { literalValuesOf } from "./variables.ts";
 
 const SECRET_NAME = /token|passw|secret|credential|(api|access|private)[-_.]?key/i;
@@ -29,8 +29,8 @@ export function secretPathsOf({ spec }: Rendered<V1StatefulSet>): FieldPath[] {
 }
 
 /** The token that the server starts with, unless it has none or takes it from a Secret or a ConfigMap. */
-export function superUserTokenOf(set: Rendered<V1StatefulSet>): string | undefined {
-  const options = literalValuesOf(serverOf(set)?.env ?? []).get(SERVER_OPTS) ?? "";
+export function superUserTokenOf(pod: V1PodSpec | undefined): string | undefined {
+  const options = literalValuesOf(serverIn(pod)?.env ?? []).get(SERVER_OPTS) ?? "";
   const option = options.split(/\s+/).findLast((each) => each.startsWith(SET_SUPER_USER_TOKEN));
   const token = option?.slice(SET_SUPER_USER_TOKEN.length);
   return token && !token.includes("$(") ? token : undefined;

@@ -53,7 +53,7 @@ async function authorizationOf(cluster: Cluster, { namespace }: Place, { set }: 
     const token = valuesOf(await cluster.get(secretRef(namespace, secret))).token?.trim();
     return token && `Bearer ${token}`;
   }
-  const superUser = set && superUserTokenOf(set);
+  const superUser = superUserTokenOf(set?.spec?.template.spec);
   return superUser && `Basic ${Buffer.from(`:${superUser}`).toString("base64")}`;
 }
 

@@ -1,0 +1,36 @@
+/** The schedules as components, for use in any Pulumi program. */
+import type * as pulumi from "@pulumi/pulumi";
+import { type ManifestArgs, ManifestComponent } from "../environment/standalone.ts";
+import { backupScheduleKind, cronAnythingKind, elCarroScheduleKind } from "./index.ts";
+import type * as elCarro from "./kinds/el-carro.ts";
+import type { BackupScheduleSpecInput, OwnManifest } from "./kinds/own.ts";
+
+type Args<Spec> = ManifestArgs<Spec> & Required<Pick<ManifestArgs<Spec>, "spec">>;
+
+export type BackupScheduleArgs = Args<BackupScheduleSpecInput>;
+export type ElCarroBackupScheduleArgs = Args<elCarro.ElCarroScheduleSpecInput>;
+export type CronAnythingArgs = Args<elCarro.CronAnythingSpecInput>;
+
+/**
+ * Backups that run without holdfast. What it backs up is read from the cluster, so make it depend on that.
+ *
+ * @example
+ * new BackupSchedule("events", { spec: { schedule: "@daily", source: { rabbitmq: { name: events.metadata.name } } } });
+ */
+export class BackupSchedule extends ManifestComponent<OwnManifest> {
+  constructor(name: string, args: BackupScheduleArgs, opts?: pulumi.ComponentResourceOptions) {
+    super(backupScheduleKind, name, args, opts);
+  }
+}
+
+export class ElCarroBackupSchedule extends ManifestComponent<elCarro.ElCarroScheduleManifest> {
+  constructor(name: string, args: ElCarroBackupScheduleArgs, opts?: pulumi.ComponentResourceOptions) {
+    super(elCarroScheduleKind, name, args, opts);
+  }
+}
+
+export class CronAnything extends ManifestComponent<elCarro.CronAnythingManifest> {
+  constructor(name: string, args: CronAnythingArgs, opts?: pulumi.ComponentResourceOptions) {
+    super(cronAnythingKind, name, args, opts);
+  }
+}

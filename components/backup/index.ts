@@ -1,0 +1,36 @@
+import type { Kind } from "../kubernetes/kind.ts";
+import { scheduleKind } from "./kind.ts";
+import * as elCarro from "./kinds/el-carro.ts";
+import { ownSchedule, ownSchema } from "./kinds/own.ts";
+import { EL_CARRO } from "./sources/resource/driver.ts";
+
+export const backupScheduleKind = scheduleKind({
+  apiVersion: "holdfast.dev/v1",
+  kind: "BackupSchedule",
+  type: "holdfast:backup:BackupSchedule",
+  commonName: true,
+  schema: ownSchema,
+  scheduleOf: ownSchedule,
+});
+
+const ofElCarro = { apiVersion: EL_CARRO, options: elCarro.EL_CARRO_OPTIONS, commonName: true, sharesGroup: true };
+
+export const elCarroScheduleKind = scheduleKind({
+  ...ofElCarro,
+  kind: "BackupSchedule",
+  type: "holdfast:backup:ElCarroBackupSchedule",
+  schema: elCarro.elCarroScheduleSchema,
+  scheduleOf: elCarro.elCarroSchedule,
+  check: elCarro.checkElCarroSchedule,
+});
+
+export const cronAnythingKind = scheduleKind({
+  ...ofElCarro,
+  kind: "CronAnything",
+  type: "holdfast:backup:CronAnything",
+  schema: elCarro.cronAnythingSchema,
+  scheduleOf: elCarro.cronAnythingSchedule,
+  check: elCarro.checkCronAnything,
+});
+
+export const backupKinds: Kind[] = [backupScheduleKind, elCarroScheduleKind, cronAnythingKind];

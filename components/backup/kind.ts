@@ -1,0 +1,100 @@
+/** Makes a kind of a schema and the schedule that its manifests come to: the half that needs no cluster. */
+import { fieldOfOption, optionOf } from "../kubernetes/annotations.ts";
+import { CLAIMS } from "../kubernetes/claims.ts";
+import { type Finding, refusal, warning } from "../kubernetes/findings.ts";
+import type { Manifest } from "../kubernetes/format.ts";
+import type { Kind } from "../kubernetes/kind.ts";
+import { keyOf, type KubeObject, type ObjectRef, refOf } from "../kubernetes/objects.ts";
+import { referencesOf } from "../kubernetes/references.ts";
+import { wallClock } from "./clock.ts";
+import { nextRuns, type Timing } from "./cron.ts";
+import { renderSchedule, templateOf } from "./render/index.ts";
+import { describeRetention } from "./retention.ts";
+import type { Schedule } from "./schedule.ts";
+import { fromTemplate } from "./sources/objects.ts";
+
+type Given<M extends Manifest> = Pick<
+  Kind<M>,
+  "apiVersion" | "kind" | "type" | "schema" | "options" | "commonName" | "sharesGroup"
+> & {
+  scheduleOf(manifest: M): Schedule;
+  check?(manifest: M): Iterable<Finding>;
+};
+
+export function scheduleKind<M extends Manifest>({ scheduleOf, check, ...given }: Given<M>): Kind<M> {
+  return {
+    ...given,
+    check: (manifest) => [...checkSchedule(scheduleOf(manifest)), ...(check?.(manifest) ?? [])],
+    render: (manifest, all) => render(scheduleOf(manifest), all),
+    needs: (manifest) => needsOf(scheduleOf(manifest)),
+    describe: (manifest) => describe(scheduleOf(manifest), new Date()),
+    load: async () => (await import("./behaviour.ts")).behaviourOf(scheduleOf),
+  };
+}
+
+export function inSource({ sourceField }: Schedule, findings: Finding[] = []): Finding[] {
+  return findings.map((finding) => ({ ...finding, field: [...sourceField, ...finding.field] }));
+}
+
+function* checkSchedule(schedule: Schedule): Generator<Finding> {
+  yield* inSource(schedule, schedule.source.findings);
+  if (optionOf(schedule.manifest, "delete-data") !== undefined) {
+    yield refusal(
+      fieldOfOption("delete-data"),
+      "Backups are never deleted with their schedule.",
+      "Remove it, and delete them by hand.",
+    );
+  }
+  if (schedule.timing.steppedDays) {
+    const message =
+      "This fires on days that match either day field. El Carro's operator, and cron itself, would want both to match.";
+    yield warning(["spec", "schedule"], message, "Check the next runs, or set one of the two to *.");
+  }
+}
+
+function render(schedule: Schedule, all: readonly Manifest[] = []): KubeObject[] {
+  const { target } = schedule.source;
+  const declared =
+    target && all.find((each) => each.kind === target.ref.kind && keyOf(refOf(each)) === keyOf(target.ref));
+  const { kept, support, bindings, cronJobs } = renderSchedule(
+    schedule,
+    schedule.source.wire(schedule, declared && target.declared(declared)),
+  );
+  return [...kept, ...support, ...bindings, ...cronJobs];
+}
+
+/** One of the objects that its runs make. */
+export function sampleOf(schedule: Schedule): KubeObject | undefined {
+  const template = templateOf(schedule);
+  return (
+    template &&
+    fromTemplate(template, schedule.orders.namespace, { name: "holdfast-trial", labels: schedule.orders.labels })
+  );
+}
+
+function needsOf(schedule: Schedule): ObjectRef[] {
+  const { source, orders } = schedule;
+  const [sample, { originClaim }] = [sampleOf(schedule), source.wire(schedule)];
+  return [
+    ...(source.target ? [source.target.ref] : []),
+    ...(sample ? referencesOf(sample) : []),
+    ...(originClaim ? [{ ...CLAIMS, namespace: orders.namespace, name: originClaim }] : []),
+  ];
+}
+
+export function describe(schedule: Schedule, now: Date): string[] {
+  const { timing, timeZone, suspend, source, orders, drill, startingDeadlineSeconds: deadline } = schedule;
+  const runsOf = (of: Timing, count: number) =>
+    of.everyMs
+      ? `${of.text.slice(1)}, counted from the CronJob's creation`
+      : `${nextRuns(of, timeZone, now, count)
+          .map((time) => wallClock(time, timeZone))
+          .join(", ")} (${timeZone})`;
+  return [
+    source.what,
+    suspend ? "is suspended: it starts no run and prunes nothing" : `next runs: ${runsOf(timing, 3)}`,
+    `a run may start ${deadline ? `${deadline} s` : "however"} late, and take ${orders.timeoutSeconds} s`,
+    describeRetention(orders.retention),
+    ...(drill && !suspend ? [`next restore drill: ${runsOf(drill.timing, 1)}`] : []),
+  ];
+}

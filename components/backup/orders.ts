@@ -1,0 +1,67 @@
+/** What a runner is told, as JSON in its ConfigMap. It follows from the manifest alone. */
+import type { Metadata } from "../kubernetes/objects.ts";
+import type { Retention } from "./retention.ts";
+
+export interface Template {
+  apiVersion: string;
+  kind: string;
+  metadata?: Partial<Metadata>;
+  [field: string]: unknown;
+}
+
+/** How to tell that an object has finished. Without lists of values, any value is a success. */
+export interface Finish {
+  fieldPath: string;
+  succeeded?: string[];
+  failed?: string[];
+}
+
+export type DriverOrders =
+  | { type: "resource"; template: Template; finish?: Finish; datePath?: string }
+  | { type: "snapshot"; template: Template }
+  | { type: "container"; template: Template; pruneCommand?: string[] }
+  | { type: "rabbitmq"; store: "secrets" | "claim" }
+  | { type: "teamcity" };
+
+export interface Orders {
+  namespace: string;
+  cronJob: string;
+  /** The ConfigMap that lists the backups which are not objects of their own. */
+  ledger: string;
+  baseName: string;
+  /** A Go time layout. */
+  timeFormat?: string;
+  /** The labels by which it knows its own backups. */
+  selector: Record<string, string>;
+  labels: Record<string, string>;
+  timeLabel: string;
+  timeoutSeconds: number;
+  overlap: "Allow" | "Forbid" | "Replace";
+  /** No backup is started while there are this many. */
+  limit?: number;
+  retention: Retention;
+  driver: DriverOrders;
+}
+
+/** Where a runner's pod has its files. */
+export const PATHS = {
+  orders: "/holdfast",
+  account: "/var/run/secrets/kubernetes.io/serviceaccount",
+  claim: "/backups",
+  certificate: "/tls",
+  teamCityBackups: "/teamcity/backup",
+  teamCityLogs: "/teamcity/logs",
+};
+
+/** The runner has said why it failed, and another try would do no better. Any other ending is retried. */
+export const EXIT_FAILED = 1;
+
+/** A CronAnything with no way to tell that a child has finished only creates them. */
+export function canFinish({ driver }: Orders): boolean {
+  return driver.type !== "resource" || driver.finish !== undefined;
+}
+
+/** Unfinished past the time limit. It is reported and never deleted, and holds up no later run. */
+export function isStuck({ phase, created }: { phase: string; created: string }, orders: Orders, now: Date): boolean {
+  return phase === "Unfinished" && now.getTime() - Date.parse(created) > orders.timeoutSeconds * 1_000;
+}

@@ -1,0 +1,123 @@
+/** A schedule's children: a CronJob with rights of its own, another for the drill, and the ConfigMap that they run. */
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import type { V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
+import { once } from "es-toolkit/function";
+import { groupOf, type KubeObject } from "../../kubernetes/objects.ts";
+import { pruned } from "../../kubernetes/prune.ts";
+import type { Timing } from "../cron.ts";
+import { LABELS } from "../names.ts";
+import { EXIT_FAILED, type Template } from "../orders.ts";
+import type { Schedule } from "../schedule.ts";
+import { allow, type Wiring } from "../sources/source.ts";
+import { childMetadata } from "./metadata.ts";
+import { renderPod, RUNNER_FILE } from "./pod.ts";
+
+const RBAC = "rbac.authorization.k8s.io";
+/** For starting the pod and for pruning. The runner keeps to the time limit itself, so that it can name the backup. */
+export const MARGIN_SECONDS = 300;
+
+const runnerProgram = once(() => readFileSync(createRequire(import.meta.url).resolve("#backup-runner"), "utf8"));
+
+export interface RenderedSchedule {
+  /** They outlive the schedule. */
+  kept: KubeObject[];
+  support: KubeObject[];
+  /** The API server refuses to bind a Role that does not exist yet. */
+  bindings: KubeObject[];
+  cronJobs: KubeObject[];
+}
+
+export function templateOf({ orders: { driver } }: Schedule): Template | undefined {
+  return "template" in driver ? driver.template : undefined;
+}
+
+/** Offline, where no API server can say. */
+export function guessPlural(kind: string): string {
+  return `${kind
+    .toLowerCase()
+    .replace(/([^aeiou])y$/, "$1ie")
+    .replace(/(s|x|ch|sh)$/, "$1e")}s`;
+}
+
+/** `plural` is that of the kind which the driver's template makes. */
+export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: string): RenderedSchedule {
+  const { orders, drill } = schedule;
+  const template = templateOf(schedule);
+  const rules = [
+    allow("cronjobs", ["get"], [orders.cronJob], "batch"),
+    ...(wiring.originClaim ? [allow("persistentvolumeclaims", ["get"], [wiring.originClaim])] : []),
+    ...(template
+      ? [
+          allow(
+            plural ?? guessPlural(template.kind),
+            ["create", "get", "list", "delete"],
+            undefined,
+            groupOf(template.apiVersion),
+          ),
+        ]
+      : []),
+    ...(wiring.rules ?? []),
+  ];
+  const runs = [renderRun(schedule, orders.cronJob, schedule.timing, rules, renderPod(schedule, wiring, ["backup"]))];
+  if (drill && wiring.drill) {
+    runs.push(
+      renderRun(
+        schedule,
+        drill.cronJob,
+        drill.timing,
+        wiring.drill.rules ?? [],
+        renderPod(schedule, wiring.drill, ["drill"]),
+      ),
+    );
+  }
+  const data = { [RUNNER_FILE]: runnerProgram(), "orders.json": JSON.stringify(orders), ...wiring.drill?.files };
+  const program = { apiVersion: "v1", kind: "ConfigMap", metadata: childMetadata(schedule, orders.cronJob), data };
+  return {
+    kept: pruned(wiring.kept ?? []),
+    support: [program, ...runs.flatMap(({ account, role }) => [account, role])],
+    bindings: runs.map(({ binding }) => binding),
+    cronJobs: runs.map(({ cronJob }) => cronJob),
+  };
+}
+
+function renderRun(schedule: Schedule, name: string, timing: Timing, rules: V1PolicyRule[], pod: V1PodSpec) {
+  const { orders, timeZone, suspend, startingDeadlineSeconds } = schedule;
+  const metadata = childMetadata(schedule, name);
+  const labels = { [LABELS.cronJob]: name };
+  const job = {
+    activeDeadlineSeconds: orders.timeoutSeconds + MARGIN_SECONDS,
+    // A runner that is killed is started again and carries on. One that has said why it failed is not.
+    backoffLimit: 3,
+    podFailurePolicy: {
+      rules: [{ action: "FailJob", onExitCodes: { containerName: "runner", operator: "In", values: [EXIT_FAILED] } }],
+    },
+    template: { metadata: { labels }, spec: { ...pod, serviceAccountName: name } },
+  };
+  const history = { successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 3 };
+  const spec = {
+    schedule: timing.text,
+    timeZone,
+    suspend,
+    startingDeadlineSeconds,
+    concurrencyPolicy: orders.overlap,
+    ...history,
+  };
+  return pruned({
+    account: { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    role: { apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules },
+    binding: {
+      apiVersion: `${RBAC}/v1`,
+      kind: "RoleBinding",
+      metadata,
+      roleRef: { apiGroup: RBAC, kind: "Role", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace: orders.namespace }],
+    },
+    cronJob: {
+      apiVersion: "batch/v1",
+      kind: "CronJob",
+      metadata,
+      spec: { ...spec, jobTemplate: { metadata: { labels }, spec: job } },
+    },
+  });
+}

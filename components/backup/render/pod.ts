@@ -1,0 +1,60 @@
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { PATHS } from "../orders.ts";
+import type { Schedule } from "../schedule.ts";
+import type { Wiring } from "../sources/source.ts";
+
+export const RUNNER_FILE = "runner.mjs";
+
+const RESOURCES = { requests: { cpu: "50m", memory: "96Mi" }, limits: { memory: "512Mi" } };
+const ID = 1000;
+
+const fromLabel = (name: string, label: string) => ({
+  name,
+  valueFrom: { fieldRef: { apiVersion: "v1", fieldPath: `metadata.labels['batch.kubernetes.io/${label}']` } },
+});
+
+/** It meets the `restricted` Pod Security Standard, unless a source brings another identity. */
+export function renderPod(
+  { runner, orders }: Schedule,
+  { pod = {}, container, originClaim }: Pick<Wiring, "pod" | "container" | "originClaim">,
+  args: string[],
+): V1PodSpec {
+  const { image, resources = RESOURCES, tolerations = [], ...placement } = runner;
+  const identity = { runAsUser: ID, runAsGroup: ID, fsGroup: ID, ...pod.securityContext };
+  return {
+    ...placement,
+    ...pod,
+    restartPolicy: "Never",
+    // Each Service in the namespace would otherwise add variables, and RabbitMQ reads any that start with its name.
+    enableServiceLinks: false,
+    tolerations: [...tolerations, ...(pod.tolerations ?? [])],
+    securityContext: {
+      runAsNonRoot: identity.runAsUser !== 0,
+      seccompProfile: { type: "RuntimeDefault" },
+      ...identity,
+      fsGroupChangePolicy: "OnRootMismatch",
+    },
+    containers: [
+      {
+        name: "runner",
+        image,
+        command: ["node", `${PATHS.orders}/${RUNNER_FILE}`, ...args],
+        env: [
+          { name: "NODE_EXTRA_CA_CERTS", value: `${PATHS.account}/ca.crt` },
+          fromLabel("JOB_NAME", "job-name"),
+          fromLabel("JOB_UID", "controller-uid"),
+          ...(originClaim ? [{ name: "ORIGIN_CLAIM", value: originClaim }] : []),
+          ...(container?.env ?? []),
+        ],
+        resources,
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          capabilities: { drop: ["ALL"] },
+        },
+        volumeMounts: [{ name: "orders", mountPath: PATHS.orders, readOnly: true }, ...(container?.volumeMounts ?? [])],
+      },
+    ],
+    volumes: [{ name: "orders", configMap: { name: orders.cronJob } }, ...(pod.volumes ?? [])],
+  };
+}

@@ -1,0 +1,26 @@
+/** The half of a source that runs in the cluster. It is bundled into the runner, so it imports little. */
+import type { RestApi } from "../../kubernetes/rest.ts";
+import type { Orders } from "../orders.ts";
+import type { Stored } from "../retention.ts";
+
+export interface Run {
+  name: string;
+  labels: Record<string, string>;
+}
+
+export interface Driver {
+  /** Safe to repeat: a backup of that name that has begun is carried on. */
+  start(run: Run): Promise<void>;
+  poll(name: string): Promise<Stored | undefined>;
+  /** This schedule's backups alone. */
+  list(): Promise<Stored[]>;
+  /** Deleting what is already gone succeeds. */
+  delete(backup: Stored): Promise<void>;
+  /** Corrects a list against what is really stored. It takes more rights than a runner has. */
+  audit?(backups: Stored[]): Promise<Stored[]>;
+}
+
+export interface Setting<Type extends Orders["driver"]["type"] = Orders["driver"]["type"]> {
+  api: RestApi;
+  orders: Orders & { driver: { type: Type } };
+}

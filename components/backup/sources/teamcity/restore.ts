@@ -1,0 +1,130 @@
+/** Runs TeamCity's `maintainDB.sh restore` in a copy of the main node's pod, on a new claim. */
+import type { V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
+import { pick } from "es-toolkit/object";
+import type { Restore } from "../../../kubernetes/backups.ts";
+import { sizeOf } from "../../../kubernetes/claims.ts";
+import { HoldfastError } from "../../../kubernetes/findings.ts";
+import { secretRef, valuesOf } from "../../../kubernetes/secrets.ts";
+import { DATABASE_KEYS } from "../../../teamcity/render/environment.ts";
+import { serverIn } from "../../../teamcity/render/index.ts";
+import { restoreJob, runJob } from "../../jobs.ts";
+import { PATHS } from "../../orders.ts";
+import { newClaim, takeOptions } from "../restoring.ts";
+import type { RestoreRequest } from "../source.ts";
+import { backupsMount, backupsVolume, type Storage } from "../storage.ts";
+import { fileOf } from "./driver.ts";
+import type { Server } from "./source.ts";
+
+const RESTORE = 'exec /opt/teamcity/bin/maintainDB.sh restore -A "$1" -F "$2"';
+/** A backslash is the one character that a value in a properties file must escape. */
+const WRITE_PROPERTIES = Object.entries(DATABASE_KEYS)
+  .map(([variable, key]) => `printf '%s=%s\\n' ${key} "$${variable}"`)
+  .join("; ");
+const INTO_EXTERNAL = `{ ${WRITE_PROPERTIES}; } | sed 's/\\\\/&&/g' >/scratch/database.properties && ${RESTORE} -T /scratch/database.properties`;
+const INTO_BUILT_IN = `${RESTORE} -I`;
+
+async function checkDatabase(
+  { cluster, schedule, database }: RestoreRequest,
+  inUse: V1EnvVar | undefined,
+): Promise<void> {
+  const urlIn = async (name: string) =>
+    valuesOf(await cluster.get(secretRef(schedule.orders.namespace, name))).connectionUrl?.trim();
+  if (!database) {
+    if (!inUse) return;
+    throw new HoldfastError(
+      "This server has an external database. Make an empty one, and name its Secret with --database.",
+    );
+  }
+  const [wanted, current] = [await urlIn(database), inUse?.valueFrom?.secretKeyRef?.name];
+  if (!wanted) throw new HoldfastError(`There is no Secret ${database} with a connectionUrl.`);
+  if (wanted === (current ? await urlIn(current) : inUse?.value)) {
+    throw new HoldfastError(
+      `Secret ${database} names the database that the server uses, and a restore overwrites nothing. Make an empty one.`,
+    );
+  }
+}
+
+export async function planRestore(
+  request: RestoreRequest,
+  { pod, data, claim }: Server,
+  storage: Storage,
+): Promise<Restore> {
+  takeOptions(request, "into", "database");
+  const { backup, schedule, cluster, database } = request;
+  const server = serverIn(pod);
+  if (!pod || !server || !data || !claim) {
+    throw new HoldfastError(
+      "The TeamCity does not exist, and a restore takes its image and settings from it. Make it first, with `holdfast up`.",
+    );
+  }
+  await checkDatabase(
+    request,
+    server.env?.find(({ name }) => name === "TEAMCITY_DB_URL"),
+  );
+  const resources = { requests: { storage: sizeOf(claim) } };
+  const restored = await newClaim(request, {
+    ...pick(claim.spec ?? {}, ["accessModes", "storageClassName"]),
+    resources,
+  });
+  const { name } = restored.metadata;
+
+  const login = Object.entries(database ? DATABASE_KEYS : {}).map(([variable, key]) => ({
+    name: variable,
+    valueFrom: { secretKeyRef: { name: database!, key: String(key) } },
+  }));
+  const spec: V1PodSpec = {
+    // The init containers are kept, since that is where a JDBC driver comes from.
+    ...pick(pod, [
+      "initContainers",
+      "securityContext",
+      "nodeSelector",
+      "tolerations",
+      "imagePullSecrets",
+      "serviceAccountName",
+    ]),
+    restartPolicy: "Never",
+    containers: [
+      {
+        ...pick(server, ["name", "image", "resources"]),
+        command: [
+          "/bin/sh",
+          "-c",
+          database ? INTO_EXTERNAL : INTO_BUILT_IN,
+          "restore",
+          data.mount.mountPath,
+          `${PATHS.claim}/${fileOf(backup.name)}`,
+        ],
+        env: login,
+        volumeMounts: [
+          data.mount,
+          { ...backupsMount(true), name: "holdfast-backups" },
+          { name: "holdfast-scratch", mountPath: "/scratch" },
+        ],
+      },
+    ],
+    volumes: [
+      // None of the running server's claims is mounted.
+      ...(pod.volumes ?? []).map((volume) => ({
+        name: volume.name,
+        ...(volume.name === data.mount.name ? { persistentVolumeClaim: { claimName: name } } : { emptyDir: {} }),
+      })),
+      { ...backupsVolume(schedule, storage), name: "holdfast-backups" },
+      { name: "holdfast-scratch", emptyDir: {} },
+    ],
+  };
+  return {
+    plan: [
+      `Makes the new claim ${schedule.orders.namespace}/${name}, and runs maintainDB.sh restore from ${server.image} into it.`,
+      database
+        ? `The database goes into the one that Secret ${database} names, which must be empty.`
+        : "The database goes into a built-in one on that claim.",
+      "Artifacts and build logs are not covered. The running server, its claims and its database are not changed.",
+    ],
+    async run(watcher) {
+      await cluster.create(restored);
+      watcher.did(`made claim ${name}`);
+      await runJob(cluster, restoreJob(schedule, spec), watcher);
+      return `To run on it, remove the TeamCity's manifest, add it again with dataDirVolumeClaim.name: ${name}${database ? ` and databaseSecret.secret: ${database}` : ""}, and run \`holdfast adopt\`.`;
+    },
+  };
+}

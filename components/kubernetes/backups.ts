@@ -1,0 +1,39 @@
+/** What `holdfast backup` needs of a kind that makes backups. */
+
+export interface Backup {
+  name: string;
+  /** An ISO time. */
+  created: string;
+  phase: "Succeeded" | "Failed" | "Unfinished";
+  /** What it holds, or what went wrong. */
+  detail?: string;
+}
+
+/** Gets each line that a run prints, and what it waits for in between. */
+export interface Watcher {
+  did(what: string): void;
+  waiting(what: string | undefined): void;
+}
+
+export interface RestoreOptions {
+  /** The name of what is restored into. */
+  into?: string;
+  /** A Secret that describes an empty database. */
+  database?: string;
+}
+
+export interface Restore {
+  /** What it will do and what it leaves out, a sentence each. */
+  plan: string[];
+  /** Gives what is left for the user to do, if anything. */
+  run(watcher: Watcher): Promise<string | undefined>;
+}
+
+export interface Backups {
+  /** Newest first. */
+  list(): Promise<Backup[]>;
+  /** Takes a backup now, or runs the restore drill. Throws if that fails. */
+  run(what: "backup" | "drill", watcher: Watcher): Promise<void>;
+  /** Changes nothing. */
+  planRestore(backup: Backup, options: RestoreOptions): Promise<Restore>;
+}

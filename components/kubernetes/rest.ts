@@ -1,0 +1,145 @@
+import { memoize } from "es-toolkit/function";
+import pLimit from "p-limit";
+import pRetry from "p-retry";
+import { absent, ApiError, reasonOf, Unreachable } from "./errors.ts";
+import { FIELD_MANAGER, STEP_MANAGER } from "./managers.ts";
+import { type KubeObject, type Live, type ObjectRef, refOf } from "./objects.ts";
+
+const REQUEST_TIMEOUT_MS = 15_000;
+
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+export type Collection = Omit<ObjectRef, "name">;
+interface ApiResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+}
+interface Request {
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+}
+
+export interface Exchange {
+  method: Method;
+  url: URL;
+  contentType: string;
+  body?: string;
+  signal: AbortSignal;
+}
+
+/**
+ * One API server, spoken to in plain JSON. The library's typed clients would drop the fields that their models
+ * lack, and an object that is read and written back must lose nothing.
+ */
+export abstract class RestApi {
+  abstract readonly server: string;
+  readonly #limit = pLimit(16);
+
+  /** Sends one request, with credentials. */
+  protected abstract exchange(request: Exchange): Promise<{ status: number; text: string }>;
+
+  /** Fails unless the server answers and accepts our credentials. */
+  async reach(): Promise<void> {
+    await this.#resourcesOf("v1");
+  }
+
+  async resourceOf({ apiVersion, kind }: Collection): Promise<ApiResource | undefined> {
+    const resources = await this.#resourcesOf(apiVersion);
+    return resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
+  }
+
+  async get<Body = unknown>(ref: ObjectRef): Promise<Live<Body> | undefined> {
+    return this.#at<Live<Body>>("GET", ref).catch(absent);
+  }
+
+  /** Without a namespace, lists across all of them. */
+  async list<Body = unknown>(collection: Collection, labels: Record<string, string> = {}): Promise<Live<Body>[]> {
+    const labelSelector = Object.entries(labels)
+      .map((pair) => pair.join("="))
+      .join(",");
+    const list = await this.#at<{ items: Live<Body>[] }>("GET", collection, { query: { labelSelector } }).catch(absent);
+    // The items of a list of a built-in kind do not repeat it.
+    return (list?.items ?? []).map((item) => ({ ...item, apiVersion: collection.apiVersion, kind: collection.kind }));
+  }
+
+  /** A server-side apply, exactly as Pulumi's provider sends it. */
+  apply<Body = unknown>(object: KubeObject, { dryRun = false } = {}): Promise<Live<Body>> {
+    const query = { fieldManager: FIELD_MANAGER, force: "true", dryRun: dryRun ? "All" : undefined };
+    return this.#at("PATCH", refOf(object), { query, body: object, contentType: "application/apply-patch+yaml" });
+  }
+
+  create<Body = unknown>(object: KubeObject, { dryRun = false } = {}): Promise<Live<Body>> {
+    const { apiVersion, kind, namespace } = refOf(object);
+    const query = { fieldManager: STEP_MANAGER, dryRun: dryRun ? "All" : undefined };
+    return this.#at("POST", { apiVersion, kind, namespace }, { query, body: object });
+  }
+
+  /** What the server would make of `object` as a whole replacement, defaults included. Changes nothing. */
+  tryReplacing<Body = unknown>(object: KubeObject): Promise<Live<Body>> {
+    return this.#at("PUT", refOf(object), { query: { dryRun: "All" }, body: object });
+  }
+
+  /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
+  async patch(ref: ObjectRef, patch: object): Promise<void> {
+    const query = { fieldManager: STEP_MANAGER };
+    await this.#at("PATCH", ref, { query, body: patch, contentType: "application/merge-patch+json" });
+  }
+
+  /** Deleting what is already gone succeeds. */
+  async delete(ref: ObjectRef, propagationPolicy: "Background" | "Orphan" = "Background"): Promise<void> {
+    await this.#at("DELETE", ref, { body: { propagationPolicy } }).catch(absent);
+  }
+
+  /** The first megabyte of what a container has printed. */
+  logs({ namespace = "", name }: Pick<ObjectRef, "namespace" | "name">, container: string): Promise<string> {
+    const path = ["/api/v1/namespaces", namespace, "pods", name, "log"].join("/");
+    return this.#sendOnce("GET", path, { query: { container, limitBytes: "1000000" } });
+  }
+
+  readonly #resourcesOf = memoize(async (apiVersion: string): Promise<ApiResource[]> => {
+    const list = await this.#send<{ resources: ApiResource[] }>("GET", prefixOf(apiVersion)).catch(absent);
+    return list?.resources ?? [];
+  });
+
+  async #at<T>(method: Method, target: Collection & { name?: string }, request?: Request): Promise<T> {
+    const resource = await this.resourceOf(target);
+    if (!resource) throw new ApiError(404, `The cluster does not serve ${target.kind} in ${target.apiVersion}.`);
+    const scope = resource.namespaced && target.namespace ? ["namespaces", target.namespace] : [];
+    const segments = [...scope, resource.name, ...(target.name ? [target.name] : [])].map(encodeURIComponent);
+    return this.#send(method, [prefixOf(target.apiVersion), ...segments].join("/"), request);
+  }
+
+  async #send<T>(method: Method, path: string, request: Request = {}): Promise<T> {
+    const text = await pRetry(() => this.#limit(() => this.#sendOnce(method, path, request)), {
+      retries: 3,
+      minTimeout: 250,
+      shouldRetry: ({ error }) => error instanceof ApiError && (error.status === 429 || error.status === 503),
+    });
+    return JSON.parse(text) as T;
+  }
+
+  async #sendOnce(method: Method, path: string, { query = {}, body, contentType }: Request): Promise<string> {
+    let status: number, text: string;
+    try {
+      const url = new URL(this.server + path);
+      for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
+      ({ status, text } = await this.exchange({
+        method,
+        url,
+        contentType: contentType ?? "application/json",
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      }));
+    } catch (error) {
+      throw new Unreachable(`The API server at ${this.server} cannot be reached (${reasonOf(error)}).`);
+    }
+    if (status < 300) return text;
+    const said = text.startsWith("{") ? (JSON.parse(text) as { message?: string }).message : text.trim();
+    throw new ApiError(status, `The API server answered ${status}: ${said}.`);
+  }
+}
+
+function prefixOf(apiVersion: string): string {
+  return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
+}

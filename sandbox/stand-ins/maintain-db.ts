@@ -1,0 +1,21 @@
+/** The TeamCity images' `maintainDB.sh`. It restores what their server put in the comment of its archive. */
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { parseArgs } from "node:util";
+
+const flag = (short: string, type: "string" | "boolean" = "string") => ({ short, type });
+const options = { data: flag("A"), file: flag("F"), target: flag("T"), internal: flag("I", "boolean") };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const data = String(values.data);
+
+if (positionals[0] !== "restore" || !values.target === !values.internal)
+  throw new Error("Usage: restore -A DIR -F FILE (-I | -T FILE)");
+if (existsSync(join(data, "system"))) throw new Error("The data directory is not empty.");
+
+const files = JSON.parse(readFileSync(String(values.file)).subarray(22).toString()) as Record<string, string>;
+if (values.target) files["config/database.properties"] = readFileSync(String(values.target), "utf8");
+for (const [name, content] of Object.entries(files)) {
+  mkdirSync(dirname(join(data, name)), { recursive: true });
+  writeFileSync(join(data, name), content);
+}
+console.log("Restoring finished successfully.");
