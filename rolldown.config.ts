@@ -1,6 +1,14 @@
 import { defineConfig } from "rolldown";
 
+/** Node takes several times longer to find and load a few hundred modules than to run them, in every step of a pass. */
 export default defineConfig([
+  {
+    input: { index: "components/index.ts", step: "components/step.ts", cli: "automation/cli/main.ts" },
+    platform: "node",
+    // A program must have one copy of Pulumi's runtime, which is the user's.
+    external: [/^@pulumi\//, "#client", "rolldown"],
+    output: { dir: "dist", cleanDir: true, chunkFileNames: "parts/[name]-[hash].js", keepNames: true },
+  },
   {
     input: "components/kubernetes/client.ts",
     platform: "node",
@@ -12,6 +20,7 @@ export default defineConfig([
   },
   {
     // It goes into a ConfigMap for every schedule, and from there into Pulumi's state.
+    // It is written last, so `bin/with-node` takes its age for that of the whole build.
     input: "components/backup/runner/main.ts",
     platform: "node",
     treeshake: { moduleSideEffects: false },

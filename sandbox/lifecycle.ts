@@ -5,15 +5,15 @@ import { mkdir, open, readFile, rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { ProgressOptions } from "./cache.ts";
 import type { Installation } from "./install/index.ts";
 import { withLock } from "./lock.ts";
 import { lastLines, pathWith } from "./programs.ts";
 import { isReady, livePid, type State } from "./state.ts";
+import { sourcePath } from "./sources.ts";
 
-const INIT = fileURLToPath(import.meta.resolve("./cluster/init.ts"));
+const INIT = sourcePath("cluster/init.ts");
 const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"];
 const STOP_TIMEOUT_MS = 60_000;
 

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { sourcePath } from "../sources.ts";
 
 /** How to make one image without a registry. Every image starts from BusyBox. Paths are those inside the image. */
 export interface ImageRecipe {
@@ -79,7 +80,7 @@ const NODE_PATH = `PATH=/usr/local/bin:${PATH}`;
 
 /** Not TeamCity, but a small program that starts, upgrades and backs up as it does. */
 function teamCityStandIn(version: string) {
-  const program = (name: string) => readFileSync(new URL(`../stand-ins/${name}.ts`, import.meta.url), "utf8");
+  const program = (name: string) => readFileSync(sourcePath(`stand-ins/${name}.ts`), "utf8");
   return {
     name: `docker.io/jetbrains/teamcity-server:${version}`,
     files: {

@@ -2,10 +2,11 @@ import { link, mkdir, readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { cached, cachePath, fingerprint, type ProgressOptions } from "../cache.ts";
 import { shellQuote, writeScript } from "../programs.ts";
+import { sourcePath } from "../sources.ts";
 import { pluginPath, PROVIDERS, sdkVersion } from "./providers.ts";
 import { built, CLI, KUBERNETES_PROVIDER } from "./source-builds.ts";
 
-const STAND_INS = join(import.meta.dirname, "../stand-ins");
+const STAND_INS = sourcePath("stand-ins");
 
 /**
  * The source builds and the stand-ins, laid out as an official installation is: the language host beside the CLI, the

@@ -1,6 +1,9 @@
 /** A broker's exported definitions. Pure. */
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 
+export const SECRET_KEY = "definitions.json.gz";
+export const fileOf = (backup: string) => `${backup}.json.gz`;
+
 type Item = Partial<Record<string, unknown>>;
 
 /** The lists that a restore is checked by, and what names an item in each. */

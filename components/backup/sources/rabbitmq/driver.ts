@@ -12,10 +12,7 @@ import type { Driver, Run, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
 import { ledgerDriver, ledgerOf } from "../ledger.ts";
 import { exportDefinitions, importDefinitions } from "./broker.ts";
-import { forDrill, parseDefinitions, summaryOf } from "./definitions.ts";
-
-export const SECRET_KEY = "definitions.json.gz";
-export const fileOf = (backup: string) => `${backup}.json.gz`;
+import { fileOf, forDrill, parseDefinitions, SECRET_KEY, summaryOf } from "./definitions.ts";
 
 const SECRET_LIMIT_BYTES = 1_000_000;
 /** The scratch broker starts beside the runner. */

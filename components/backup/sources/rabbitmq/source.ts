@@ -12,7 +12,7 @@ import { takeOptions } from "../restoring.ts";
 import { allow, type Source, type Wiring } from "../source.ts";
 import { backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
 import { type Access, accessTo, brokerTarget } from "./access.ts";
-import { fileOf, SECRET_KEY } from "./driver.ts";
+import { fileOf, SECRET_KEY } from "./definitions.ts";
 import { scratchBroker } from "./scratch.ts";
 
 function isAddress(text: string): boolean {

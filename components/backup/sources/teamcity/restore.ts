@@ -1,5 +1,5 @@
 /** Runs TeamCity's `maintainDB.sh restore` in a copy of the main node's pod, on a new claim. */
-import type { V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
+import type { V1EnvVar, V1PersistentVolumeClaim, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
 import { pick } from "es-toolkit/object";
 import type { Restore } from "../../../kubernetes/backups.ts";
 import { sizeOf } from "../../../kubernetes/claims.ts";
@@ -13,7 +13,14 @@ import { newClaim, takeOptions } from "../restoring.ts";
 import type { RestoreRequest } from "../source.ts";
 import { backupsMount, backupsVolume, type Storage } from "../storage.ts";
 import { fileOf } from "./driver.ts";
-import type { Server } from "./source.ts";
+
+/** What is known of a server from its objects. */
+export interface Server {
+  main: string;
+  pod?: V1PodSpec;
+  data?: { mount: V1VolumeMount; claim: string };
+  claim?: V1PersistentVolumeClaim;
+}
 
 const RESTORE = 'exec /opt/teamcity/bin/maintainDB.sh restore -A "$1" -F "$2"';
 /** A backslash is the one character that a value in a properties file must escape. */

@@ -16,8 +16,8 @@ import type { TeamCityManifest } from "../../../teamcity/schema.ts";
 import { PATHS } from "../../orders.ts";
 import type { Schedule } from "../../schedule.ts";
 import { allow, type Source, type Target, type Wiring } from "../source.ts";
+import type { Server } from "./restore.ts";
 import { backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
-import { planRestore } from "./restore.ts";
 
 export const teamCitySchema = strictObject({
   /** A TeamCity in the schedule's namespace. Required. */
@@ -46,7 +46,7 @@ function serverTarget(namespace: string, name: string): Target {
   };
 }
 
-function serverAmong(objects: KubeObject[] = []) {
+function serverAmong(objects: KubeObject[] = []): Server {
   const set = objects.find(({ kind, metadata }) => kind === "StatefulSet" && metadata.labels?.[ROLE_LABEL] === "main");
   const pod = (set as V1StatefulSet | undefined)?.spec?.template.spec;
   const data = dataIn(pod);
@@ -55,7 +55,6 @@ function serverAmong(objects: KubeObject[] = []) {
   return { main: set?.metadata.name ?? "<the main node>", pod, data, claim };
 }
 
-export type Server = ReturnType<typeof serverAmong>;
 
 function wire({ name, storage, tokenSecret }: Spec, schedule: Schedule, objects?: KubeObject[]): Wiring {
   const { main, pod, data, claim } = serverAmong(objects);
@@ -135,6 +134,6 @@ export function teamCitySource(spec: Spec, namespace: string): Source {
     identity: [spec.name, spec.storage.claimName ?? "own"],
     target,
     wire: (schedule, objects) => wire(spec, schedule, objects),
-    planRestore: async (request) => planRestore(request, serverAmong(await target.live(request.cluster)), spec.storage),
+    planRestore: async (request) => (await import("./restore.ts")).planRestore(request, serverAmong(await target.live(request.cluster)), spec.storage),
   };
 }
