@@ -1,4 +1,13 @@
-import { defineConfig } from "rolldown";
+import { defineConfig, type Plugin } from "rolldown";
+
+/** The API server reads an apply as YAML, which allows no control character even in a string. */
+const printable: Plugin = {
+  name: "printable",
+  generateBundle(_options, bundle) {
+    const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    for (const chunk of Object.values(bundle)) if (chunk.type === "chunk") chunk.code = chunk.code.replaceAll(/[^\n -~]/g, escape);
+  },
+};
 
 /** Node takes several times longer to find and load a few hundred modules than to run them, in every step of a pass. */
 export default defineConfig([
@@ -24,6 +33,7 @@ export default defineConfig([
     input: "components/backup/runner/main.ts",
     platform: "node",
     treeshake: { moduleSideEffects: false },
+    plugins: [printable],
     output: { file: "dist/backup-runner.js", codeSplitting: false, minify: true },
   },
 ]);

@@ -87,14 +87,17 @@ function fieldText({ path, from, to, drift }: FieldChange): string {
       .split("\n")
       .filter(Boolean),
   );
-  const removed = old.filter((line) => !wanted.includes(line)).map((line) => paint("red", `  - ${line}`));
-  const added = wanted.filter((line) => !old.includes(line)).map((line) => paint("green", `  + ${line}`));
+  const removed = old.filter((line) => !wanted.includes(line)).map((line) => paint("red", `  - ${clipped(line)}`));
+  const added = wanted.filter((line) => !old.includes(line)).map((line) => paint("green", `  + ${clipped(line)}`));
   const reordered = removed.length + added.length === 0 ? ["  the same lines, in another order or spacing"] : [];
   return [`${plain(path)}:${remark}`, ...removed, ...added, ...reordered].join("\n");
 }
 
 function valueText(value: unknown): string {
-  const text = plain(JSON.stringify(value) ?? "unset");
+  return clipped(plain(JSON.stringify(value) ?? "unset"));
+}
+
+function clipped(text: string): string {
   return text.length > VALUE_WIDTH ? `${text.slice(0, VALUE_WIDTH - 1)}…` : text;
 }
 

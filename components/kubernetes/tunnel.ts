@@ -29,8 +29,6 @@ export class TunnelAgent extends Agent {
     return true;
   }
 
-  override reuseSocket(): void {}
-
   async exchange(options: RequestOptions, body?: string): Promise<{ status: number; answer: string }> {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request({ ...options, agent: this }, resolve)
@@ -43,7 +41,7 @@ export class TunnelAgent extends Agent {
   async #open(): Promise<Duplex> {
     // Requests hear of errors themselves. This is for the one that closing an idle tunnel raises.
     const stream = (await this.#tunnel.open()).on("error", () => {});
-    if (!this.#tunnel.tls) return stream;
+    if (!this.#tunnel.tls) return Object.assign(stream, { ref() {} });
     // The API server has vouched for the pod at the other end, whose certificate is for names that we do not use.
     return connectTls({ socket: stream, rejectUnauthorized: false }).once("close", () => stream.destroy());
   }
