@@ -5,7 +5,8 @@ const printable: Plugin = {
   name: "printable",
   generateBundle(_options, bundle) {
     const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-    for (const chunk of Object.values(bundle)) if (chunk.type === "chunk") chunk.code = chunk.code.replaceAll(/[^\n -~]/g, escape);
+    for (const chunk of Object.values(bundle))
+      if (chunk.type === "chunk") chunk.code = chunk.code.replaceAll(/[^\n -~]/g, escape);
   },
 };
 

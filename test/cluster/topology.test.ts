@@ -117,7 +117,7 @@ describe("topology", () => {
     await api("PUT", at("users", app.username!), { password: "by hand", tags: "management,monitoring" });
     await api("PUT", at("user-limits", app.username!, "max-channels"), { value: 1 });
     await api("PUT", at("permissions", VHOST, "billing/eu"), { configure: "", write: ".*", read: ".*" });
-    await api("PUT", at("vhosts", VHOST), { tags: "us", description: "by hand" });
+    await api("PUT", at("vhosts", VHOST), { tags: "us", description: "by hand", default_queue_type: "quorum" });
     expect(await project.status("Policy ttl")).toMatchObject({ state: "Unhealthy" });
 
     expect(stepsOf(await project.up())).toEqual([

@@ -55,7 +55,6 @@ function serverAmong(objects: KubeObject[] = []): Server {
   return { main: set?.metadata.name ?? "<the main node>", pod, data, claim };
 }
 
-
 function wire({ name, storage, tokenSecret }: Spec, schedule: Schedule, objects?: KubeObject[]): Wiring {
   const { main, pod, data, claim } = serverAmong(objects);
   const dataClaim = data?.claim ?? "<the data claim>";
@@ -134,6 +133,11 @@ export function teamCitySource(spec: Spec, namespace: string): Source {
     identity: [spec.name, spec.storage.claimName ?? "own"],
     target,
     wire: (schedule, objects) => wire(spec, schedule, objects),
-    planRestore: async (request) => (await import("./restore.ts")).planRestore(request, serverAmong(await target.live(request.cluster)), spec.storage),
+    planRestore: async (request) =>
+      (await import("./restore.ts")).planRestore(
+        request,
+        serverAmong(await target.live(request.cluster)),
+        spec.storage,
+      ),
   };
 }
