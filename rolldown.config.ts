@@ -1,4 +1,4 @@
-import { defineConfig, type Plugin } from "rolldown";
+import { defineConfig, type Plugin, type RolldownOptions } from "rolldown";
 
 /** The API server reads an apply as YAML, which allows no control character even in a string. */
 const printable: Plugin = {
@@ -10,13 +10,23 @@ const printable: Plugin = {
   },
 };
 
+/** It goes into a ConfigMap for every schedule, and from there into Pulumi's state. */
+const runner = (file: string, external: string[]): RolldownOptions => ({
+  input: "components/backup/runner/main.ts",
+  platform: "node",
+  external,
+  treeshake: { moduleSideEffects: (id) => /node_modules\/(?!zod|es-toolkit)/.test(id) },
+  plugins: [printable],
+  output: { file, codeSplitting: false, minify: true },
+});
+
 /** Node takes several times longer to find and load a few hundred modules than to run them, in every step of a pass. */
 export default defineConfig([
   {
     input: { index: "components/index.ts", step: "components/step.ts", cli: "automation/cli/main.ts" },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.
-    external: [/^@pulumi\//, "#client", "rolldown"],
+    external: [/^@pulumi\//, "#client", "rolldown", "google-auth-library"],
     output: { dir: "dist", cleanDir: true, chunkFileNames: "parts/[name]-[hash].js", keepNames: true },
   },
   {
@@ -28,13 +38,7 @@ export default defineConfig([
     treeshake: { moduleSideEffects: (id) => !id.includes("/client-node/dist/gen/") },
     output: { file: "dist/client.js", codeSplitting: false, minify: true, keepNames: true },
   },
-  {
-    // It goes into a ConfigMap for every schedule, and from there into Pulumi's state.
-    // It is written last, so `bin/with-node` takes its age for that of the whole build.
-    input: "components/backup/runner/main.ts",
-    platform: "node",
-    treeshake: { moduleSideEffects: false },
-    plugins: [printable],
-    output: { file: "dist/backup-runner.js", codeSplitting: false, minify: true },
-  },
+  runner("dist/backup-runner-google.js", []),
+  // It is written last, so `bin/with-node` takes its age for that of the whole build.
+  runner("dist/backup-runner.js", ["google-auth-library"]),
 ]);

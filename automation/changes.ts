@@ -6,7 +6,7 @@ import { MASK, type PartReport } from "../components/environment/report.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import type { Effect, Impact } from "../components/kubernetes/kind.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
-import { COMMAND_TYPE, type EngineStep, labelOfName, manifestOf, nameOf, type Operation } from "./events.ts";
+import { COMMAND_TYPE, type EngineStep, isInCloud, labelOfName, manifestOf, nameOf, type Operation } from "./events.ts";
 import { isWrappedSecret, type StoredResource } from "./state.ts";
 
 export interface FieldChange {
@@ -18,8 +18,8 @@ export interface FieldChange {
 }
 
 export interface Change {
-  /** `keep` leaves the object in the cluster and stops managing it. `run` is a step. */
-  action: Operation | "adopt" | "keep" | "run";
+  /** `keep` leaves the object in the cluster and stops managing it, as `abandon` does in a cloud. `run` is a step. */
+  action: Operation | "adopt" | "keep" | "abandon" | "run";
   /** The object, or what the step does. */
   subject: string;
   impact: Impact;
@@ -52,7 +52,7 @@ export interface Facts {
 export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Change | undefined {
   const { operation, type, urn } = step;
   const blank = { impact: "safe", drift: false, fields: [], restarts: [] } satisfies Partial<Change>;
-  if (type.startsWith("holdfast:") || type.startsWith("pulumi:")) return undefined;
+  if (type.startsWith("holdfast:") || type.startsWith("pulumi:") || part?.bookkeeping) return undefined;
   const isOurs = manifestOf(urn) !== undefined;
   if (type === COMMAND_TYPE && isOurs) {
     const does = operation === "delete" ? effect : part?.due;
@@ -61,6 +61,13 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
 
   const kind = type.split(":").at(-1)!;
   const change = { ...blank, action: operation, subject: isOurs ? labelOfName(nameOf(urn)) : `${kind} ${nameOf(urn)}` };
+  if (part?.changes && operation !== "replace") {
+    const fields = part.changes.map((gap) => ({ ...gap, path: formatPath(gap.path) }));
+    const subject = part.due ? `${change.subject}: ${part.due.summary}` : change.subject;
+    const action = operation === "create" && part.exists ? "adopt" : operation;
+    const drift = fields.some((field) => field.drift) || (action === "create" && stored !== undefined);
+    return { ...change, action, subject, fields, drift, impact: part.due?.impact ?? "safe" };
+  }
   const restarts = part?.restarts ?? [];
   const restarting = restarts.length > 0 ? "disruptive" : "safe";
   switch (operation) {
@@ -71,7 +78,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
     }
     case "delete":
       return stored?.retainOnDelete
-        ? { ...change, action: "keep" }
+        ? { ...change, action: isInCloud(type) ? "abandon" : "keep" }
         : { ...change, impact: LOSS[kind] ?? "destructive" };
     case "update":
     case "replace": {

@@ -27,6 +27,11 @@ export interface Failure {
   message: string;
 }
 
+/** Whether a resource of this type is something outside Kubernetes. */
+export function isInCloud(type: string): boolean {
+  return !/^(kubernetes|command|holdfast|pulumi):/.test(type);
+}
+
 export function nameOf(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
@@ -52,11 +57,14 @@ export function stepsOf(events: EngineEvent[]): EngineStep[] {
     if (finished?.op === "refresh") refreshed.set(finished.urn, pathsOf(finished));
     const step = event.resourcePreEvent?.metadata;
     // A replacement also comes as a create and a delete, which say nothing more.
-    if (!step || !["create", "update", "replace", "delete"].includes(step.op)) continue;
+    if (!step || !["create", "import", "update", "replace", "delete"].includes(step.op)) continue;
     const { urn, type } = step;
+    // An import is the create of something that exists, and may be followed by an update.
+    const isImport = step.op === "import" || (step.op === "update" && steps.get(urn)?.operation === "create");
+    const operation = isImport ? "create" : (step.op as Operation);
     const [before, after] = [step.old?.inputs, step.new?.inputs];
     const refreshedPaths = refreshed.get(urn) ?? [];
-    steps.set(urn, { urn, type, operation: step.op as Operation, before, after, paths: pathsOf(step), refreshedPaths });
+    steps.set(urn, { urn, type, operation, before, after, paths: pathsOf(step), refreshedPaths });
   }
   return [...steps.values()];
 }
@@ -89,6 +97,7 @@ function tidy(message: string): string {
 
 const PAST: Partial<Record<string, string>> = {
   create: "created",
+  import: "adopted",
   update: "updated",
   replace: "replaced",
   delete: "deleted",
@@ -103,8 +112,9 @@ export function narrate(progress: Progress, kept: (urn: string) => boolean): (ev
     const subject = labelOfName(id);
 
     if (step?.type === COMMAND_TYPE) progress.working(subject, undefined);
-    const verb = step && (step.op === "delete" && kept(step.urn) ? "kept" : PAST[step.op]);
-    if (resOutputsEvent && verb && step?.type.startsWith("kubernetes:")) {
+    const left = step && isInCloud(step.type) ? "abandoned" : "kept";
+    const verb = step && (step.op === "delete" && kept(step.urn) ? left : PAST[step.op]);
+    if (resOutputsEvent && verb && (step.type.startsWith("kubernetes:") || isInCloud(step.type))) {
       const object = labelOfName(nameOf(step.urn));
       progress.done(subject, object === subject ? verb : `${verb} ${object}`);
     }

@@ -2,7 +2,14 @@
 import { dropServerFields } from "../components/environment/exported.ts";
 import { KINDS } from "../components/kinds.ts";
 import type { Cluster } from "../components/kubernetes/cluster.ts";
+import type { ExportRequest } from "../components/kubernetes/kind.ts";
 import type { KubeObject, Live } from "../components/kubernetes/objects.ts";
+
+/** From a place outside Kubernetes. */
+export async function exportFrom(place: string, request: ExportRequest): Promise<KubeObject[]> {
+  const behaviours = await Promise.all(KINDS.map((kind) => kind.load()));
+  return (await Promise.all(behaviours.map((behaviour) => behaviour.exportFrom?.(place, request) ?? []))).flat();
+}
 
 /** Without a namespace, from all of them. */
 export async function exportManifests(cluster: Cluster, namespace?: string): Promise<KubeObject[]> {

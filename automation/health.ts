@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoize } from "es-toolkit/function";
-import { connectionOf, type Definition } from "../components/environment/load.ts";
+import { connectionOf, type Definition, surroundingsOf } from "../components/environment/load.ts";
 import type { Entry } from "../components/environment/order.ts";
 import { timeoutMsOf } from "../components/kubernetes/annotations.ts";
 import { connect } from "../components/kubernetes/connection.ts";
@@ -14,9 +14,10 @@ const POLL_MS = 2_000;
 /** Gives a function that reads an entry's health now. What cannot be read is not healthy, but may become so. */
 export function healthReader(definition: Definition): (entry: Entry) => Promise<Health> {
   const clusterOf = memoize((name: string) => connect(connectionOf(definition, name)));
+  const around = surroundingsOf(definition);
   return async ({ kind, manifest, cluster }) => {
     try {
-      return await (await kind.load()).health(manifest, await clusterOf(cluster));
+      return await (await kind.load()).health(manifest, await clusterOf(cluster), around);
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       return { state: "Progressing", summary: error.message, conditions: [] };

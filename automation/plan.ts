@@ -6,7 +6,7 @@ import type { Report } from "../components/environment/report.ts";
 import { type Finding, isRefusal, refusal } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { type Change, changeOf } from "./changes.ts";
-import { type EngineStep, labelOfName, manifestOf, nameOf } from "./events.ts";
+import { type EngineStep, isInCloud, labelOfName, manifestOf, nameOf } from "./events.ts";
 import type { State } from "./state.ts";
 
 export interface ManifestPlan {
@@ -57,7 +57,10 @@ export function buildPlan(preview: Preview): Plan {
     environment: preview.environment,
     manifests: [...present, ...removed],
     others: changesOf(otherSteps, preview),
-    hasOtherWork: otherSteps.length > 0,
+    // A provider that only held manifests use is not registered either, and the engine keeps it for them.
+    hasOtherWork: otherSteps.some(
+      ({ type, operation }) => operation !== "delete" || !type.startsWith("pulumi:providers:"),
+    ),
   };
 }
 
@@ -97,6 +100,10 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
   if (stranger && !adopting && !isKnown()) {
     const message = `${labelOfName(nameOf(stranger.urn))} exists, but is not in this stack's state.`;
     all.push(refusal([], message, `Run \`holdfast adopt ${preview.environment}\` to take it over.`));
+  }
+  for (const { urn, paths } of steps.filter(({ type, operation }) => operation === "replace" && isInCloud(type))) {
+    const message = `Its provider would replace ${labelOfName(nameOf(urn))}, because of ${paths.join(", ")}.`;
+    all.push(refusal([], message, "Undo the change. holdfast never replaces a cloud resource."));
   }
   if (stranger && adopting) all.push(...guardAdoption(changes));
 

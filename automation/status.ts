@@ -1,7 +1,7 @@
 /** How each manifest is doing, from the clusters alone. It starts no Pulumi process and needs no passphrase. */
 import { type Assessed, assessEnvironment } from "../components/environment/assess.ts";
 import { loadEnvironment } from "../components/environment/load.ts";
-import { formatFinding, isRefusal } from "../components/kubernetes/findings.ts";
+import { formatFinding, formatPath, isRefusal } from "../components/kubernetes/findings.ts";
 import { type Condition, condition, type Health } from "../components/kubernetes/kind.ts";
 import { labelOf, refOf } from "../components/kubernetes/objects.ts";
 import { labelOfName } from "./events.ts";
@@ -36,6 +36,10 @@ export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">,
   const parts = verdict.phases.flat();
   const children = parts.filter((part) => part.part === "object");
   const pending = parts.flatMap((part) => {
+    if (part.part === "resource") {
+      const fields = part.unmet.map(({ path }) => formatPath(path)).join(", ");
+      return part.effect?.summary ?? (!part.exists ? "create it" : fields ? `change ${fields}` : []);
+    }
     if (part.part !== "object") return (part.part === "task" && part.due?.summary) || [];
     const label = labelOf(refOf(part.object));
     return !part.exists ? `create ${label}` : part.unmet.length > 0 ? `update ${label}` : [];

@@ -1,3 +1,4 @@
+export * from "./alloydb/components.ts";
 export * from "./backup/components.ts";
 export { Environment } from "./environment/component.ts";
 export type { DeepInput, ManifestArgs } from "./environment/standalone.ts";

@@ -1,4 +1,4 @@
-import { mkdir, symlink } from "node:fs/promises";
+import { mkdir, readFile, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { fingerprint, type ProgressOptions } from "./cache.ts";
@@ -8,6 +8,7 @@ import { start, stop } from "./lifecycle.ts";
 import { pathWith } from "./programs.ts";
 import { isReady, livePid, stateOf, type NameOptions, type State } from "./state.ts";
 import { unsupportedReason } from "./support.ts";
+import { gcpPluginFolder } from "./toolchain/google.ts";
 import { findToolchain, OFFLINE_SWITCHES } from "./toolchain/index.ts";
 
 export type { NameOptions, ProgressOptions };
@@ -27,6 +28,7 @@ export async function up(options: NameOptions & ProgressOptions = {}): Promise<v
   requireSupport();
   const installation = await install(options);
   await findToolchain(options); // Before the start: a build and a cluster starve each other on a small machine.
+  await gcpPluginFolder(options);
   await start(state, installation, options);
 }
 
@@ -50,11 +52,29 @@ export async function environment(options: NameOptions = {}) {
   return {
     HOLDFAST_SANDBOX: state.name,
     KUBECONFIG: state.kubeconfig,
-    PATH: pathWith(await kubectlFolder(), ...path),
+    PATH: pathWith(await kubectlFolder(), await gcpPluginFolder({}), ...path),
     PULUMI_HOME: await homeWithPlugins(state, join(home, "plugins")),
     PULUMI_BACKEND_URL: `file://${backend}`,
     PULUMI_CONFIG_PASSPHRASE: "sandbox",
     ...OFFLINE_SWITCHES,
+    ...googleVariables(state, await readFile(state.alloyDbPort, "utf8")),
+  };
+}
+
+/** Lead to the fake AlloyDB, and hide any real login: nothing then asks Google or a metadata server for a token. */
+function googleVariables({ folder }: State, port: string) {
+  const logins = [
+    "GOOGLE_CREDENTIALS",
+    "GOOGLE_CLOUD_KEYFILE_JSON",
+    "GCLOUD_KEYFILE_JSON",
+    "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
+  ];
+  return {
+    ...Object.fromEntries(logins.map((name) => [name, ""])),
+    GOOGLE_ALLOYDB_CUSTOM_ENDPOINT: `http://127.0.0.1:${port}/v1beta/`,
+    GOOGLE_OAUTH_ACCESS_TOKEN: "sandbox-access-token",
+    GOOGLE_APPLICATION_CREDENTIALS: join(folder, "no-credentials.json"),
+    GCE_METADATA_HOST: `127.0.0.1:${port}`,
   };
 }
 

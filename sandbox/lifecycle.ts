@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, open, readFile, rm } from "node:fs/promises";
-import { createServer } from "node:net";
+import { createServer, type Server } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
@@ -65,11 +65,15 @@ async function launch(state: State, installation: Installation): Promise<void> {
   });
   const released = once(child, "disconnect");
 
-  // A socket stays in the network that it was made in, so this one is the sandbox's only door to the host.
-  const door = createServer().listen(0, "127.0.0.1");
-  await once(door, "listening");
-  child.send(installation, door, () => {}); // If the sandbox has already ended, its log says why.
-  await Promise.race([once(child, "message"), released]).finally(() => door.close());
+  // A socket stays in the network that it was made in, so these are the sandbox's only doors to the host.
+  const doors: Server[] = [];
+  for (const _service of ["API server", "AlloyDB"]) {
+    const door = createServer().listen(0, "127.0.0.1");
+    await once(door, "listening");
+    child.send(installation, door, () => {}); // If the sandbox has already ended, its log says why.
+    doors.push(door);
+  }
+  await Promise.race([once(child, "message"), released]).finally(() => doors.forEach((door) => door.close()));
   if (child.connected) child.disconnect();
   child.unref();
 }

@@ -30,6 +30,7 @@ export function filesIn(folder: string) {
     readyFile: join(folder, "ready"),
     kubeconfig: join(folder, "kubeconfig"),
     resolvConf: join(folder, "resolv.conf"),
+    alloyDbPort: join(folder, "alloydb-port"),
     logs: join(folder, "logs"),
   };
 }

@@ -4,3 +4,6 @@ config:
   holdfast:clusters:
     local: {context: sandbox}
   holdfast:policy: {apply: safe}
+  pulumi:disable-default-providers: [gcp]
+  # Keeps this example from Google itself. Remove it for a real project.
+  gcp:universeDomain: holdfast.invalid

@@ -1,5 +1,5 @@
 /** `backup run`, `list` and `restore`, for the manifests of any kind that makes backups. */
-import { connectionOf, loadEnvironment } from "../../components/environment/load.ts";
+import { connectionOf, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
 import type { Backup, Backups, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
 import { connect } from "../../components/kubernetes/connection.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
@@ -28,7 +28,11 @@ async function schedulesOf(root: string, environment: string): Promise<Found[]> 
     const { name, namespace } = manifest.metadata;
     const names = [name, `${namespace}/${name}`, `${cluster}/${namespace}/${name}`];
     const connected = await connect(connectionOf(definition, cluster));
-    found.push({ label: labelOf(refOf(manifest)), names, backups: backups(manifest, connected) });
+    found.push({
+      label: labelOf(refOf(manifest)),
+      names,
+      backups: backups(manifest, connected, surroundingsOf(definition)),
+    });
   }
   if (found.length === 0) throw new HoldfastError(`The environment ${environment} has no backup schedule.`);
   return found;

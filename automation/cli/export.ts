@@ -5,7 +5,7 @@ import { connectionOf, loadSettings } from "../../components/environment/load.ts
 import { LOCAL } from "../../components/environment/settings.ts";
 import { connect, type Connection } from "../../components/kubernetes/connection.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { exportManifests } from "../export.ts";
+import { exportFrom, exportManifests } from "../export.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./main.ts";
 import { toYamlDocument } from "./offline.ts";
@@ -13,16 +13,22 @@ import { EXIT, plain } from "./output.ts";
 
 interface ExportFlags extends Flags {
   context?: string;
+  from?: string;
   namespace?: string;
   out?: string;
 }
 
 export async function exportCommand(name: string | undefined, flags: ExportFlags): Promise<number> {
-  const { root, namespace, out } = flags;
-  const manifests = await exportManifests(await connect(await sourceOf(name, flags)), namespace);
+  const { root, namespace, out, from } = flags;
+  const manifests =
+    from === undefined
+      ? await exportManifests(await connect(await sourceOf(name, flags)), namespace)
+      : await fromCloud(from, name, flags);
   if (manifests.length === 0) {
     throw new HoldfastError(
-      `There is no operator's resource to export${namespace ? ` in the namespace ${namespace}` : ""}.`,
+      from !== undefined
+        ? `There is nothing to export in ${from}.`
+        : `There is no operator's resource to export${namespace ? ` in the namespace ${namespace}` : ""}.`,
     );
   }
   if (out === undefined) {
@@ -46,6 +52,13 @@ export async function exportCommand(name: string | undefined, flags: ExportFlags
     console.log(plain(path));
   }
   return EXIT.done;
+}
+
+async function fromCloud(place: string, name: string | undefined, { root, context, namespace }: ExportFlags) {
+  if (context !== undefined) throw new HoldfastError("Give --from or --context, but not both.");
+  if (name !== undefined) await enterEnvironment(root, name);
+  const config = name === undefined ? {} : (await loadSettings(root, name)).config;
+  return exportFrom(place, { config, namespace, leftOut: (why) => console.error(plain(why)) });
 }
 
 async function sourceOf(name: string | undefined, { root, context }: ExportFlags): Promise<Connection> {

@@ -69,9 +69,11 @@ command("adopt <env>", "take over what an operator runs, or what a lost state he
 command("export [env]", "write manifests from the operators' live resources", [
   "export prod --namespace shop --out stacks/prod",
   "export --context old-cluster > manifests.yaml",
+  "export --from projects/shop/locations/europe-west1 --namespace shop",
 ])
   .option("--context <name>", "read this kubeconfig context, and not an environment's cluster")
-  .option("-n, --namespace <name>", "only this namespace")
+  .option("--from <place>", "read AlloyDB in projects/P/locations/L, or one cluster there, and not Kubernetes")
+  .option("-n, --namespace <name>", "only this namespace; with --from, the one to put the manifests in")
   .option("-o, --out <dir>", "write one file for each resource; none is overwritten")
   .action(action(async () => (await import("./export.ts")).exportCommand));
 

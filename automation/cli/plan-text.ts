@@ -14,6 +14,7 @@ const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
   delete: ["-", "red"],
   adopt: ["=", "cyan"],
   keep: ["·", "cyan"],
+  abandon: ["·", "cyan"],
   run: [">", "blue"],
 };
 const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yellow", destructive: "red" };
@@ -67,6 +68,7 @@ function changeText({ action, subject, impact, drift, fields, restarts }: Change
   const remarks = [
     action === "create" && drift && paint("magenta", "drift: it was deleted"),
     action === "keep" && "stays in the cluster",
+    action === "abandon" && "it keeps running, and is still billed",
     impact !== "safe" && paint(IMPACT_STYLES[impact], impact),
   ].filter(Boolean);
   return [

@@ -5,7 +5,7 @@ import type { Backup, Backups } from "../kubernetes/backups.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
-import type { Behaviour, Health } from "../kubernetes/kind.ts";
+import type { Behaviour, Health, Surroundings } from "../kubernetes/kind.ts";
 import { assess } from "./assess.ts";
 import { type Ending, healthOf } from "./conditions.ts";
 import { failureOf, JOBS, manualJob, podsOfJob, runJob } from "./jobs.ts";
@@ -16,11 +16,13 @@ import { endingOf } from "./sources/container/driver.ts";
 import { driverOf } from "./sources/drivers.ts";
 import { ledgerOf } from "./sources/ledger.ts";
 
-export function behaviourOf<M extends Manifest>(scheduleOf: (manifest: M) => Schedule): Behaviour<M> {
+export function behaviourOf<M extends Manifest>(
+  scheduleOf: (manifest: M, all: readonly Manifest[]) => Schedule,
+): Behaviour<M> {
   return {
-    assess: (manifest, context) => assess(scheduleOf(manifest), context),
-    health: (manifest, cluster) => health(scheduleOf(manifest), cluster),
-    backups: (manifest, cluster) => backupsOf(scheduleOf(manifest), cluster),
+    assess: (manifest, context) => assess(scheduleOf(manifest, context.all), context),
+    health: (manifest, cluster, around) => health(scheduleOf(manifest, around.all), cluster, around),
+    backups: (manifest, cluster, around) => backupsOf(scheduleOf(manifest, around.all), cluster, around),
   };
 }
 
@@ -29,13 +31,13 @@ function getCronJob({ orders: { namespace } }: Schedule, name: string, cluster: 
 }
 
 /** It needs no CronJob, so it works after the schedule was destroyed. */
-async function list({ orders }: Schedule, api: Cluster): Promise<Backup[]> {
-  const driver = driverOf({ api, orders });
+async function list({ orders }: Schedule, api: Cluster, { config }: Surroundings): Promise<Backup[]> {
+  const driver = driverOf({ api, orders, config });
   const listed = (await driver.list()).filter(({ deleting }) => !deleting);
   const backups = newestFirst((await driver.audit?.(listed)) ?? listed);
   const current = backups.find(({ origin }) => origin)?.origin;
   return backups.map(({ name, created, phase, detail, origin }) => {
-    const remarks = [detail, origin && origin !== current && "from before its volume was replaced"];
+    const remarks = [detail, origin && origin !== current && "from before its source was replaced"];
     return { name, created, phase, detail: remarks.filter(Boolean).join("; ") || undefined };
   });
 }
@@ -54,11 +56,11 @@ async function lastEnding(
   return job && { at: job.metadata.creationTimestamp, failure };
 }
 
-async function health(schedule: Schedule, cluster: Cluster): Promise<Health> {
+async function health(schedule: Schedule, cluster: Cluster, around: Surroundings): Promise<Health> {
   const { orders, drill: drilling } = schedule;
   const [cronJob, backups, lastRun, drill, lastDrillRun] = await Promise.all([
     getCronJob(schedule, orders.cronJob, cluster),
-    list(schedule, cluster),
+    list(schedule, cluster, around),
     lastEnding(schedule, orders.cronJob, cluster),
     drilling && ledgerOf({ api: cluster, orders }).readDrill(),
     drilling && lastEnding(schedule, drilling.cronJob, cluster),
@@ -71,7 +73,7 @@ async function health(schedule: Schedule, cluster: Cluster): Promise<Health> {
   );
 }
 
-function backupsOf(schedule: Schedule, cluster: Cluster): Backups {
+function backupsOf(schedule: Schedule, cluster: Cluster, around: Surroundings): Backups {
   async function applied(name: string) {
     const cronJob = await getCronJob(schedule, name, cluster);
     if (!cronJob)
@@ -81,11 +83,11 @@ function backupsOf(schedule: Schedule, cluster: Cluster): Backups {
     return cronJob;
   }
   return {
-    list: () => list(schedule, cluster),
+    list: () => list(schedule, cluster, around),
     async run(what, watcher) {
       const name = what === "drill" ? schedule.drill?.cronJob : schedule.orders.cronJob;
       if (!name) throw new HoldfastError("This schedule has no restoreDrill.");
-      if (what === "drill" && !(await list(schedule, cluster)).some(({ phase }) => phase === "Succeeded")) {
+      if (what === "drill" && !(await list(schedule, cluster, around)).some(({ phase }) => phase === "Succeeded")) {
         throw new HoldfastError("There is no backup to try yet.");
       }
       await runJob(cluster, manualJob(await applied(name)), watcher);
@@ -93,7 +95,7 @@ function backupsOf(schedule: Schedule, cluster: Cluster): Backups {
     async planRestore(backup, options) {
       // That restore runs the schedule's own program.
       if (schedule.orders.driver.type === "rabbitmq") await applied(schedule.orders.cronJob);
-      return schedule.source.planRestore({ ...options, backup, schedule, cluster });
+      return schedule.source.planRestore({ ...options, backup, schedule, cluster, around });
     },
   };
 }

@@ -17,7 +17,7 @@ type Given<M extends Manifest> = Pick<
   Kind<M>,
   "apiVersion" | "kind" | "type" | "schema" | "options" | "commonName" | "sharesGroup"
 > & {
-  scheduleOf(manifest: M): Schedule;
+  scheduleOf(manifest: M, all?: readonly Manifest[]): Schedule;
   check?(manifest: M): Iterable<Finding>;
 };
 
@@ -25,8 +25,12 @@ export function scheduleKind<M extends Manifest>({ scheduleOf, check, ...given }
   return {
     ...given,
     check: (manifest) => [...checkSchedule(scheduleOf(manifest)), ...(check?.(manifest) ?? [])],
-    render: (manifest, all) => render(scheduleOf(manifest), all),
-    needs: (manifest) => needsOf(scheduleOf(manifest)),
+    checkAmong(manifest, all) {
+      const schedule = scheduleOf(manifest, all);
+      return inSource(schedule, schedule.source.unresolved);
+    },
+    render: (manifest, all) => render(scheduleOf(manifest, all), all),
+    needs: (manifest, all) => needsOf(scheduleOf(manifest, all)),
     describe: (manifest) => describe(scheduleOf(manifest), new Date()),
     load: async () => (await import("./behaviour.ts")).behaviourOf(scheduleOf),
   };
@@ -77,6 +81,7 @@ function needsOf(schedule: Schedule): ObjectRef[] {
   const [sample, { originClaim }] = [sampleOf(schedule), source.wire(schedule)];
   return [
     ...(source.target ? [source.target.ref] : []),
+    ...(source.needs ?? []),
     ...(sample ? referencesOf(sample) : []),
     ...(originClaim ? [{ ...CLAIMS, namespace: orders.namespace, name: originClaim }] : []),
   ];

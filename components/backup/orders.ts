@@ -21,7 +21,8 @@ export type DriverOrders =
   | { type: "snapshot"; template: Template }
   | { type: "container"; template: Template; pruneCommand?: string[] }
   | { type: "rabbitmq"; store: "secrets" | "claim" }
-  | { type: "teamcity" };
+  | { type: "teamcity" }
+  | { type: "alloydb"; cluster: string };
 
 export interface Orders {
   namespace: string;

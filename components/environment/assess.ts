@@ -22,27 +22,38 @@ export interface Assessed {
 export interface AssessOptions {
   /** The name of the Pulumi project. */
   project: string;
-  secrets?: Record<string, string>;
+  /** The stack's config, decrypted. Without it, what the settings file has in clear. */
+  config?: Record<string, string>;
   adopting?: boolean;
   /** Ids to leave out. */
   skip?: string[];
 }
 
 export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
-  const { project, secrets = {}, adopting = false, skip = [] } = options;
+  const { project, config = definition.settings.config, adopting = false, skip = [] } = options;
+  const secrets = JSON.parse(config["holdfast:secrets"] ?? "{}") as Record<string, string>;
   const filled = new Map(
     definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]),
   );
 
   const contextOf = memoize(async (name: string) => {
     const here = [...filled].filter(([entry]) => entry.cluster === name);
+    const all = here.map(([, manifest]) => manifest);
     const byKey = new Map(
       here.flatMap(([{ kind }, manifest]) =>
-        [...aliasesOf(manifest), ...(kind.provides?.(manifest) ?? [])].map((ref) => [keyOf(ref), manifest] as const),
+        [...aliasesOf(manifest), ...(kind.provides?.(manifest, all) ?? [])].map(
+          (ref) => [keyOf(ref), manifest] as const,
+        ),
       ),
     );
     const declared = (ref: ObjectRef) => byKey.get(keyOf(ref));
-    return createContext(await connect(connectionOf(definition, name)), { declared, openEnded: false, adopting });
+    return createContext(await connect(connectionOf(definition, name)), {
+      all,
+      config,
+      declared,
+      openEnded: false,
+      adopting,
+    });
   });
 
   async function assess(entry: Entry, manifest: Manifest): Promise<Assessed> {

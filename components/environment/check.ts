@@ -1,7 +1,8 @@
 /** Everything that can be said of manifests without a cluster. */
 import { KINDS } from "../kinds.ts";
 import { checkOptions } from "../kubernetes/annotations.ts";
-import { refusal } from "../kubernetes/findings.ts";
+import { isRefusal, refusal } from "../kubernetes/findings.ts";
+import type { Manifest } from "../kubernetes/format.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { isUsableName } from "../kubernetes/names.ts";
 import { keyOf, type KubeObject, labelOf, refOf } from "../kubernetes/objects.ts";
@@ -22,7 +23,14 @@ export async function checkManifests(paths: string[]): Promise<{ manifests: Chec
     const kind: Kind = KINDS.find((each) => each === loaded.format) ?? plainKind;
     return { ...loaded, kind, rendered: kind.render(loaded.manifest, all) };
   });
-  return { manifests, problems: [...read.problems, ...manifests.flatMap(checkOne), ...checkOverlaps(manifests)] };
+  // A manifest that did not parse would be reported again by each one that names it.
+  const among = (read.problems.some(isRefusal) ? [] : manifests).flatMap((checked) =>
+    (checked.kind.checkAmong?.(checked.manifest, all) ?? []).map((finding) => problemAt(checked, finding)),
+  );
+  return {
+    manifests,
+    problems: [...read.problems, ...manifests.flatMap(checkOne), ...among, ...checkOverlaps(manifests, all)],
+  };
 }
 
 function checkOne(checked: Checked): Problem[] {
@@ -35,10 +43,10 @@ function checkOne(checked: Checked): Problem[] {
 }
 
 /** Two manifests that make one object would undo each other, and removing either would delete it. */
-function checkOverlaps(manifests: Checked[]): Problem[] {
+function checkOverlaps(manifests: Checked[], all: Manifest[]): Problem[] {
   const makers = new Map<string, Checked>();
   return manifests.flatMap((checked) =>
-    [...checked.rendered.map(refOf), ...(checked.kind.provides?.(checked.manifest) ?? [])].flatMap((made) => {
+    [...checked.rendered.map(refOf), ...(checked.kind.provides?.(checked.manifest, all) ?? [])].flatMap((made) => {
       const key = keyOf(made);
       const first = makers.get(key) ?? checked;
       makers.set(key, first);

@@ -5,6 +5,7 @@ import { memoize } from "es-toolkit/function";
 import { declare } from "../kubernetes/declare.ts";
 import { type Directions, readDirections } from "../kubernetes/directions.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
+import { effectOf, type ProviderMaker } from "../kubernetes/kind.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
@@ -26,7 +27,7 @@ export class Environment extends pulumi.ComponentResource {
       const directions = readDirections();
       const assessed = await assessEnvironment(definition, {
         project: pulumi.getProject(),
-        secrets: JSON.parse(pulumi.runtime.allConfig()["holdfast:secrets"] ?? "{}") as Record<string, string>,
+        config: pulumi.runtime.allConfig(),
         adopting: directions?.adopt,
         skip: directions?.held,
       });
@@ -62,10 +63,10 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
 /** The cluster may have moved on since the plan was shown. */
 function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
   for (const { entry, verdict } of assessed.filter((each) => !approved.includes(each.entry.id))) {
-    for (const part of verdict.phases.flat()) {
-      if (part.part !== "task" || part.due?.impact !== "destructive") continue;
+    for (const effect of verdict.phases.flat().map(effectOf)) {
+      if (effect?.impact !== "destructive") continue;
       const label = labelOf(refOf(entry.manifest));
-      throw new HoldfastError(`${label} now needs a step that the plan lacked: ${part.due.summary}. Run it again.`);
+      throw new HoldfastError(`${label} now needs a step that the plan lacked: ${effect.summary}. Run it again.`);
     }
   }
 }
@@ -76,8 +77,8 @@ function explain(assessed: Assessed[], warnings: Problem[]): void {
   for (const { manifest, verdict } of assessed) {
     const label = labelOf(refOf(manifest));
     if (verdict.paused) void pulumi.log.warn(`${label} is paused, and is left as it is.`);
-    for (const part of verdict.phases.flat()) {
-      if (part.part === "task" && part.due) void pulumi.log.info(`${label}: ${part.due.summary} (${part.due.impact})`);
+    for (const effect of verdict.phases.flat().map(effectOf)) {
+      if (effect) void pulumi.log.info(`${label}: ${effect.summary} (${effect.impact})`);
     }
   }
 }
@@ -89,12 +90,13 @@ function register(environment: Environment, definition: Definition, admitted: As
   // A held manifest's objects still need their provider.
   for (const { cluster } of definition.entries) providerOf(cluster);
 
+  const shared = memoize((make: ProviderMaker) => make({ parent: environment }));
   const resources = new Map<string, pulumi.Resource[]>();
   for (const { entry, manifest, verdict } of admitted) {
     const { id, kind, cluster } = entry;
     const parent = kind.type ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment }) : environment;
-    const dependsOn = entry.needs.flatMap((needed) => resources.get(needed) ?? []);
+    const dependsOn = [...entry.needs, ...entry.follows].flatMap((needed) => resources.get(needed) ?? []);
     const site = { owner: id, parent, provider: providerOf(cluster), connection: connectionOf(definition, cluster) };
-    resources.set(id, declare(manifest, verdict, { ...site, dependsOn }));
+    resources.set(id, declare(manifest, verdict, { ...site, shared, dependsOn }));
   }
 }

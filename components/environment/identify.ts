@@ -21,7 +21,10 @@ export type Identity =
   | { is: "mistake"; finding: Finding };
 
 export function identify(name: TypeName, formats: readonly Format[], unchecked: boolean): Identity {
-  const format = formats.find(({ apiVersion, kind }) => apiVersion === name.apiVersion && kind === name.kind);
+  const format = formats.find(
+    ({ apiVersion, otherVersions = [], kind }) =>
+      kind === name.kind && [apiVersion, ...otherVersions].includes(name.apiVersion),
+  );
   if (format) return { is: "format", format };
   const builtIn = builtInKind(name);
   if (builtIn) return { is: "built-in", builtIn };

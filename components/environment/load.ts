@@ -2,6 +2,7 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { digestOf } from "../kubernetes/compare.ts";
 import type { Connection } from "../kubernetes/connection.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
+import type { Surroundings } from "../kubernetes/kind.ts";
 import type { KubeObject } from "../kubernetes/objects.ts";
 import { guardSecretNames } from "../plain/from-config.ts";
 import { checkManifests } from "./check.ts";
@@ -55,6 +56,10 @@ export async function loadEnvironment(root: string, name: string): Promise<Defin
 
   const revision = digestOf([settings.clusters, manifests.map(({ manifest }) => manifest)]);
   return { root, name, settings, entries: order(manifests, LOCAL), warnings: problems, revision };
+}
+
+export function surroundingsOf({ entries, settings }: Definition): Surroundings {
+  return { all: entries.map(({ manifest }) => manifest), config: settings.config };
 }
 
 /** A relative path stays relative, to the working directory, so that state holds no path of this machine. */

@@ -1,7 +1,7 @@
 /** What the program tells a pass that previews it: the things that the engine's events do not say. */
 import type { Difference } from "../kubernetes/compare.ts";
 import type { Finding } from "../kubernetes/findings.ts";
-import type { Effect } from "../kubernetes/kind.ts";
+import type { CloudResource, Effect } from "../kubernetes/kind.ts";
 import { isMark } from "../kubernetes/marks.ts";
 import { nameOfPart } from "../kubernetes/names.ts";
 import { isSecret } from "../kubernetes/secrets.ts";
@@ -16,8 +16,11 @@ export interface PartReport {
   restarts?: string[];
   /** For an object that is being adopted: what that changes in it. Secret values are left out. */
   unmet?: Difference[];
-  /** For a task that runs in this pass. */
+  /** For a cloud resource: what applying it changes. */
+  changes?: CloudResource["unmet"];
+  /** For a task that runs in this pass, or a cloud resource whose change is not safe. */
   due?: Effect;
+  bookkeeping?: boolean;
 }
 
 export interface ManifestReport {
@@ -38,6 +41,8 @@ export function reportOf(assessed: Assessed[]): Report {
 function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: Assessed): ManifestReport {
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
+    if (part.part === "resource")
+      return [name, { exists: part.exists, reclaimable: part.reclaimable, changes: part.unmet, due: part.effect }];
     if (part.part !== "object") return [name, part.part === "task" ? { due: part.due } : {}];
     return [
       name,
@@ -45,6 +50,7 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
         exists: part.exists,
         reclaimable: part.retain || part.shared,
         restarts: part.restarts,
+        bookkeeping: part.bookkeeping,
         unmet: adopting ? shownGaps(part) : undefined,
       },
     ];

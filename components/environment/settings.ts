@@ -42,10 +42,14 @@ const shape = {
   "holdfast:secrets": mapOf(encrypted).default({}),
 };
 
-const stackFileSchema = z.object({ config: z.object(shape) }).transform(({ config }) => ({
+const stackFileSchema = z.object({ config: z.looseObject(shape) }).transform(({ config }) => ({
   clusters: config["holdfast:clusters"],
   policy: config["holdfast:policy"].apply,
   secretNames: Object.keys(config["holdfast:secrets"]),
+  /** The settings of other packages that are plain text. */
+  config: Object.fromEntries(
+    Object.entries(config).filter((entry): entry is [string, string] => typeof entry[1] === "string"),
+  ),
 }));
 
 export type Settings = z.output<typeof stackFileSchema>;

@@ -1,5 +1,6 @@
 /** The base of every kind's component, for use in any Pulumi program. */
 import * as pulumi from "@pulumi/pulumi";
+import { mapKeys } from "es-toolkit/object";
 import { checkOptions } from "../kubernetes/annotations.ts";
 import { connect, type Connection } from "../kubernetes/connection.ts";
 import { declare } from "../kubernetes/declare.ts";
@@ -30,6 +31,8 @@ interface Settings extends Connection {
   cluster?: string;
 }
 
+const CLUSTER_SETTINGS: (keyof Settings)[] = ["kubeconfig", "context", "namespace", "cluster"];
+
 export abstract class ManifestComponent<M extends Manifest> extends pulumi.ComponentResource {
   readonly #applied: pulumi.Output<M>;
   /** With its defaults. Like every output here, using it makes a resource wait for all of this component. */
@@ -41,7 +44,14 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
     super(kind.type, name, {}, opts);
     WORK.set(this, built.promise);
 
-    const inputs = pulumi.output({ args, settings: settingsOf(this.getProvider("kubernetes:index:Any")) });
+    const inputs = pulumi.output({
+      args,
+      settings: settingsOf(
+        this,
+        CLUSTER_SETTINGS.map((key) => `kubernetes:${key}`),
+      ),
+      config: settingsOf(this, kind.settings ?? []),
+    });
     const building = inputs.apply(async (resolved) => {
       // The URN is known once `opts.dependsOn` is done. Guards that read the cluster any sooner would miss its work.
       await new Promise((resolve) => this.urn.apply(resolve));
@@ -49,7 +59,8 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
       // It has no resources of its own to add, but it carries those that the arguments came from.
       const dependsOn = inputs.apply((): pulumi.Resource[] => []);
       const given = resolved.args as ManifestArgs<unknown>;
-      return build({ parent: this, dependsOn }, kind, name, given, resolved.settings, secret).catch(
+      const settings: Settings = mapKeys(resolved.settings, (_value, key) => key.replace("kubernetes:", ""));
+      return build({ parent: this, dependsOn, config: resolved.config }, kind, name, given, settings, secret).catch(
         (error: unknown) => {
           throw error instanceof HoldfastError ? runError(`${kind.kind} "${name}": ${error.message}`) : error;
         },
@@ -91,27 +102,29 @@ function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
   return (output as unknown as OutputInternals).isKnown.catch(() => true);
 }
 
-/** A provider's arguments are outputs at run time, though its class does not declare them. */
-function settingsOf(provider: pulumi.ProviderResource | undefined): pulumi.Output<Settings> {
-  const config = new pulumi.Config("kubernetes");
-  async function read(key: keyof Settings): Promise<{ value: pulumi.Input<string> | undefined }> {
-    if (!provider) return { value: config.get(key) };
-    const value = (provider as Partial<Record<keyof Settings, pulumi.Output<string>>>)[key];
+/**
+ * Settings such as `kubernetes:context`, from the component's provider of that package or else from the stack's config.
+ * A provider's arguments are outputs at run time, though its class does not declare them.
+ */
+function settingsOf(component: pulumi.Resource, keys: string[]): pulumi.Output<Record<string, string>> {
+  async function read(key: string): Promise<[string, pulumi.Input<string>][]> {
+    const [pkg = "", field = ""] = key.split(":");
+    const provider = component.getProvider(`${pkg}:index:Any`) as
+      Partial<Record<string, pulumi.Output<string>>> | undefined;
+    const value = provider ? provider[field] : new pulumi.Config(pkg).get(field);
     // A preview calls an argument that was left out unknown, just like one that really is.
-    const isGiven = (await (value as OutputInternals | undefined)?.promise(true)) !== undefined;
-    return { value: isGiven ? value : undefined };
+    const given = provider ? await (value as OutputInternals | undefined)?.promise(true) : value;
+    return value === undefined || given === undefined ? [] : [[key, value]];
   }
-  const setting = (key: keyof Settings) => pulumi.output(read(key)).apply(({ value }) => value);
-  return pulumi.output({
-    kubeconfig: setting("kubeconfig"),
-    context: setting("context"),
-    namespace: setting("namespace"),
-    cluster: setting("cluster"),
-  });
+  return pulumi.output(Promise.all(keys.map(read)).then((entries) => Object.fromEntries(entries.flat())));
 }
 
 async function build<M extends Manifest>(
-  { parent, dependsOn }: { parent: pulumi.Resource; dependsOn: pulumi.Output<pulumi.Resource[]> },
+  {
+    parent,
+    dependsOn,
+    config,
+  }: { parent: pulumi.Resource; dependsOn: pulumi.Output<pulumi.Resource[]>; config: Record<string, string> },
   kind: Kind<M>,
   name: string,
   args: ManifestArgs<unknown>,
@@ -130,10 +143,17 @@ async function build<M extends Manifest>(
   const parsed = parseManifest({ ...args, apiVersion: kind.apiVersion, kind: kind.kind, metadata }, kind);
   if ("findings" in parsed) throw refused(parsed.findings);
   const { manifest } = parsed;
-  report([...parsed.warnings, ...checkOptions(manifest, kind.options)]);
+  const all = [manifest];
+  report([...parsed.warnings, ...checkOptions(manifest, kind.options), ...(kind.checkAmong?.(manifest, all) ?? [])]);
 
   const openEnded = pulumi.runtime.isDryRun();
-  const context = createContext(await connect(connection), { declared: () => undefined, openEnded, adopting: false });
+  const context = createContext(await connect(connection), {
+    all,
+    config,
+    declared: () => undefined,
+    openEnded,
+    adopting: false,
+  });
   const verdict = await judge(kind, manifest, context, ownerFor(pulumi.getProject(), pulumi.getStack(), name));
   report(verdict.findings);
 

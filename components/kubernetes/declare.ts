@@ -7,7 +7,7 @@ import { timeoutMsOf } from "./annotations.ts";
 import { type Connection, isKubeconfigText } from "./connection.ts";
 import type { Manifest } from "./format.ts";
 import { type Job, STEP_COMMAND } from "./job.ts";
-import type { Task, Teardown } from "./kind.ts";
+import type { ProviderMaker, Task, Teardown } from "./kind.ts";
 import { nameOfPart } from "./names.ts";
 import { groupOf, keyOf, refOf } from "./objects.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
@@ -19,6 +19,8 @@ export interface Site {
   owner: string;
   parent: pulumi.Resource;
   provider: pulumi.ProviderResource;
+  /** Gives the one provider that `make` makes for the whole program. */
+  shared?(make: ProviderMaker): pulumi.ProviderResource;
   connection: Connection;
   dependsOn?: pulumi.Resource[];
   /** The arguments held a secret, and there is no telling where it ended up. */
@@ -30,9 +32,11 @@ export function declare(manifest: Manifest, { phases, paused }: Verdict, site: S
   let dependsOn = site.dependsOn ?? [];
   for (const phase of phases.filter((parts) => parts.length > 0)) {
     const opts = { parent: site.parent, dependsOn, ignoreChanges: paused ? ["*"] : undefined };
-    dependsOn = phase.map((part) =>
-      part.part === "object" ? declareObject(part, site, opts) : declareStep(part, manifest, site, opts),
-    );
+    dependsOn = phase.map((part) => {
+      if (part.part === "object") return declareObject(part, site, opts);
+      if (part.part !== "resource") return declareStep(part, manifest, site, opts);
+      return part.declare(nameOfPart(site.owner, part), { ...opts, provider: site.shared?.(part.provider) });
+    });
     declared.push(...dependsOn);
   }
   return declared;

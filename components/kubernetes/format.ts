@@ -12,6 +12,8 @@ export interface Manifest {
 export interface Format<M extends Manifest = Manifest> {
   apiVersion: string;
   kind: string;
+  /** Further API versions with the same fields. */
+  otherVersions?: readonly string[];
   /** Unrelated API groups have a kind of this name too, so another group is no sign of a mistake. */
   commonName?: boolean;
   /** Its group's other kinds are run by an operator that stays in the cluster, and are applied as plain objects. */
@@ -24,12 +26,16 @@ export interface Format<M extends Manifest = Manifest> {
   schema: z.ZodType<M>;
   /** Warnings and refusals that need the parsed manifest and nothing live. */
   check?(manifest: M): Finding[];
+  /** The same, for what it says of other manifests. `all` is the whole input. */
+  checkAmong?(manifest: M, all: readonly Manifest[]): Finding[];
   /** The Kubernetes objects of a first install, with `<random>` for generated credentials. `all` is the whole input. */
   render(manifest: M, all?: readonly Manifest[]): KubeObject[];
   /** What must be applied first, if the environment declares it, beyond what the rendered objects refer to. */
   needs?(manifest: M, all: readonly Manifest[]): ObjectRef[];
+  /** What must not be applied at the same time, and goes first. It does not matter whether they exist. */
+  follows?(manifest: M, all: readonly Manifest[]): ObjectRef[];
   /** Further names by which `needs` and `Context.declared` can ask for this one. No two manifests may share one. */
-  provides?(manifest: M): ObjectRef[];
+  provides?(manifest: M, all: readonly Manifest[]): ObjectRef[];
   /** Lines for `validate` and `plan` that say how the manifest is understood. */
   describe?(manifest: M): string[];
 }

@@ -1,7 +1,9 @@
 /** What a kind must provide. Everything outside its folder works through these shapes alone. */
+import type * as pulumi from "@pulumi/pulumi";
 import type { Option } from "./annotations.ts";
 import type { Backups } from "./backups.ts";
 import type { Cluster } from "./cluster.ts";
+import type { Difference } from "./compare.ts";
 import type { FieldPath, Finding } from "./findings.ts";
 import type { Format, Manifest } from "./format.ts";
 import type { KubeObject, Live, ObjectRef } from "./objects.ts";
@@ -16,6 +18,8 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
   paused?(manifest: M): boolean;
   /** Labels and annotations that `export` leaves out: the operator's own notes, and what was set to stop it. */
   notExported?: string[];
+  /** Settings of another Pulumi provider that it reads, such as `gcp:credentials`. */
+  settings?: string[];
   /** The half that talks to clusters, loaded on demand so that `validate` stays quick. */
   load(): Promise<Behaviour<M>>;
 }
@@ -23,13 +27,27 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
 export interface Behaviour<M extends Manifest = Manifest> {
   /** Reads live and says what should exist and what must be done. Writes nothing. `owner` is from `ownerFor`. */
   assess(manifest: M, context: Context, owner: string): Promise<Assessment>;
-  health(manifest: M, cluster: Cluster): Promise<Health>;
+  health(manifest: M, cluster: Cluster, around: Surroundings): Promise<Health>;
   procedures?: Procedure[];
   /** For a kind that makes backups: what `holdfast backup` does with one of its manifests. */
-  backups?(manifest: M, cluster: Cluster): Backups;
+  backups?(manifest: M, cluster: Cluster, around: Surroundings): Backups;
+  /** For a kind that lives outside Kubernetes: manifests of what is at a place there. */
+  exportFrom?(place: string, request: ExportRequest): Promise<KubeObject[]>;
 }
 
-export interface Context {
+export interface Surroundings {
+  /** The environment's manifests. */
+  all: readonly Manifest[];
+  /** The stack's config. Only a Pulumi program has the encrypted values. */
+  config: Record<string, string>;
+}
+
+export interface ExportRequest extends Pick<Surroundings, "config"> {
+  namespace?: string;
+  leftOut(why: string): void;
+}
+
+export interface Context extends Surroundings {
   cluster: Cluster;
   /** Like `cluster.get`, but each object is read once in a pass. */
   live<Body = unknown>(ref: ObjectRef): Promise<Live<Body> | undefined>;
@@ -49,7 +67,7 @@ export interface Assessment {
   formerChildren?: ObjectRef[];
 }
 
-export type Part = Child | Task | Teardown;
+export type Part = Child | CloudResource | Task | Teardown;
 
 export const IMPACTS = ["safe", "disruptive", "destructive"] as const;
 /** `disruptive` restarts pods; `destructive` deletes or replaces something that holds data or an address. */
@@ -76,7 +94,28 @@ export interface Child {
   fixed?: Record<string, unknown>;
   /** The pods that applying it restarts. */
   restarts?: string[];
+  /** It holds only holdfast's own notes, so plans do not list its changes. */
+  bookkeeping?: boolean;
 }
+
+/** Something outside Kubernetes. Its kind has compared it with the manifest, and declares it. */
+export interface CloudResource {
+  part: "resource";
+  /** `<what it is>/<its name there>`. Part of its Pulumi name. */
+  key: string;
+  exists: boolean;
+  /** It may exist without being in state. */
+  reclaimable: boolean;
+  /** What applying it changes. `drift` marks what someone else changed. No value is secret. */
+  unmet: (Difference & { drift: boolean })[];
+  /** What applying it costs, unless that is safe. */
+  effect?: Effect;
+  /** Its provider in an environment. In a user's own program it inherits theirs. */
+  provider: ProviderMaker;
+  declare(name: string, opts: pulumi.CustomResourceOptions): pulumi.Resource;
+}
+
+export type ProviderMaker = (opts: pulumi.ResourceOptions) => pulumi.ProviderResource;
 
 /** A procedure that runs in this pass if, and only if, it is `due`. What is due follows from the cluster alone. */
 export interface Task {
@@ -121,6 +160,11 @@ export interface Health {
 
 export function worstOf(impacts: Impact[]): Impact {
   return IMPACTS.findLast((impact) => impacts.includes(impact)) ?? "safe";
+}
+
+/** What a part is about to do beyond a plain write. */
+export function effectOf(part: Part): Effect | undefined {
+  return part.part === "task" ? part.due : part.part === "resource" ? part.effect : undefined;
 }
 
 export function condition(type: string, holds: boolean | undefined, reason: string, message = ""): Condition {

@@ -12,6 +12,7 @@ export function idOf(cluster: string, manifest: ObjectRef): string {
 export function nameOfPart(owner: string, part: Part): string {
   // A plain object is its own manifest.
   if (part.part === "object" && owner.endsWith(`/${keyOf(refOf(part.object))}`)) return owner;
+  if (part.part === "resource") return owner + SEPARATOR + part.key;
   const own = part.part === "object" ? keyOf(refOf(part.object)) : `${part.part}/${part.procedure}`;
   return owner + SEPARATOR + own + (part.part !== "object" && part.key ? `/${part.key}` : "");
 }

@@ -88,7 +88,7 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
 
 /** Once everything is ours, a leftover `adopt` annotation means nothing. */
 async function hasStrangers(kind: Kind, manifest: Manifest, context: Context, owner: string): Promise<boolean> {
-  const objects = await Promise.all(kind.render(manifest).map((object) => context.live(refOf(object))));
+  const objects = await Promise.all(kind.render(manifest, context.all).map((object) => context.live(refOf(object))));
   return objects.some((live) => live && ownerOf(live) !== owner);
 }
 
@@ -112,6 +112,7 @@ async function freeze({ phases, formerChildren = [] }: Assessment, context: Cont
     });
 
   async function keep(part: Part): Promise<JudgedPart[]> {
+    if (part.part === "resource") return part.exists ? [{ ...part, unmet: [], effect: undefined }] : [];
     if (part.part !== "object") return [part.part === "task" ? { ...part, due: undefined } : part];
     const exists = ownerOf(await context.live(refOf(part.object))) === owner;
     return exists ? [{ ...part, object: mark(part, owner), restarts: [], exists, unmet: [] }] : [];

@@ -8,7 +8,7 @@ import { keepAdoptedTemplate } from "../kubernetes/kept-template.ts";
 import type { Assessment, Child, Context, Part } from "../kubernetes/kind.ts";
 import { mark } from "../kubernetes/marks.ts";
 import { type KubeObject, type ObjectRef, refOf } from "../kubernetes/objects.ts";
-import { keepRestartStamps, willRoll } from "../kubernetes/restarts.ts";
+import { keepRestartStamps, willRoll, withTemplateAnnotations } from "../kubernetes/restarts.ts";
 import { fixedFieldsOf } from "../kubernetes/statefulsets.ts";
 import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts";
 import { observe, type Observed, type PlannedNode } from "./observe.ts";
@@ -18,6 +18,7 @@ import { FINALIZER, identityLabelsOf } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { assessBackup } from "./steps/backup.ts";
 import { assessCover, uncover } from "./steps/cover.ts";
+import { assessDatabase } from "./steps/database.ts";
 import { recreate } from "./steps/recreate.ts";
 import { assessSettle } from "./steps/settle.ts";
 
@@ -42,8 +43,16 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
   ];
 
   const claims = await Promise.all(rendered.claims.map((claim) => planClaim(manifest, claim, context)));
+  const database = await assessDatabase(
+    manifest,
+    context,
+    !!(await context.live(keeperOf(place))),
+    !!observed.nodes[0].set,
+  );
   const nodes = await Promise.all(
-    rendered.nodes.map((set, index) => planNode(manifest, set, index, observed, context)),
+    rendered.nodes.map((set, index) =>
+      planNode(manifest, withTemplateAnnotations(set, database.stamps), index, observed, context),
+    ),
   );
   const main = nodes[0]!;
   const backup = await assessBackup(manifest, observed, main, context);
@@ -71,13 +80,15 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
     findings: [
       ...(await guardCheckpoint(manifest, context)),
       ...guardIdentity(observed),
-      ...[adoption, ...claims, ...nodes, backup, cover].flatMap(({ findings }) => findings),
+      ...[adoption, database, ...claims, ...nodes, backup, cover].flatMap(({ findings }) => findings),
     ],
     phases: [
       [adoption.task],
+      database.children,
       [...claims.map(({ child }) => child), ...others.map((object): Child => ({ part: "object", object }))],
       [uncover.teardown({ place })],
       [backup.task],
+      database.tasks,
       [cover.task],
       ...nodes.flatMap(phasesOf),
     ],

@@ -1,6 +1,8 @@
 /** TeamCity for `validate` and `render`. */
 import type { Format } from "../kubernetes/format.ts";
+import { refOf } from "../kubernetes/objects.ts";
 import { checkManifest } from "./checks.ts";
+import { databaseOf, databaseSecretOf } from "./database.ts";
 import { renderTeamCity } from "./render/index.ts";
 import { FINALIZER } from "./render/names.ts";
 import { API_VERSION, KIND, type TeamCityManifest, teamCitySchema } from "./schema.ts";
@@ -11,8 +13,15 @@ export const teamCityFormat: Format<TeamCityManifest> = {
   ignoredFinalizers: [FINALIZER],
   schema: teamCitySchema,
   check: checkManifest,
-  render(manifest) {
+  checkAmong: (manifest, all) => databaseOf(manifest, all).findings,
+  needs(manifest, all) {
+    const { database } = databaseOf(manifest, all);
+    return database ? [database.instance, database.user].map(refOf) : [];
+  },
+  render(manifest, all = []) {
+    const { database } = databaseOf(manifest, all);
+    const secret = database ? [databaseSecretOf(manifest, database, "<the user's password>")] : [];
     const { claims, serviceAccount, services, ingresses, nodes } = renderTeamCity(manifest);
-    return [...claims, ...(serviceAccount ? [serviceAccount] : []), ...services, ...ingresses, ...nodes];
+    return [...secret, ...claims, ...(serviceAccount ? [serviceAccount] : []), ...services, ...ingresses, ...nodes];
   },
 };

@@ -1,5 +1,6 @@
 import { SWITCH, TEXT } from "../kubernetes/annotations.ts";
 import type { Kind } from "../kubernetes/kind.ts";
+import { DATABASE_OPTIONS } from "./database.ts";
 import { teamCityFormat } from "./format.ts";
 import type { TeamCityManifest } from "./schema.ts";
 
@@ -7,6 +8,7 @@ export const teamCityKind: Kind<TeamCityManifest> = {
   ...teamCityFormat,
   type: "holdfast:teamcity:TeamCity",
   options: {
+    ...DATABASE_OPTIONS,
     "allow-restart": SWITCH,
     "allow-version": TEXT,
     "backup-token": TEXT,

@@ -38,12 +38,12 @@ export async function assembledPulumi({ onProgress }: ProgressOptions): Promise<
 }
 
 /** One file with all of its dependencies, so that it starts fast and outlives the checkout that made it. */
-async function bundleTo(input: string, file: string): Promise<void> {
+export async function bundleTo(input: string, file: string): Promise<void> {
   const { build } = await import("rolldown");
   await build({ input, platform: "node", logLevel: "silent", output: { file, format: "cjs", strict: false } });
 }
 
-function launcher(bundle: string): string {
+export function launcher(bundle: string): string {
   return [
     `[ -n "$NODE_COMPILE_CACHE" ] || export NODE_COMPILE_CACHE=${shellQuote(cachePath("compile-cache"))}`,
     `exec node ${shellQuote(bundle)} "$@"`,

@@ -7,7 +7,7 @@ export const PROVIDERS = ["kubernetes", "command"] as const;
 export type Provider = (typeof PROVIDERS)[number];
 
 /** The version of an installed `@pulumi` package. A provider's SDK asks for the plugin of the same version. */
-export function sdkVersion(name: Provider | "pulumi"): string {
+export function sdkVersion(name: Provider | "pulumi" | "gcp"): string {
   return (require(`@pulumi/${name}/package.json`) as { version: string }).version;
 }
 

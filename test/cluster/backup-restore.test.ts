@@ -63,7 +63,7 @@ describe.concurrent("restores", () => {
     await expectRun(project, "defs-cron");
     expect(await listBackups(project, "defs")).toMatchObject([
       { detail: expect.stringContaining("0 queue(s)") },
-      { name: scheduled?.name, detail: expect.stringContaining("from before its volume was replaced") },
+      { name: scheduled?.name, detail: expect.stringContaining("from before its source was replaced") },
     ]);
     const restored = await project.holdfast("backup restore", ["defs", scheduled!.name, "--yes"]);
     expect(restored.code, restored.output).toBe(0);

@@ -51,6 +51,8 @@ async function assess(live: KubeObject[], declared?: KubeObject, metadata: objec
   });
   const context = createContext(clusterOf(live), {
     declared: ({ kind }) => (kind === "RabbitmqCluster" ? declared : undefined),
+    all: [],
+    config: {},
     openEnded: false,
     adopting: false,
   });
@@ -92,7 +94,9 @@ describe("without a broker", () => {
     [[statefulSet(1)], "Progressing"],
     [[statefulSet(0)], "Healthy"],
   ])("%#: health is unknown, and says why", async (live, state) => {
-    const health = await (await TOPOLOGY.queue.load()).health((await assess(live)).manifest, clusterOf(live));
+    const health = await (
+      await TOPOLOGY.queue.load()
+    ).health((await assess(live)).manifest, clusterOf(live), { all: [], config: {} });
     expect(health).toMatchObject({
       state,
       conditions: [{ status: "Unknown", message: expect.stringContaining("mq/r") }],

@@ -3,9 +3,11 @@ import type { V1ResourceRequirements, V1Toleration } from "@kubernetes/client-no
 import { z } from "zod";
 import { explained, kube, labelsSchema, mapOf, strictObject } from "../../kubernetes/api/schema.ts";
 import { digestOf } from "../../kubernetes/compare.ts";
+import type { Manifest } from "../../kubernetes/format.ts";
 import { isTimeZone } from "../cron.ts";
 import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, LABELS, shorten } from "../names.ts";
 import { DEFAULTS, type Schedule } from "../schedule.ts";
+import { alloyDbSchema, alloyDbSource } from "../sources/alloydb/source.ts";
 import { containerSchema, containerSource } from "../sources/container/source.ts";
 import { rabbitmqSchema, rabbitmqSource } from "../sources/rabbitmq/source.ts";
 import { resourceSchema, resourceSource } from "../sources/resource/source.ts";
@@ -20,6 +22,7 @@ const BASE_NAME_LENGTH = 35;
 const SOURCES = {
   rabbitmq: rabbitmqSchema.optional(),
   teamCity: teamCitySchema.optional(),
+  alloydb: alloyDbSchema.optional(),
   volumeSnapshot: snapshotSchema.optional(),
   resource: resourceSchema.optional(),
   container: containerSchema.optional(),
@@ -83,6 +86,10 @@ const spec = strictObject({
     tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
   }).prefault({}),
 })
+  .refine(({ backupLabels, source }) => !backupLabels || !source.alloydb, {
+    path: ["backupLabels"],
+    ...explained("An AlloyDB backup is no Kubernetes object, and does not get these.", "Remove them."),
+  })
   .refine(({ restoreDrill, source }) => !restoreDrill || source.rabbitmq, {
     path: ["restoreDrill"],
     ...explained(
@@ -108,7 +115,10 @@ export const ownSchema = strictObject({
 export type OwnManifest = z.output<typeof ownSchema>;
 export type BackupScheduleSpecInput = z.input<typeof spec>;
 
-function sourceOf({ metadata: { namespace }, spec: { source, timeoutSeconds } }: OwnManifest): Source {
+function sourceOf(manifest: OwnManifest, all: readonly Manifest[]): Source {
+  const { namespace } = manifest.metadata;
+  const { source, timeoutSeconds } = manifest.spec;
+  if (source.alloydb) return alloyDbSource(source.alloydb, manifest, all);
   if (source.rabbitmq) return rabbitmqSource(source.rabbitmq, namespace);
   if (source.teamCity) return teamCitySource(source.teamCity, namespace);
   if (source.volumeSnapshot) return snapshotSource(source.volumeSnapshot);
@@ -117,7 +127,7 @@ function sourceOf({ metadata: { namespace }, spec: { source, timeoutSeconds } }:
   return resourceSource({ type: "resource", template, finish: finished }, { restoreTemplate });
 }
 
-export function ownSchedule(manifest: OwnManifest): Schedule {
+export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []): Schedule {
   const { name, namespace } = manifest.metadata;
   const {
     schedule,
@@ -136,7 +146,7 @@ export function ownSchedule(manifest: OwnManifest): Schedule {
     keepMonthly: monthly,
   } = manifest.spec.backupRetentionPolicy;
   const last = backupRetention ?? (daily || weekly || monthly ? 1 : DEFAULTS.retention);
-  const source = sourceOf(manifest);
+  const source = sourceOf(manifest, all);
   const [field = ""] = Object.keys(manifest.spec.source);
   return {
     manifest,
@@ -156,7 +166,7 @@ export function ownSchedule(manifest: OwnManifest): Schedule {
       namespace,
       cronJob: shorten(`${name}-cron`, CRON_JOB_NAME_LENGTH),
       ledger: `${name}-backups`,
-      baseName: shorten(name, BASE_NAME_LENGTH),
+      baseName: shorten(source.prefix ? `${source.prefix}-${name.replaceAll(".", "-")}` : name, BASE_NAME_LENGTH),
       timeFormat: DATE_AND_TIME,
       selector: { [LABELS.schedule]: name, [LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },
       labels: backupLabels,

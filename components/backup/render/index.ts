@@ -2,12 +2,12 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
-import { once } from "es-toolkit/function";
+import { memoize } from "es-toolkit/function";
 import { groupOf, type KubeObject } from "../../kubernetes/objects.ts";
 import { pruned } from "../../kubernetes/prune.ts";
 import type { Timing } from "../cron.ts";
 import { LABELS } from "../names.ts";
-import { EXIT_FAILED, type Template } from "../orders.ts";
+import { EXIT_FAILED, type Orders, type Template } from "../orders.ts";
 import type { Schedule } from "../schedule.ts";
 import { allow, type Wiring } from "../sources/source.ts";
 import { childMetadata } from "./metadata.ts";
@@ -17,7 +17,10 @@ const RBAC = "rbac.authorization.k8s.io";
 /** For starting the pod and for pruning. The runner keeps to the time limit itself, so that it can name the backup. */
 export const MARGIN_SECONDS = 300;
 
-const runnerProgram = once(() => readFileSync(createRequire(import.meta.url).resolve("#backup-runner"), "utf8"));
+const readProgram = memoize((name: string) => readFileSync(createRequire(import.meta.url).resolve(name), "utf8"));
+/** Google's login library would make every runner several times larger. */
+const runnerFor = ({ driver }: Orders) =>
+  readProgram(driver.type === "alloydb" ? "#backup-runner-google" : "#backup-runner");
 
 export interface RenderedSchedule {
   /** They outlive the schedule. */
@@ -59,7 +62,16 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
       : []),
     ...(wiring.rules ?? []),
   ];
-  const runs = [renderRun(schedule, orders.cronJob, schedule.timing, rules, renderPod(schedule, wiring, ["backup"]))];
+  const runs = [
+    renderRun(
+      schedule,
+      orders.cronJob,
+      schedule.timing,
+      rules,
+      renderPod(schedule, wiring, ["backup"]),
+      wiring.accountAnnotations,
+    ),
+  ];
   if (drill && wiring.drill) {
     runs.push(
       renderRun(
@@ -71,7 +83,7 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
       ),
     );
   }
-  const data = { [RUNNER_FILE]: runnerProgram(), "orders.json": JSON.stringify(orders), ...wiring.drill?.files };
+  const data = { [RUNNER_FILE]: runnerFor(orders), "orders.json": JSON.stringify(orders), ...wiring.drill?.files };
   const program = { apiVersion: "v1", kind: "ConfigMap", metadata: childMetadata(schedule, orders.cronJob), data };
   return {
     kept: pruned(wiring.kept ?? []),
@@ -81,7 +93,14 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
   };
 }
 
-function renderRun(schedule: Schedule, name: string, timing: Timing, rules: V1PolicyRule[], pod: V1PodSpec) {
+function renderRun(
+  schedule: Schedule,
+  name: string,
+  timing: Timing,
+  rules: V1PolicyRule[],
+  pod: V1PodSpec,
+  annotations?: Record<string, string>,
+) {
   const { orders, timeZone, suspend, startingDeadlineSeconds } = schedule;
   const metadata = childMetadata(schedule, name);
   const labels = { [LABELS.cronJob]: name };
@@ -104,7 +123,7 @@ function renderRun(schedule: Schedule, name: string, timing: Timing, rules: V1Po
     ...history,
   };
   return pruned({
-    account: { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    account: { apiVersion: "v1", kind: "ServiceAccount", metadata: { ...metadata, annotations } },
     role: { apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules },
     binding: {
       apiVersion: `${RBAC}/v1`,

@@ -22,5 +22,7 @@ export interface Driver {
 
 export interface Setting<Type extends Orders["driver"]["type"] = Orders["driver"]["type"]> {
   api: RestApi;
+  /** The stack's. A runner has none. */
+  config?: Record<string, string>;
   orders: Orders & { driver: { type: Type } };
 }

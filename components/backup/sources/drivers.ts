@@ -1,3 +1,4 @@
+import { alloyDbDriver } from "./alloydb/driver.ts";
 import { containerDriver } from "./container/driver.ts";
 import type { Driver, Setting } from "./driver.ts";
 import { rabbitmqDriver } from "./rabbitmq/driver.ts";
@@ -6,6 +7,7 @@ import { snapshotDriver } from "./snapshot/driver.ts";
 import { teamCityDriver } from "./teamcity/driver.ts";
 
 const DRIVERS = {
+  alloydb: alloyDbDriver,
   container: containerDriver,
   rabbitmq: rabbitmqDriver,
   resource: resourceDriver,

@@ -4,6 +4,7 @@ import type { Backup, Restore, RestoreOptions } from "../../kubernetes/backups.t
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { Finding } from "../../kubernetes/findings.ts";
 import type { Manifest } from "../../kubernetes/format.ts";
+import type { Surroundings } from "../../kubernetes/kind.ts";
 import type { KubeObject, ObjectRef } from "../../kubernetes/objects.ts";
 import type { DriverOrders } from "../orders.ts";
 import type { Schedule } from "../schedule.ts";
@@ -14,8 +15,13 @@ export interface Source {
   driver: DriverOrders;
   /** When this changes, the schedule's earlier backups are no longer its own. */
   identity: unknown;
-  /** Their fields are relative to the source's. */
+  /** Goes before the schedule's name in the names of its backups. */
+  prefix?: string;
+  /** Their fields are relative to the source's. `unresolved` is about other manifests. */
   findings?: Finding[];
+  unresolved?: Finding[];
+  /** Manifests that are applied first, beyond the target. */
+  needs?: ObjectRef[];
   /** What it backs up, where that is another kind. */
   target?: Target;
   /** `objects` are the target's. They are missing when it cannot be found. */
@@ -34,6 +40,7 @@ export interface Target {
 export interface Wiring {
   /** Beyond the rights to the objects that the driver's template makes. */
   rules?: V1PolicyRule[];
+  accountAnnotations?: Record<string, string>;
   pod?: Partial<V1PodSpec>;
   container?: Pick<V1Container, "env" | "volumeMounts">;
   /** What holds or lists the backups, and so outlives the schedule. */
@@ -49,6 +56,7 @@ export interface RestoreRequest extends RestoreOptions {
   backup: Backup;
   schedule: Schedule;
   cluster: Cluster;
+  around: Surroundings;
 }
 
 export function allow(resource: string, verbs: string[], names?: string[], group = ""): V1PolicyRule {

@@ -1,0 +1,21 @@
+import type { Behaviour } from "../kubernetes/kind.ts";
+import { assess } from "./assess.ts";
+import { exportFrom } from "./export.ts";
+import { alloyDb } from "./google/api.ts";
+import { healthOf } from "./health.ts";
+import type { AlloyManifest } from "./schema/index.ts";
+import { setPassword, settle } from "./steps.ts";
+import { resolve } from "./wanted.ts";
+
+export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour<M> {
+  return {
+    assess,
+    async health(manifest, _cluster, { all, config }) {
+      const { name } = resolve(manifest, all);
+      return healthOf(name, await alloyDb(config).get(name));
+    },
+    procedures: [settle, setPassword],
+    // A cluster is exported with its instances and users.
+    exportFrom: kind === "AlloyDBCluster" ? exportFrom : undefined,
+  };
+}

@@ -1,0 +1,111 @@
+/** AlloyDB's REST API, for what Pulumi's provider does not do: reading before a write, health, passwords and backups. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { memoize, once } from "es-toolkit/function";
+import pLimit from "p-limit";
+import pRetry from "p-retry";
+import type { JsonObject } from "../../kubernetes/api/values.ts";
+import { absent, ApiError, reasonOf, Unreachable } from "../../kubernetes/errors.ts";
+import { HoldfastError } from "../../kubernetes/findings.ts";
+import { type Access, accessOf } from "./settings.ts";
+import { tokenSourceOf } from "./token.ts";
+
+const REQUEST_TIMEOUT_MS = 30_000;
+const POLL_MS = 1_000;
+const PASSING = [429, 500, 502, 503];
+
+export interface Resource extends JsonObject {
+  name: string;
+  uid?: string;
+  state?: string;
+  reconciling?: boolean;
+  createTime?: string;
+  labels?: Record<string, string>;
+}
+
+/** A write to a user is answered with the user, which has no `metadata`. */
+export interface Operation {
+  name: string;
+  metadata?: object;
+  done?: boolean;
+  error?: { message?: string };
+}
+
+type Query = Record<string, string | undefined>;
+
+export class AlloyDbApi {
+  readonly #endpoint: string;
+  readonly #tokens;
+  readonly #limit = pLimit(8);
+
+  constructor(access: Access) {
+    this.#endpoint =
+      access.alloydbCustomEndpoint ?? `https://alloydb.${access.universeDomain ?? "googleapis.com"}/v1beta/`;
+    this.#tokens = once(() => tokenSourceOf(access));
+  }
+
+  /** Only a 404 means absent. */
+  get(name: string): Promise<Resource | undefined> {
+    return this.send<Resource>("GET", name).catch(absent);
+  }
+
+  async list(parent: string, collection: string): Promise<Resource[]> {
+    const items: Resource[] = [];
+    let pageToken: string | undefined;
+    do {
+      const page = await this.send<JsonObject & { nextPageToken?: string }>("GET", `${parent}/${collection}`, {
+        pageToken,
+      });
+      items.push(...((page[collection] ?? []) as Resource[]));
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+    return items;
+  }
+
+  async finish(started: Operation): Promise<void> {
+    let operation = started;
+    while (operation.metadata && !operation.done) {
+      await sleep(POLL_MS);
+      operation = await this.send("GET", operation.name);
+    }
+    if (operation.error) throw new HoldfastError(`AlloyDB's operation failed: ${operation.error.message}`);
+  }
+
+  send<Answer = Operation>(method: string, path: string, query: Query = {}, body?: object): Promise<Answer> {
+    return pRetry(() => this.#limit(() => this.#sendOnce<Answer>(method, path, query, body)), {
+      retries: 5,
+      minTimeout: 500,
+      randomize: true,
+      shouldRetry: ({ error }) => error instanceof ApiError && PASSING.includes(error.status),
+    });
+  }
+
+  async #sendOnce<Answer>(method: string, path: string, query: Query, body?: object): Promise<Answer> {
+    const headers = { authorization: `Bearer ${await (await this.#tokens())()}`, "content-type": "application/json" };
+    let status: number, text: string;
+    try {
+      const url = new URL(this.#endpoint + path);
+      for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
+      const response = await fetch(url, {
+        method,
+        headers,
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      });
+      [status, text] = [response.status, await response.text()];
+    } catch (error) {
+      throw new Unreachable(`AlloyDB at ${this.#endpoint} cannot be reached (${reasonOf(error)}).`);
+    }
+    if (status < 300) return JSON.parse(text) as Answer;
+    const said = text.startsWith("{") ? (JSON.parse(text) as Pick<Operation, "error">).error?.message : undefined;
+    // A 404 page from a proxy or a wrong endpoint says nothing about the resource.
+    if (said === undefined && status === 404) throw new Unreachable(`${this.#endpoint} is not AlloyDB's API.`);
+    throw new ApiError(status, `AlloyDB answered ${status} for ${path}${said ? `: ${said.replace(/\.$/, "")}` : ""}.`);
+  }
+}
+
+const clients = memoize((access: string) => new AlloyDbApi(JSON.parse(access) as Access));
+
+/** One client, and so one token, for each way of logging in. */
+export function alloyDb(config: Record<string, string>): AlloyDbApi {
+  return clients(JSON.stringify(accessOf(config)));
+}

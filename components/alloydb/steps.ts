@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { defineProcedure } from "../kubernetes/procedure.ts";
+import { alloyDb, type Resource } from "./google/api.ts";
+import { idIn } from "./names.ts";
+
+export const configSchema = z.record(z.string(), z.string());
+
+const PASSING_STATES = ["CREATING", "BOOTSTRAPPING", "MAINTENANCE", "PROMOTING", "SWITCHOVER", "STARTING", "STOPPING"];
+
+/** Why it would reject a write now, and will not later. */
+export function busyWith(live: Resource | undefined): string | undefined {
+  if (!live) return undefined;
+  if (PASSING_STATES.includes(live.state ?? "")) return `${idIn(live.name)} is ${live.state}`;
+  return live.reconciling ? `${idIn(live.name)} is being changed` : undefined;
+}
+
+/** An operation goes on in Google after the pass that began it was killed. */
+export const settle = defineProcedure({
+  name: "settle",
+  input: z.object({ names: z.array(z.string()), config: configSchema }),
+  async run({ names, config }, step) {
+    await step.waitFor(async () =>
+      (await Promise.all(names.map((name) => alloyDb(config).get(name)))).map(busyWith).find(Boolean),
+    );
+  },
+});
+
+/** After a refused update the provider records the new password all the same, and would never send it again. */
+export const setPassword = defineProcedure({
+  name: "set-password",
+  input: z.object({
+    name: z.string(),
+    updateMask: z.string(),
+    body: z.record(z.string(), z.unknown()),
+    config: configSchema,
+  }),
+  async run({ name, updateMask, body, config }, step) {
+    const api = alloyDb(config);
+    await api.finish(await api.send("PATCH", name, { updateMask }, body));
+    step.did("set the password");
+  },
+});
