@@ -49,7 +49,7 @@ export class Resolver {
 
   find(
     kind: string,
-    { name, namespace = this.#from.metadata.namespace }: Reference,
+    { name, namespace = this.#from.metadata.namespace ?? "default" }: Reference,
     field: FieldPath,
   ): Named | undefined {
     const found = this.#all.find(

@@ -34,7 +34,7 @@ test(`for random manifests and edits, no plan replaces anything and a second pas
     expect([...actions].filter((action) => action !== "run")).toEqual([round === 0 ? "create" : "update"]);
     const writes = await google.writes();
     expect(writes.length).toBeGreaterThan(FAMILIES);
-    if (round > 0) expect(writes.filter((write) => !write.startsWith("PATCH"))).toEqual([]);
+    expect(writes.filter((write) => !write.startsWith("PATCH"))).toHaveLength(round === 0 ? manifests.length : 0);
 
     const again = await project.up("--yes");
     expect(await google.writes()).toEqual([]);
