@@ -7,3 +7,6 @@ config:
   pulumi:disable-default-providers: [gcp]
   # Keeps this example from Google itself. Remove it for a real project.
   gcp:universeDomain: holdfast.invalid
+  holdfast:secrets:
+    teamcityDatabase:
+      secure: v1:ro4fUFzPQkHWZDHO:d6mj+m63L/LpRN8kRuHY9XcfjfRLMxNXwNEb+0P7vp+eQ5K7BOHilw==
