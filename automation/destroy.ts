@@ -1,12 +1,14 @@
 /** Removes an environment. It works from state alone, so broken or missing manifests do not stand in the way. */
 import { mapValues } from "es-toolkit/object";
 import { loadSettings } from "../components/environment/load.ts";
+import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
 import { Engine } from "./engine.ts";
-import { type EngineStep, manifestOf, narrate } from "./events.ts";
-import { type Outcome, type PassOptions, reach } from "./pass.ts";
+import { type EngineStep, narrate } from "./events.ts";
+import type { Outcome, PassOptions } from "./pass.ts";
 import { buildPlan } from "./plan.ts";
 import { effectsOf } from "./preview.ts";
+import { clustersIn, findUnreachable } from "./survey.ts";
 
 export async function destroyEnvironment(root: string, name: string, options: PassOptions): Promise<Outcome> {
   const clusters = { root, settings: await loadSettings(root, name) };
@@ -15,20 +17,18 @@ export async function destroyEnvironment(root: string, name: string, options: Pa
   const steps = [...state.resources.values()]
     .map(({ urn, type }): EngineStep => ({ urn, type, operation: "delete", paths: [], refreshedPaths: [] }))
     .toReversed();
-  const used = new Set(steps.map(({ urn }) => manifestOf(urn)?.split("/")[0]));
-  await Promise.all(
-    Object.keys(clusters.settings.clusters).flatMap((each) => (used.has(each) ? reach(clusters, each) : [])),
-  );
+  const away = await findUnreachable(clusters, clustersIn(state).filter((each) => Object.hasOwn(clusters.settings.clusters, each)));
+  if (away.size > 0) throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
 
   // No step is approved to delete data: destroying an environment is not asking for that by name.
   const asked = Object.fromEntries(await effectsOf(steps, state, clusters));
   const effects = new Map(Object.entries(mapValues(asked, withoutApproval)));
-  const nothing = { entries: [], warnings: [], report: {}, rejections: new Map<string, string>(), adopt: false };
+  const nothing = { entries: [], warnings: [], report: {}, rejections: new Map<string, string>(), away, adopt: false };
   const plan = buildPlan({ ...nothing, environment: name, steps, state, effects });
   options.onPlan?.(plan);
 
   const ids = plan.manifests.map(({ id }) => id);
-  const outcome = { plan, applied: [], waiting: [], failures: [], health: {} };
+  const outcome = { plan, applied: [], waiting: [], stopped: {}, failures: [], health: {} };
   if (steps.length === 0) return { ...outcome, result: "converged" };
   if (!(await options.approve?.())) return { ...outcome, result: "held", waiting: ids };
 

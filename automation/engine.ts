@@ -11,6 +11,7 @@ import { type Failure, failuresOf } from "./events.ts";
 import { clearDeadLock } from "./locks.ts";
 import type { Progress } from "./progress.ts";
 import { parseState, type State } from "./state.ts";
+import { type Survey, withFormerIds } from "./survey.ts";
 
 export interface EngineOptions {
   progress: Progress;
@@ -30,6 +31,8 @@ export class Engine {
   readonly #stack: Stack;
   readonly #folder: string;
   readonly #options: EngineOptions;
+  /** Applies to every run from when it is set. */
+  survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
 
   private constructor(stack: Stack, folder: string, options: EngineOptions) {
     this.#stack = stack;
@@ -62,9 +65,25 @@ export class Engine {
     await rm(this.#folder, { recursive: true, force: true });
   }
 
+  async projectName(): Promise<string> {
+    return (await this.#stack.workspace.projectSettings()).name;
+  }
+
   async state(): Promise<State> {
     const { deployment } = await this.#stack.exportStack().catch((error: unknown) => Promise.reject(explained(error)));
     return parseState(deployment);
+  }
+
+  /** Its secrets stay encrypted throughout. */
+  async editState(edit: (exported: unknown) => unknown): Promise<void> {
+    const { execa } = await import("execa");
+    const { workDir: cwd, envVars: env } = this.#stack.workspace;
+    const file = join(this.#folder, "state.json");
+    const run = (verb: string) =>
+      execa("pulumi", ["stack", verb, "--file", file, "--stack", this.#stack.name, "--non-interactive"], { cwd, env }).catch((error: unknown) => Promise.reject(explained(error)));
+    await run("export");
+    await writeFile(file, JSON.stringify(edit(JSON.parse(await readFile(file, "utf8")))));
+    await run("import");
   }
 
   /** `report` is missing if the program failed before its guards had run. */
@@ -101,13 +120,17 @@ export class Engine {
   ): Promise<Run> {
     const { signal, progress } = this.#options;
     if (signal?.aborted) throw new HoldfastError("Stopped.");
-    await writeFile(join(this.#folder, "directions.json"), JSON.stringify(directions));
+    const away = [...this.survey.away.keys()];
+    const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
+    await writeFile(join(this.#folder, "directions.json"), JSON.stringify({ ...directions, away, approved }));
     const events: EngineEvent[] = [];
     try {
       await start({
         refresh: true,
         color: "never",
-        exclude: directions.held?.flatMap(patternsOf),
+        exclude: [...held!.flatMap(patternsOf), ...away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`])],
+        // Otherwise the refresh would use the context and the kubeconfig that state has.
+        runProgram: this.survey.reconnects || undefined,
         // The SDK never removes its listener, so each run gets a signal of its own.
         signal: signal && AbortSignal.any([signal]),
         onEvent(event) {
@@ -129,6 +152,7 @@ interface RunOptions {
   refresh: true;
   color: "never";
   exclude?: string[];
+  runProgram?: boolean;
   signal?: AbortSignal;
   onEvent(event: EngineEvent): void;
 }

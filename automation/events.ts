@@ -1,7 +1,8 @@
 /** Reads the engine's event stream. */
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
+import { LOCAL } from "../components/environment/settings.ts";
 import { LINE } from "../components/kubernetes/job.ts";
-import { ownerOfName } from "../components/kubernetes/names.ts";
+import { clusterOfId, ownerOfName } from "../components/kubernetes/names.ts";
 import type { Progress } from "./progress.ts";
 
 export const COMMAND_TYPE = "command:local:Command";
@@ -47,6 +48,11 @@ export function manifestOf(urn: string): string | undefined {
 export function labelOfName(name: string): string {
   const key = name.includes("#") ? name.slice(name.indexOf("#") + 1) : name.slice(name.indexOf("/") + 1);
   return key.replace(/^([^./]+)[^/]*\//, "$1 ");
+}
+
+/** The same, with its cluster unless that is `local`. */
+export function labelOfId(id: string): string {
+  return labelOfName(id) + (clusterOfId(id) === LOCAL ? "" : ` on ${clusterOfId(id)}`);
 }
 
 export function stepsOf(events: EngineEvent[]): EngineStep[] {
@@ -109,14 +115,14 @@ export function narrate(progress: Progress, kept: (urn: string) => boolean): (ev
     const step = (resOutputsEvent ?? resOpFailedEvent)?.metadata;
     const id = manifestOf(step?.urn ?? diagnosticEvent?.urn ?? "");
     if (!id) return;
-    const subject = labelOfName(id);
+    const subject = labelOfId(id);
 
     if (step?.type === COMMAND_TYPE) progress.working(subject, undefined);
     const left = step && isInCloud(step.type) ? "abandoned" : "kept";
     const verb = step && (step.op === "delete" && kept(step.urn) ? left : PAST[step.op]);
     if (resOutputsEvent && verb && (step.type.startsWith("kubernetes:") || isInCloud(step.type))) {
       const object = labelOfName(nameOf(step.urn));
-      progress.done(subject, object === subject ? verb : `${verb} ${object}`);
+      progress.done(subject, object === labelOfName(id) ? verb : `${verb} ${object}`);
     }
     for (const line of diagnosticEvent?.severity === "error" ? [] : (diagnosticEvent?.message.split("\n") ?? [])) {
       if (line.startsWith(LINE.did)) progress.done(subject, line.slice(LINE.did.length));

@@ -2,8 +2,9 @@
 import { dropServerFields } from "../components/environment/exported.ts";
 import { KINDS } from "../components/kinds.ts";
 import type { Cluster } from "../components/kubernetes/cluster.ts";
-import type { ExportRequest } from "../components/kubernetes/kind.ts";
+import type { ExportRequest, Kind } from "../components/kubernetes/kind.ts";
 import type { KubeObject, Live } from "../components/kubernetes/objects.ts";
+import { WRAPPERS } from "../components/placement/wrappers.ts";
 
 /** From a place outside Kubernetes. */
 export async function exportFrom(place: string, request: ExportRequest): Promise<KubeObject[]> {
@@ -14,7 +15,7 @@ export async function exportFrom(place: string, request: ExportRequest): Promise
 /** Without a namespace, from all of them. */
 export async function exportManifests(cluster: Cluster, namespace?: string): Promise<KubeObject[]> {
   const lists = await Promise.all(
-    KINDS.map(async ({ apiVersion, kind, notExported = [] }) => {
+    [...KINDS, ...WRAPPERS].map(async ({ apiVersion, kind, notExported = [] }: Pick<Kind, "apiVersion" | "kind" | "notExported">) => {
       const resources = await cluster.list({ apiVersion, kind, namespace });
       // What another resource made comes back from that one's manifest.
       const isMade = ({ metadata }: Live) =>

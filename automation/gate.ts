@@ -1,6 +1,8 @@
 /** Decides what of a plan may be applied. Pure. */
 import type { Policy } from "../components/environment/settings.ts";
 import { type Impact, worstOf } from "../components/kubernetes/kind.ts";
+import { clusterOfId } from "../components/kubernetes/names.ts";
+import { labelOfName } from "./events.ts";
 import { hasWork, type Plan } from "./plan.ts";
 
 export interface Decision {
@@ -23,12 +25,29 @@ export function gate(plan: Plan, policy: Policy, approved: boolean): Decision {
   const apply: string[] = [];
   const waiting: string[] = [];
   const unmade = new Set<string>();
+  const behind = new Set(plan.manifests.flatMap(({ id, state }) => (state === "unchanged" ? [] : id)));
   for (const manifest of plan.manifests.filter(hasWork)) {
-    const ready = !blocked && allows(policy, manifest.impact, approved) && !manifest.needs.some((id) => unmade.has(id));
+    const ready = !blocked && !manifest.earlier.some((id) => behind.has(id)) && allows(policy, manifest.impact, approved) && !manifest.needs.some((id) => unmade.has(id));
     (ready ? apply : waiting).push(manifest.id);
+    if (ready) behind.delete(manifest.id);
     if (!ready && manifest.changes.some(({ action }) => action === "create")) unmade.add(manifest.id);
   }
   return { apply, waiting, blocked };
+}
+
+export function waitingFor(id: string): string {
+  return `It waits for ${labelOfName(id)} on ${clusterOfId(id)}.`;
+}
+
+/** By id, the earlier stage that each of those waits for. */
+export function stagedBehind(plan: Plan, decision: Decision): Record<string, string> {
+  const held = new Set(heldBy(plan, decision));
+  return Object.fromEntries(
+    plan.manifests.flatMap(({ id, earlier }) => {
+      const cause = decision.waiting.includes(id) ? earlier.find((each) => held.has(each)) : undefined;
+      return cause ? [[id, waitingFor(cause)]] : [];
+    }),
+  );
 }
 
 /** The ids that the engine must neither change nor delete. */

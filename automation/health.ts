@@ -6,7 +6,8 @@ import { timeoutMsOf } from "../components/kubernetes/annotations.ts";
 import { connect } from "../components/kubernetes/connection.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
-import { labelOfName } from "./events.ts";
+import { stageBlocker } from "../components/placement/stages.ts";
+import { labelOfId } from "./events.ts";
 import type { Progress } from "./progress.ts";
 
 const POLL_MS = 2_000;
@@ -14,15 +15,37 @@ const POLL_MS = 2_000;
 /** Gives a function that reads an entry's health now. What cannot be read is not healthy, but may become so. */
 export function healthReader(definition: Definition): (entry: Entry) => Promise<Health> {
   const clusterOf = memoize((name: string) => connect(connectionOf(definition, name)));
-  const around = surroundingsOf(definition);
+  const around = memoize((name: string) => surroundingsOf(definition, name));
   return async ({ kind, manifest, cluster }) => {
     try {
-      return await (await kind.load()).health(manifest, await clusterOf(cluster), around);
+      return await (await kind.load()).health(manifest, await clusterOf(cluster), around(cluster));
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       return { state: "Progressing", summary: error.message, conditions: [] };
     }
   };
+}
+
+/** Waits until an entry's earlier stages are healthy and have soaked. Gives the reason if it may not go. */
+export async function waitForStage(definition: Definition, id: string, { progress, signal }: { progress: Progress; signal?: AbortSignal }): Promise<string | undefined> {
+  const { earlier, placement, manifest } = definition.entries.find((entry) => entry.id === id)!;
+  const [read, soakMs] = [healthReader(definition), placement?.soakMs ?? 0];
+  const entries = definition.entries.filter((entry) => earlier.includes(entry.id));
+  const blocker = stageBlocker(() => Promise.all(entries.map(async (entry) => ({ cluster: entry.cluster, health: await read(entry) }))), soakMs);
+  const deadline = Date.now() + timeoutMsOf(manifest) + soakMs;
+  try {
+    for (let reason = await blocker(); reason; reason = await blocker()) {
+      if (Date.now() > deadline || signal?.aborted) return `The rollout stopped, since ${reason}`;
+      progress.working(labelOfId(id), reason);
+      await sleep(POLL_MS);
+    }
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof HoldfastError)) throw error;
+    return error.message;
+  } finally {
+    progress.working(labelOfId(id), undefined);
+  }
 }
 
 /** Waits for each entry, within its own time limit, and gives its last health by id. */
@@ -37,7 +60,7 @@ export async function waitForHealth(
     for (;;) {
       const health = await read(entry);
       const over = health.state !== "Progressing" || Date.now() > deadline || signal?.aborted;
-      progress.working(labelOfName(entry.id), over ? undefined : health.summary);
+      progress.working(labelOfId(entry.id), over ? undefined : health.summary);
       if (over) return health;
       await sleep(POLL_MS);
     }

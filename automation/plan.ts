@@ -1,12 +1,13 @@
 /** A preview, grouped by manifest. Pure. */
 import { groupBy } from "es-toolkit/array";
 import type { Entry } from "../components/environment/order.ts";
-import { type Problem, problemAt } from "../components/environment/problems.ts";
+import { fileProblem, type Problem, problemAt } from "../components/environment/problems.ts";
 import type { Report } from "../components/environment/report.ts";
 import { type Finding, isRefusal, refusal } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
+import { clusterOfId } from "../components/kubernetes/names.ts";
 import { type Change, changeOf } from "./changes.ts";
-import { type EngineStep, isInCloud, labelOfName, manifestOf, nameOf } from "./events.ts";
+import { type EngineStep, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "./events.ts";
 import type { State } from "./state.ts";
 
 export interface ManifestPlan {
@@ -21,6 +22,8 @@ export interface ManifestPlan {
   /** How the manifest is understood. */
   notes: string[];
   needs: string[];
+  /** The same manifest on the clusters of its earlier stages. */
+  earlier: string[];
 }
 
 export interface Plan {
@@ -43,6 +46,8 @@ export interface Preview {
   effects: Map<string, Effect>;
   /** By id, why the engine could not preview a manifest. */
   rejections: Map<string, string>;
+  /** By name, why a cluster is left out. */
+  away: Map<string, string>;
   adopt: boolean;
 }
 
@@ -52,10 +57,14 @@ export function buildPlan(preview: Preview): Plan {
   const ids = new Set(present.map(({ id }) => id));
   const removed = Object.entries(stepsById)
     .filter(([id]) => !ids.has(id))
-    .map(([id, steps]) => describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview)));
+    .map(([id, steps]) => planRemoval(id, steps, preview));
+  const stranded = [...new Set([...preview.state.resources.keys()].flatMap((urn) => manifestOf(urn) ?? []))].flatMap((id) => {
+    const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
+    return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
+  });
   return {
     environment: preview.environment,
-    manifests: [...present, ...removed],
+    manifests: [...present, ...removed, ...stranded],
     others: changesOf(otherSteps, preview),
     // A provider that only held manifests use is not registered either, and the engine keeps it for them.
     hasOtherWork: otherSteps.some(
@@ -71,7 +80,15 @@ export function hasWork({ state }: ManifestPlan): boolean {
 function describe(id: string, state: ManifestPlan["state"], all: Change[]): ManifestPlan {
   const changes = state === "changed" || state === "removed" ? all : [];
   const impact = worstOf(changes.map((change) => change.impact));
-  return { id, label: labelOfName(id), state, impact, changes, problems: [], notes: [], needs: [] };
+  return { id, label: labelOfId(id), state, impact, changes, problems: [], notes: [], needs: [], earlier: [] };
+}
+
+/** Taking a cluster out of a placement is as easy as editing a label, so it always needs approval. */
+function planRemoval(id: string, steps: EngineStep[], preview: Preview): ManifestPlan {
+  const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview));
+  const keyIn = (of: string) => of.slice(of.indexOf("/"));
+  const isElsewhere = planned.state === "removed" && preview.entries.some((entry) => keyIn(entry.id) === keyIn(id));
+  return isElsewhere ? { ...planned, impact: "destructive", notes: [`${clusterOfId(id)} is no longer in its placement`] } : planned;
 }
 
 function changesOf(steps: EngineStep[], { report, state, effects }: Preview): Change[] {
@@ -82,7 +99,7 @@ function changesOf(steps: EngineStep[], { report, state, effects }: Preview): Ch
 }
 
 function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
-  const { id, source, kind, manifest, needs } = entry;
+  const { id, source, kind, manifest, needs, earlier, cluster } = entry;
   const { findings = [], parts = {}, paused = false, adopting = false } = preview.report[id] ?? {};
   const names = Object.keys(parts);
   const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
@@ -93,7 +110,7 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
     const part = parts[nameOf(urn)];
     return operation === "create" && part?.exists && !part.reclaimable && !preview.state.pendingCreates.has(urn);
   });
-  const rejection = preview.rejections.get(id);
+  const rejection = preview.away.get(cluster) ?? preview.rejections.get(id);
   const all = [...findings, ...(rejection ? [refusal([], rejection, "Nothing of this manifest was changed.")] : [])];
   // The program has checked the object's mark. If state has the rest of its manifest, a step made it, and died.
   const isKnown = () => [...preview.state.resources.keys()].some((urn) => manifestOf(urn) === id);
@@ -127,6 +144,7 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
     problems,
     notes: kind.describe?.(manifest) ?? [],
     needs,
+    earlier,
   };
 }
 

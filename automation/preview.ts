@@ -1,14 +1,15 @@
 /** Makes a plan: reads live and changes nothing. */
 import { connectionOf, type Definition } from "../components/environment/load.ts";
-import { findProcedure } from "../components/kinds.ts";
 import { connect } from "../components/kubernetes/connection.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { jobSchema } from "../components/kubernetes/job.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
+import { findProcedure } from "../components/procedures.ts";
 import type { Engine } from "./engine.ts";
 import { COMMAND_TYPE, type EngineStep, manifestOf, stepsOf } from "./events.ts";
 import { buildPlan, type Plan } from "./plan.ts";
 import { type State, unwrap } from "./state.ts";
+import { renamed, surveyOf } from "./survey.ts";
 
 type Clusters = Pick<Definition, "root" | "settings">;
 
@@ -16,17 +17,23 @@ export async function previewEnvironment(
   engine: Engine,
   definition: Definition,
   adopt: boolean,
+  unreachable: Map<string, string>,
 ): Promise<{ plan: Plan; state: State }> {
-  const [{ steps, report, rejections }, state] = await Promise.all([
-    preview(engine, definition, adopt),
-    engine.state(),
-  ]);
+  const stored = await engine.state();
+  const survey = await surveyOf(definition, await engine.projectName(), stored, unreachable);
+  engine.survey = survey;
+  const { steps: found, report, rejections } = await preview(engine, definition, adopt);
+
+  const present = <Each extends { urn: string }>(each: Each) => ({ ...each, urn: renamed(each.urn, survey) });
+  const steps = found.map(present);
+  const state: State = {
+    resources: new Map([...stored.resources.values()].map(present).map((each) => [each.urn, each])),
+    pendingCreates: new Set([...stored.pendingCreates].map((urn) => renamed(urn, survey))),
+  };
   const effects = await effectsOf(steps, state, definition);
   const { name: environment, entries, warnings } = definition;
-  return {
-    plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, adopt }),
-    state,
-  };
+  const { away } = survey;
+  return { plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, away, adopt }), state };
 }
 
 /** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */

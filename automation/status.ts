@@ -1,49 +1,77 @@
 /** How each manifest is doing, from the clusters alone. It starts no Pulumi process and needs no passphrase. */
 import { type Assessed, assessEnvironment } from "../components/environment/assess.ts";
 import { loadEnvironment } from "../components/environment/load.ts";
-import { formatFinding, formatPath, isRefusal } from "../components/kubernetes/findings.ts";
+import type { Entry } from "../components/environment/order.ts";
+import { digestOf } from "../components/kubernetes/compare.ts";
+import { formatFinding, isRefusal } from "../components/kubernetes/findings.ts";
 import { type Condition, condition, type Health } from "../components/kubernetes/kind.ts";
-import { labelOf, refOf } from "../components/kubernetes/objects.ts";
+import { appliedDigestOf } from "../components/kubernetes/marks.ts";
+import { pendingIn } from "../components/kubernetes/verdict.ts";
+import { type ClusterEntry, type PlacedStatus, placedStatus } from "../components/placement/status.ts";
 import { labelOfName } from "./events.ts";
 import { healthReader } from "./health.ts";
-import { reach } from "./pass.ts";
 import type { Project } from "./project.ts";
+import { findUnreachable, usedClusters } from "./survey.ts";
 
 export interface ManifestStatus {
   id: string;
   label: string;
   cluster: string;
   /** `Absent` has never been applied, or was destroyed. `Pending` is healthy, but not what its manifest says. */
-  state: Health["state"] | "Absent" | "Pending" | "Paused" | "Refused";
+  state: Health["state"] | "Absent" | "Pending" | "Paused" | "Refused" | "Unreachable";
   summary: string;
   conditions: Condition[];
   details: Record<string, string>;
+  /** Digests of its objects: as they were applied, unless none was, and as the manifest has them. */
+  revision?: string;
+  wanted?: string;
 }
 
-export async function statusOf({ root, name: project }: Project, environment: string): Promise<ManifestStatus[]> {
+export interface EnvironmentStatus {
+  /** One for each manifest on each of its clusters. */
+  manifests: ManifestStatus[];
+  /** One for each manifest that names a placement. */
+  placements: (PlacedStatus & { label: string })[];
+}
+
+export async function statusOf({ root, name: project }: Project, environment: string): Promise<EnvironmentStatus> {
   const definition = await loadEnvironment(root, environment);
-  await Promise.all(
-    [...new Set(definition.entries.map(({ cluster }) => cluster))].map((each) => reach(definition, each)),
-  );
+  const away = await findUnreachable(definition, usedClusters(definition));
   const [assessed, healths] = await Promise.all([
-    assessEnvironment(definition, { project }),
-    Promise.all(definition.entries.map(healthReader(definition))),
+    assessEnvironment(definition, { project, away: [...away.keys()] }),
+    Promise.all(definition.entries.filter(({ cluster }) => !away.has(cluster)).map(healthReader(definition))),
   ]);
-  return assessed.map((each, index) => combine(each, healths[index]!));
+  const known = new Map(assessed.map((each, index) => [each.entry.id, combine(each, healths[index]!)]));
+  const statusOfEntry = (entry: Entry) => known.get(entry.id) ?? unreachable(entry, away.get(entry.cluster)!);
+
+  const placed = Map.groupBy(definition.entries.filter(({ placement }) => placement), ({ source }) => source);
+  const placements = [...placed.values()].map((entries) => {
+    const reports = entries.map((entry) => reportOf(statusOfEntry(entry), entries.filter(({ id }) => entry.earlier.includes(id)).map(statusOfEntry)));
+    return { label: labelOfName(entries[0]!.id), ...placedStatus(entries.map(({ cluster }) => cluster), reports) };
+  });
+  return { manifests: definition.entries.map(statusOfEntry), placements };
+}
+
+export function isFailing({ state }: ManifestStatus): boolean {
+  return state === "Unhealthy" || state === "Refused" || state === "Unreachable";
+}
+
+function reportOf(status: ManifestStatus, earlier: ManifestStatus[]): ClusterEntry {
+  const { cluster: name, state, summary, revision, wanted } = status;
+  const behind = earlier.filter((each) => each.state !== "Healthy").map(({ cluster }) => cluster);
+  const waits = behind.length > 0 && (state === "Pending" || state === "Absent");
+  const message = waits ? `waits for ${behind.join(", ")}` : summary;
+  return { name, state: isFailing(status) ? "Failed" : state === "Healthy" ? "Succeeded" : "Pending", message, revision, wanted };
+}
+
+function unreachable({ id, cluster }: Entry, summary: string): ManifestStatus {
+  const conditions = [condition("ReconcileSuccess", undefined, "Unreachable", summary)];
+  return { id, label: labelOfName(id), cluster, state: "Unreachable", summary, conditions, details: {} };
 }
 
 export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">, health: Health): ManifestStatus {
-  const parts = verdict.phases.flat();
-  const children = parts.filter((part) => part.part === "object");
-  const pending = parts.flatMap((part) => {
-    if (part.part === "resource") {
-      const fields = part.unmet.map(({ path }) => formatPath(path)).join(", ");
-      return part.effect?.summary ?? (!part.exists ? "create it" : fields ? `change ${fields}` : []);
-    }
-    if (part.part !== "object") return (part.part === "task" && part.due?.summary) || [];
-    const label = labelOf(refOf(part.object));
-    return !part.exists ? `create ${label}` : part.unmet.length > 0 ? `update ${label}` : [];
-  });
+  const children = verdict.phases.flat().filter((part) => part.part === "object");
+  const pending = pendingIn(verdict);
   const refused = verdict.findings.find(isRefusal);
   const absent =
     children.length > 0 && children.every(({ exists, retain }) => !exists || (retain && children.length > 1));
@@ -62,5 +90,7 @@ export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">,
   const { id, cluster } = entry;
   const summary = state === health.state ? health.summary : reconciled.message;
   const conditions = [...health.conditions, reconciled];
-  return { id, label: labelOfName(id), cluster, state, summary, conditions, details: health.details ?? {} };
+  const wanted = digestOf(children.map(({ object }) => appliedDigestOf(object))).slice(0, 8);
+  const revision = absent ? undefined : digestOf(children.map(({ applied }) => applied)).slice(0, 8);
+  return { id, label: labelOfName(id), cluster, state, summary, conditions, details: health.details ?? {}, revision, wanted };
 }

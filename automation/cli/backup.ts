@@ -3,7 +3,7 @@ import { connectionOf, loadEnvironment, surroundingsOf } from "../../components/
 import type { Backup, Backups, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
 import { connect } from "../../components/kubernetes/connection.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
+import { labelOfId } from "../events.ts";
 import type { Progress } from "../progress.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
@@ -22,16 +22,16 @@ async function schedulesOf(root: string, environment: string): Promise<Found[]> 
   await enterEnvironment(root, environment);
   const definition = await loadEnvironment(root, environment);
   const found: Found[] = [];
-  for (const { kind, manifest, cluster } of definition.entries) {
+  for (const { id, kind, manifest, cluster } of definition.entries) {
     const { backups } = await kind.load();
     if (!backups) continue;
     const { name, namespace } = manifest.metadata;
     const names = [name, `${namespace}/${name}`, `${cluster}/${namespace}/${name}`];
     const connected = await connect(connectionOf(definition, cluster));
     found.push({
-      label: labelOf(refOf(manifest)),
+      label: labelOfId(id),
       names,
-      backups: backups(manifest, connected, surroundingsOf(definition)),
+      backups: backups(manifest, connected, surroundingsOf(definition, cluster)),
     });
   }
   if (found.length === 0) throw new HoldfastError(`The environment ${environment} has no backup schedule.`);

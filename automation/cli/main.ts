@@ -82,6 +82,11 @@ command("destroy <env>", "remove an environment, keeping its claims and credenti
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).destroy));
 
+command("forget <env> <cluster>", "drop a cluster that is gone for good from state", ["forget prod eu-2 --yes"])
+  .option("-y, --yes", "do not ask first")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./passes.ts")).forget));
+
 const backup = program.command("backup").description("take, list and restore a schedule's backups");
 
 command(

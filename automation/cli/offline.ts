@@ -1,7 +1,8 @@
 /** `validate` and `render`. */
 import { isAbsolute, join } from "node:path";
+import { sortBy } from "es-toolkit/array";
 import { stringify } from "yaml";
-import { checkManifests } from "../../components/environment/check.ts";
+import { type Checked, checkManifests } from "../../components/environment/check.ts";
 import { formatProblem } from "../../components/environment/problems.ts";
 import { isRefusal } from "../../components/kubernetes/findings.ts";
 import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
@@ -12,11 +13,7 @@ import { checkSeparately } from "./paths.ts";
 export async function validate(paths: string[], { root, json }: Flags): Promise<number> {
   const { manifests, problems } = await checkSeparately(inProject(paths, root));
   const errors = problems.filter(isRefusal).length;
-  const described = manifests.map(({ manifest, kind, source }) => ({
-    label: labelOf(refOf(manifest)),
-    file: source.file,
-    notes: kind.describe?.(manifest) ?? [],
-  }));
+  const described = [...Map.groupBy(manifests, ({ source }) => source).values()].map((copies) => describe(copies));
 
   if (json) printJson({ result: errors > 0 ? "invalid" : "valid", manifests: described, problems });
   else {
@@ -24,10 +21,18 @@ export async function validate(paths: string[], { root, json }: Flags): Promise<
     for (const { label, notes } of described) for (const note of notes) console.log(plain(`${label}: ${note}`));
     const warnings = problems.length > errors ? `, ${count(problems.length - errors, "warning")}` : "";
     console.log(
-      errors > 0 ? `${count(errors, "error")}${warnings}.` : `${count(manifests.length, "manifest")} valid${warnings}.`,
+      errors > 0 ? `${count(errors, "error")}${warnings}.` : `${count(described.length, "manifest")} valid${warnings}.`,
     );
   }
   return errors > 0 ? EXIT.failed : EXIT.done;
+}
+
+/** `copies` are one manifest on each of its clusters. */
+function describe(copies: Checked[]) {
+  const { manifest, kind, source, placement } = copies[0]!;
+  const stages = Map.groupBy(sortBy(copies, [(copy) => copy.placement?.stage]), (copy) => copy.placement?.stage);
+  const order = [...stages.values()].map((stage) => stage.map(({ cluster }) => cluster).join(", ")).join(", then ");
+  return { label: labelOf(refOf(manifest)), file: source.file, notes: [...(placement ? [`goes to ${order}`] : []), ...(kind.describe?.(manifest) ?? [])] };
 }
 
 export async function render(paths: string[], { root }: Flags): Promise<number> {

@@ -1,6 +1,7 @@
 /** The commands that run the engine. */
 import { destroyEnvironment } from "../destroy.ts";
-import { labelOfName } from "../events.ts";
+import { labelOfId } from "../events.ts";
+import { forgetCluster } from "../forget.ts";
 import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pass.ts";
 import { hasWork } from "../plan.ts";
 import { confirm } from "./confirm.ts";
@@ -37,6 +38,20 @@ export function destroy(name: string, flags: Flags): Promise<number> {
   return conduct(name, flags, `Destroy ${name}?`, (options) => destroyEnvironment(flags.root, name, options));
 }
 
+export async function forget(name: string, { root, json, yes }: Flags, [cluster = ""]: string[]): Promise<number> {
+  await enterEnvironment(root, name);
+  using progress = createProgress();
+  async function approve(ids: string[]): Promise<boolean> {
+    const heading = `These leave the state of ${name}. Whatever still runs on ${cluster} stays, unmanaged:`;
+    if (!json) console.log(plain([heading, ...ids.map((id) => `  ${labelOfId(id)}`)].join("\n")));
+    return yes || (!json && (await confirm(`Forget ${cluster}?`)));
+  }
+  const { ids, forgotten } = await forgetCluster(root, name, cluster, { progress, approve });
+  if (json) printJson({ result: forgotten ? "done" : "held", ids });
+  else console.log(forgotten ? paint("bold", plain(`Forgot ${cluster}.`)) : "Nothing was forgotten. Add --yes to go ahead.");
+  return forgotten ? EXIT.done : EXIT.changes;
+}
+
 async function conduct(
   name: string,
   { root, json, yes }: Flags,
@@ -70,11 +85,11 @@ function stopSignal(): AbortSignal {
 
 function outcomeText(
   name: string,
-  { result, plan: planned, applied, waiting, failures, health }: Outcome,
+  { result, plan: planned, applied, waiting, stopped, failures, health }: Outcome,
   asked: boolean,
 ): string {
   const line = (sign: string, id: string | undefined, text: string) =>
-    `${sign} ${plain(id ? `${labelOfName(id)}: ${text}` : text)}`;
+    `${sign} ${plain(id ? `${labelOfId(id)}: ${text}` : text)}`;
   const [good, bad] = [paint("green", "✓"), paint("red", "✗")];
   const why = asked ? "waits for approval; add --yes to give it" : "is not applied, since the policy is `report`";
   const lines = [
@@ -87,7 +102,8 @@ function outcomeText(
     ...planned.manifests.flatMap(({ id, state }) =>
       state === "refused" ? line(bad, id, "refused, and left as it is") : [],
     ),
-    ...waiting.map((id) => line(paint("yellow", "!"), id, why)),
+    ...waiting.flatMap((id) => (id in stopped ? [] : line(paint("yellow", "!"), id, why))),
+    ...Object.entries(stopped).map(([id, reason]) => line(paint("yellow", "!"), id, `left as it is. ${reason}`)),
   ];
   const ending = { converged: "done", held: "held", failed: "failed" }[result];
   const changed = applied.length > 0 && failures.length === 0 ? `, ${count(applied.length, "manifest")} changed` : "";

@@ -1,13 +1,12 @@
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { openProject } from "../project.ts";
-import { type ManifestStatus, statusOf } from "../status.ts";
+import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../status.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./main.ts";
 import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";
 
-interface EnvironmentStatus {
+interface Shown extends EnvironmentStatus {
   environment: string;
-  manifests: ManifestStatus[];
   /** Why there is nothing to show. */
   error?: string;
 }
@@ -18,31 +17,31 @@ const STYLES: Partial<Record<ManifestStatus["state"], Style>> = {
   Absent: "dim",
   Unhealthy: "red",
   Refused: "red",
+  Unreachable: "red",
 };
 
 export async function status(name: string | undefined, { root, json }: Flags): Promise<number> {
-  const environments: EnvironmentStatus[] = [];
+  const environments: Shown[] = [];
   for (const each of name ? [name] : (await openProject(root)).environments) environments.push(await read(root, each));
   if (json) printJson({ environments });
   else console.log(environments.map(statusText).join("\n\n"));
-  const isBad = ({ state }: ManifestStatus) => state === "Unhealthy" || state === "Refused";
-  return environments.some(({ error, manifests }) => error || manifests.some(isBad)) ? EXIT.failed : EXIT.done;
+  return environments.some(({ error, manifests }) => error || manifests.some(isFailing)) ? EXIT.failed : EXIT.done;
 }
 
-async function read(root: string, environment: string): Promise<EnvironmentStatus> {
+async function read(root: string, environment: string): Promise<Shown> {
   const outside = { ...process.env };
   try {
-    return { environment, manifests: await statusOf(await enterEnvironment(root, environment), environment) };
+    return { environment, ...(await statusOf(await enterEnvironment(root, environment), environment)) };
   } catch (error) {
     if (!(error instanceof HoldfastError)) throw error;
-    return { environment, manifests: [], error: error.message };
+    return { environment, manifests: [], placements: [], error: error.message };
   } finally {
     // The next environment may not be in the sandbox.
     process.env = outside;
   }
 }
 
-function statusText({ environment, manifests, error }: EnvironmentStatus): string {
+function statusText({ environment, manifests, placements, error }: Shown): string {
   if (error) return `${paint("bold", environment)}\n${indent(plain(error), 2)}`;
   if (manifests.every(({ state }) => state === "Absent")) return `${paint("bold", environment)}\n  not applied`;
   const widest = (pick: (status: ManifestStatus) => string) => Math.max(...manifests.map((each) => pick(each).length));
@@ -69,5 +68,21 @@ function statusText({ environment, manifests, error }: EnvironmentStatus): strin
       ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : []),
     ];
   });
-  return [paint("bold", environment), ...rows].join("\n");
+  return [paint("bold", environment), ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join("\n");
+}
+
+/** Placed manifests against clusters, and under them whatever has not succeeded. */
+function matrixOf(placements: Shown["placements"]): string[] {
+  const names = [...new Set(placements.flatMap(({ clusters }) => clusters.map(({ name }) => name)))].toSorted();
+  const table = [
+    ["Placed", "all", ...names],
+    ...placements.map(({ label, state, clusters }) => [plain(label), state, ...names.map((name) => clusters.find((each) => each.name === name)?.state ?? "-")]),
+  ];
+  const widths = table[0]!.map((_cell, column) => Math.max(...table.map((row) => row[column]!.length)));
+  const styles: Partial<Record<string, Style>> = { Succeeded: "green", Pending: "yellow", Failed: "red" };
+  const cellOf = (cell: string, column: number) => (styles[cell] ? paint(styles[cell], cell) : cell) + " ".repeat(widths[column]! - cell.length);
+  const remarks = placements.flatMap(({ label, clusters }) =>
+    clusters.flatMap(({ name, state, message }) => (state === "Succeeded" ? [] : `  ${plain(`${label} on ${name}: ${message}`)}`)),
+  );
+  return [...table.map((row) => `  ${row.map(cellOf).join("  ")}`.trimEnd()), ...remarks];
 }

@@ -30,6 +30,7 @@ function alloyKind<M extends AlloyManifest>(
     type: `holdfast:alloydb:${kind}`,
     schema,
     sharesGroup: true,
+    outsideKubernetes: true,
     settings: SETTINGS,
     ignoredFinalizers: [`${CONNECTOR}finalizer`, `${CONNECTOR}deletion-defender`],
     notExported: CONNECTOR_NOTES.map((name) => CONNECTOR + name),

@@ -1,12 +1,14 @@
 /** Runs every manifest's guards against the live clusters. Writes nothing. */
 import { memoize } from "es-toolkit/function";
 import { connect } from "../kubernetes/connection.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import { HoldfastError, isRefusal, refusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import { keyOf, type KubeObject, labelOf, type ObjectRef, refOf } from "../kubernetes/objects.ts";
 import { aliasesOf } from "../kubernetes/references.ts";
 import { createContext, judge, type Verdict } from "../kubernetes/verdict.ts";
+import { formerNamesOf, refuseReuse, refuseTwins } from "../placement/identity.ts";
 import { fillSecrets } from "../plain/from-config.ts";
 import { refuseRivals } from "./handover.ts";
 import { connectionOf, type Definition } from "./load.ts";
@@ -17,6 +19,8 @@ export interface Assessed {
   /** With its secret values filled in. */
   manifest: Manifest;
   verdict: Verdict;
+  /** The names that its cluster had before. */
+  formerClusters: string[];
 }
 
 export interface AssessOptions {
@@ -27,10 +31,12 @@ export interface AssessOptions {
   adopting?: boolean;
   /** Ids to leave out. */
   skip?: string[];
+  /** Clusters to leave out. */
+  away?: string[];
 }
 
 export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
-  const { project, config = definition.settings.config, adopting = false, skip = [] } = options;
+  const { project, config = definition.settings.config, adopting = false, skip = [], away = [] } = options;
   const secrets = JSON.parse(config["holdfast:secrets"] ?? "{}") as Record<string, string>;
   const filled = new Map(
     definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]),
@@ -56,17 +62,31 @@ export async function assessEnvironment(definition: Definition, options: AssessO
     });
   });
 
+  const names = [...new Set(definition.entries.map(({ cluster }) => cluster))].filter((name) => !away.includes(name));
+  const contexts = await Promise.all(names.map(async (name) => [name, await contextOf(name).catch(unanswered)] as const));
+  const formerNames = new Map<string, string[]>();
+  await refuseTwins(new Map(contexts.flatMap(([name, context]) => (context ? [[name, context.cluster]] : []))));
+  await Promise.all(
+    contexts.map(async ([name, context]) => {
+      const objects = definition.entries.flatMap((entry) => (entry.cluster === name ? entry.rendered : []));
+      const former = context ? await formerNamesOf(name, objects, ownerFor(project, definition.name, ""), context.live) : [];
+      refuseReuse(name, former, Object.keys(definition.settings.clusters));
+      formerNames.set(name, former);
+    }),
+  );
+
   async function assess(entry: Entry, manifest: Manifest): Promise<Assessed> {
+    const known = { entry, manifest, formerClusters: formerNames.get(entry.cluster) ?? [] };
     const owner = ownerFor(project, definition.name, keyOf(refOf(manifest)));
     try {
-      return { entry, manifest, verdict: await judge(entry.kind, manifest, await contextOf(entry.cluster), owner) };
+      return { ...known, verdict: await judge(entry.kind, manifest, await contextOf(entry.cluster), owner) };
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       const findings = [refusal([], error.message, "Nothing is changed while its live state is unknown.")];
-      return { entry, manifest, verdict: { paused: false, adopting, findings, phases: [] } };
+      return { ...known, verdict: { paused: false, adopting, findings, phases: [] } };
     }
   }
-  const wanted = [...filled].filter(([entry]) => !skip.includes(entry.id));
+  const wanted = [...filled].filter(([entry]) => !skip.includes(entry.id) && !away.includes(entry.cluster));
   return holdDependents(refuseRivals(await Promise.all(wanted.map(([entry, manifest]) => assess(entry, manifest)))));
 }
 

@@ -1,4 +1,5 @@
 /** Everything that can be said of manifests without a cluster. */
+import { uniqBy } from "es-toolkit/array";
 import { KINDS } from "../kinds.ts";
 import { checkOptions } from "../kubernetes/annotations.ts";
 import { isRefusal, refusal } from "../kubernetes/findings.ts";
@@ -6,31 +7,41 @@ import type { Manifest } from "../kubernetes/format.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { isUsableName } from "../kubernetes/names.ts";
 import { keyOf, type KubeObject, labelOf, refOf } from "../kubernetes/objects.ts";
+import type { Clusters } from "../placement/choice.ts";
+import { WRAPPERS } from "../placement/wrappers.ts";
 import { plainKind } from "../plain/index.ts";
-import { type Loaded, type Problem, problemAt } from "./problems.ts";
+import { place, type Placed, unwrap } from "./place.ts";
+import { type Problem, problemAt } from "./problems.ts";
 import { readManifests } from "./read.ts";
 
-export interface Checked extends Loaded {
+/** A manifest on one cluster. */
+export interface Checked extends Placed {
   kind: Kind;
   /** What a first install makes. */
   rendered: KubeObject[];
 }
 
-export async function checkManifests(paths: string[]): Promise<{ manifests: Checked[]; problems: Problem[] }> {
-  const read = await readManifests(paths, KINDS);
-  const all = read.manifests.map(({ manifest }) => manifest);
-  const manifests = read.manifests.map((loaded): Checked => {
-    const kind: Kind = KINDS.find((each) => each === loaded.format) ?? plainKind;
-    return { ...loaded, kind, rendered: kind.render(loaded.manifest, all) };
+/** Without `clusters`, placements are only checked for their form, and each manifest is there once. */
+export async function checkManifests(paths: string[], clusters?: Clusters): Promise<{ manifests: Checked[]; problems: Problem[] }> {
+  const { manifests: loaded, problems } = await readManifests(paths, [...KINDS, ...WRAPPERS]);
+  const placed = loaded.map(unwrap).flatMap((each) => {
+    const result = place(each, clusters);
+    problems.push(...result.findings.map((finding) => problemAt(each, finding)));
+    return result.placed;
   });
   // A manifest that did not parse would be reported again by each one that names it.
-  const among = (read.problems.some(isRefusal) ? [] : manifests).flatMap((checked) =>
-    (checked.kind.checkAmong?.(checked.manifest, all) ?? []).map((finding) => problemAt(checked, finding)),
-  );
-  return {
-    manifests,
-    problems: [...read.problems, ...manifests.flatMap(checkOne), ...among, ...checkOverlaps(manifests, all)],
-  };
+  const isWhole = !problems.some(isRefusal);
+  const manifests = [...Map.groupBy(placed, ({ cluster }) => cluster).values()].flatMap((here) => {
+    const all = here.map(({ manifest }) => manifest);
+    const checked = here.map((each): Checked => {
+      const kind: Kind = KINDS.find((known) => known === each.format) ?? plainKind;
+      return { ...each, kind, rendered: kind.render(each.manifest, all) };
+    });
+    const among = (isWhole ? checked : []).flatMap((each) => (each.kind.checkAmong?.(each.manifest, all) ?? []).map((finding) => problemAt(each, finding)));
+    for (const problem of [...checked.flatMap(checkOne), ...among, ...checkOverlaps(checked, all)]) problems.push(problem);
+    return checked;
+  });
+  return { manifests, problems: uniqBy(problems, (problem) => JSON.stringify(problem)) };
 }
 
 function checkOne(checked: Checked): Problem[] {

@@ -6,6 +6,7 @@ import { declare } from "../kubernetes/declare.ts";
 import { type Directions, readDirections } from "../kubernetes/directions.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import { effectOf, type ProviderMaker } from "../kubernetes/kind.ts";
+import { idOf } from "../kubernetes/names.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
@@ -14,6 +15,7 @@ import { connectionOf, type Definition, loadEnvironment } from "./load.ts";
 import { formatProblem, type Problem, problemAt } from "./problems.ts";
 import { reportOf } from "./report.ts";
 import { runError } from "./run-error.ts";
+import { addStages } from "./staging.ts";
 
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {
@@ -30,8 +32,10 @@ export class Environment extends pulumi.ComponentResource {
         config: pulumi.runtime.allConfig(),
         adopting: directions?.adopt,
         skip: directions?.held,
+        away: directions?.away,
       });
-      register(this, definition, await admit(definition, assessed, directions));
+      addStages(assessed, definition, !directions || pulumi.runtime.isDryRun());
+      register(this, definition, await admit(definition, assessed, directions), directions?.away ?? []);
     } catch (error) {
       throw error instanceof HoldfastError ? runError(error.message) : error;
     }
@@ -83,20 +87,22 @@ function explain(assessed: Assessed[], warnings: Problem[]): void {
   }
 }
 
-function register(environment: Environment, definition: Definition, admitted: Assessed[]): void {
+function register(environment: Environment, definition: Definition, admitted: Assessed[], away: string[]): void {
   const providerOf = memoize(
     (cluster: string) => new ClusterProvider(cluster, connectionOf(definition, cluster), { parent: environment }),
   );
   // A held manifest's objects still need their provider.
-  for (const { cluster } of definition.entries) providerOf(cluster);
+  for (const { cluster } of definition.entries) if (!away.includes(cluster)) providerOf(cluster);
 
   const shared = memoize((make: ProviderMaker) => make({ parent: environment }));
   const resources = new Map<string, pulumi.Resource[]>();
-  for (const { entry, manifest, verdict } of admitted) {
+  for (const { entry, manifest, verdict, formerClusters } of admitted) {
     const { id, kind, cluster } = entry;
-    const parent = kind.type ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment }) : environment;
-    const dependsOn = [...entry.needs, ...entry.follows].flatMap((needed) => resources.get(needed) ?? []);
+    const formerOwners = formerClusters.map((former) => idOf(former, refOf(manifest)));
+    const aliases = formerOwners.map((name) => ({ name }));
+    const parent = kind.type ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment, aliases }) : environment;
+    const dependsOn = [...entry.needs, ...entry.follows, ...entry.earlier].flatMap((needed) => resources.get(needed) ?? []);
     const site = { owner: id, parent, provider: providerOf(cluster), connection: connectionOf(definition, cluster) };
-    resources.set(id, declare(manifest, verdict, { ...site, shared, dependsOn }));
+    resources.set(id, declare(manifest, verdict, { ...site, cluster, formerOwners, shared, dependsOn }));
   }
 }

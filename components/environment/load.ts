@@ -1,4 +1,5 @@
 import { isAbsolute, join, relative, resolve } from "node:path";
+import { uniqBy } from "es-toolkit/array";
 import { digestOf } from "../kubernetes/compare.ts";
 import type { Connection } from "../kubernetes/connection.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
@@ -8,7 +9,7 @@ import { guardSecretNames } from "../plain/from-config.ts";
 import { checkManifests } from "./check.ts";
 import { type Entry, order } from "./order.ts";
 import { formatProblem, type Problem, problemAt } from "./problems.ts";
-import { LOCAL, readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
+import { readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
 
 /** An environment as its files describe it. */
 export interface Definition {
@@ -38,11 +39,9 @@ export async function loadSettings(root: string, name: string): Promise<Settings
 }
 
 export async function checkDefinition(root: string, name: string) {
-  const [{ settings, problems: inSettings }, { manifests, problems: inManifests }] = await Promise.all([
-    readSettings(settingsFileOf(root, name)),
-    checkManifests([join(root, STACKS, name)]),
-  ]);
-  const missingSecrets = manifests.flatMap((checked) => {
+  const { settings, problems: inSettings } = await readSettings(settingsFileOf(root, name));
+  const { manifests, problems: inManifests } = await checkManifests([join(root, STACKS, name)], settings?.clusters);
+  const missingSecrets = uniqBy(manifests, ({ source }) => source).flatMap((checked) => {
     const findings = settings ? guardSecretNames(checked.manifest as KubeObject, settings.secretNames, name) : [];
     return findings.map((finding) => problemAt(checked, finding));
   });
@@ -54,12 +53,12 @@ export async function loadEnvironment(root: string, name: string): Promise<Defin
   const { settings, manifests, problems } = await checkDefinition(root, name);
   if (!settings || problems.some(isRefusal)) throw new InvalidInput(problems.filter(isRefusal));
 
-  const revision = digestOf([settings.clusters, manifests.map(({ manifest }) => manifest)]);
-  return { root, name, settings, entries: order(manifests, LOCAL), warnings: problems, revision };
+  const revision = digestOf([settings.clusters, manifests.map(({ manifest, cluster, placement }) => [manifest, cluster, placement])]);
+  return { root, name, settings, entries: order(manifests), warnings: problems, revision };
 }
 
-export function surroundingsOf({ entries, settings }: Definition): Surroundings {
-  return { all: entries.map(({ manifest }) => manifest), config: settings.config };
+export function surroundingsOf({ entries, settings }: Definition, cluster: string): Surroundings {
+  return { all: entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])), config: settings.config };
 }
 
 /** A relative path stays relative, to the working directory, so that state holds no path of this machine. */

@@ -17,6 +17,8 @@ export interface Source {
 
 export interface Loaded {
   manifest: Manifest;
+  /** Before its defaults were filled in. */
+  written: unknown;
   /** Undefined for a plain Kubernetes object. */
   format: Format | undefined;
   source: Source;

@@ -30,7 +30,7 @@ export async function readManifests(
       inFile.push(...findings.map((finding) => problemIn(source, finding, subject)));
       if (!manifest) continue;
 
-      const loaded = { manifest, format, source };
+      const loaded = { manifest, written: value, format, source };
       const key = keyOf(refOf(manifest));
       const first = byKey.get(key);
       if (first) inFile.push(duplicate(loaded, first));

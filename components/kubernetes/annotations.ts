@@ -25,6 +25,9 @@ export const TIME: Option = {
   expected: () => 'a duration such as "90s", "20m" or "2h"',
 };
 
+/** An environment reads these and takes them off, so a kind never sees them. */
+export const PLACEMENT_OPTIONS = ["placement", "stages", "soak", "overrides"];
+
 const COMMON: Record<string, Option> = {
   paused: SWITCH,
   adopt: SWITCH,
@@ -70,8 +73,11 @@ export function checkOptions(manifest: Manifest, own: Record<string, Option> = {
     if (!key.startsWith(PREFIX)) return [];
     const name = key.slice(PREFIX.length);
     const option = known.get(name);
+    if (PLACEMENT_OPTIONS.includes(name)) {
+      return refusal(fieldOfOption(name), "Only an Environment places manifests.", "Make one component for each provider.");
+    }
     if (!option) {
-      const nearest = PREFIX + closest(name, [...known.keys()]);
+      const nearest = PREFIX + closest(name, [...known.keys(), ...PLACEMENT_OPTIONS]);
       return refusal(fieldOfOption(name), `A ${manifest.kind} has no such option.`, `Did you mean ${nearest}?`);
     }
     if (option.accepts(value, manifest)) return [];

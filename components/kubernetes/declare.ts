@@ -8,6 +8,7 @@ import { type Connection, isKubeconfigText } from "./connection.ts";
 import type { Manifest } from "./format.ts";
 import { type Job, STEP_COMMAND } from "./job.ts";
 import type { ProviderMaker, Task, Teardown } from "./kind.ts";
+import { markCluster } from "./marks.ts";
 import { nameOfPart } from "./names.ts";
 import { groupOf, keyOf, refOf } from "./objects.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
@@ -17,6 +18,10 @@ import type { JudgedChild, Verdict } from "./verdict.ts";
 export interface Site {
   /** The name that the resources' names start with. */
   owner: string;
+  /** What `owner` was before its cluster was renamed. */
+  formerOwners?: string[];
+  /** The name of its cluster, in an environment. */
+  cluster?: string;
   parent: pulumi.Resource;
   provider: pulumi.ProviderResource;
   /** Gives the one provider that `make` makes for the whole program. */
@@ -31,8 +36,9 @@ export function declare(manifest: Manifest, { phases, paused }: Verdict, site: S
   const declared: pulumi.Resource[] = [];
   let dependsOn = site.dependsOn ?? [];
   for (const phase of phases.filter((parts) => parts.length > 0)) {
-    const opts = { parent: site.parent, dependsOn, ignoreChanges: paused ? ["*"] : undefined };
+    const shared = { parent: site.parent, dependsOn, ignoreChanges: paused ? ["*"] : undefined };
     dependsOn = phase.map((part) => {
+      const opts = { ...shared, aliases: site.formerOwners?.map((former) => ({ name: nameOfPart(former, part) })) };
       if (part.part === "object") return declareObject(part, site, opts);
       if (part.part !== "resource") return declareStep(part, manifest, site, opts);
       return part.declare(nameOfPart(site.owner, part), { ...opts, provider: site.shared?.(part.provider) });
@@ -44,7 +50,9 @@ export function declare(manifest: Manifest, { phases, paused }: Verdict, site: S
 
 function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResourceOptions): pulumi.Resource {
   const { apiVersion, kind } = child.object;
-  const inputs = structuredClone((pulumi.runtime.isDryRun() && child.previewAs) || child.object);
+  const object = (pulumi.runtime.isDryRun() && child.previewAs) || child.object;
+  // What outlives its manifest could come back after its cluster's name has gone to another.
+  const inputs = structuredClone(site.cluster && !child.retain ? markCluster(object, site.cluster) : object);
   const whole = isSecret(inputs) || site.secret ? ["data", "stringData", "spec"].filter((key) => key in inputs) : [];
   const secrets = whole.length > 0 ? whole.map((key) => [key]) : (child.secrets ?? []);
   for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
@@ -52,7 +60,7 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.owner, child), inputs, {
     ...opts,
     // The version is part of the type, and a new type would be applied and then deleted as the old one.
-    aliases: child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : [],
+    aliases: [...(opts.aliases ?? []), ...(child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : [])],
     provider: site.provider,
     version: PROVIDER_VERSION,
     retainOnDelete: child.retain ?? false,
@@ -80,12 +88,13 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, opts
 
   const { owner, connection } = site;
   const { procedure, input } = step;
-  const job: Job = { kind: manifest.kind, procedure, owner, connection, timeoutMs: timeoutMsOf(manifest), input };
+  const timeoutMs = timeoutMsOf(manifest) + ((step.part === "task" && step.extraMs) || 0);
+  const job: Job = { kind: manifest.kind, procedure, owner, connection, timeoutMs, input };
   const text = JSON.stringify(step.part === "task" ? { ...job, run: randomUUID() } : job);
   const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(text) : text;
-  const aliases = formerNamesOf(step, manifest, owner).map((former) => ({ name: former }));
+  const aliases = [...(opts.aliases ?? []), ...formerNamesOf(step, manifest, owner).map((former) => ({ name: former }))];
   return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, { ...opts, aliases });
 }
 

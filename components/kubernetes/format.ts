@@ -18,6 +18,8 @@ export interface Format<M extends Manifest = Manifest> {
   commonName?: boolean;
   /** Its group's other kinds are run by an operator that stays in the cluster, and are applied as plain objects. */
   sharesGroup?: boolean;
+  /** It cannot be placed on clusters. */
+  outsideKubernetes?: boolean;
   /** Kinds of the same operator that holdfast does not run. */
   unsupported?: readonly string[];
   /** Finalizers that the operator has its users write. They are dropped without the usual warning. */

@@ -127,6 +127,8 @@ export interface Task {
   key?: string;
   /** The input holds a secret. */
   secret?: boolean;
+  /** Time that it spends by design, on top of its limit. */
+  extraMs?: number;
 }
 
 /** A procedure that runs when the manifest is removed, with the input that it was last given. */

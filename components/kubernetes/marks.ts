@@ -8,6 +8,7 @@ import { type KubeObject, labelOf, type Live, refOf } from "./objects.ts";
 import { isSecret } from "./secrets.ts";
 
 const OWNER = "applied.holdfast.dev/by";
+const CLUSTER = "applied.holdfast.dev/cluster";
 const DIGEST = "applied.holdfast.dev/digest";
 
 const PROVIDER_SWITCHES = {
@@ -44,6 +45,19 @@ export function mark({ object, secrets = [], retain }: Child, owner: string): Ku
 
 export function ownerOf(live: KubeObject | undefined): string | undefined {
   return live?.metadata.annotations?.[OWNER];
+}
+
+export function appliedDigestOf(object: KubeObject | undefined): string | undefined {
+  return object?.metadata.annotations?.[DIGEST];
+}
+
+/** The name that its cluster had when it was applied. It shows that a cluster was renamed. */
+export function clusterOf(live: KubeObject | undefined): string | undefined {
+  return live?.metadata.annotations?.[CLUSTER];
+}
+
+export function markCluster(object: KubeObject, cluster: string): KubeObject {
+  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [CLUSTER]: cluster } } };
 }
 
 export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own program, annotate it holdfast.dev/adopt.";

@@ -9,6 +9,10 @@ export function idOf(cluster: string, manifest: ObjectRef): string {
   return `${cluster}/${keyOf(manifest)}`;
 }
 
+export function clusterOfId(id: string): string {
+  return id.split("/")[0]!;
+}
+
 export function nameOfPart(owner: string, part: Part): string {
   // A plain object is its own manifest.
   if (part.part === "object" && owner.endsWith(`/${keyOf(refOf(part.object))}`)) return owner;

@@ -4,12 +4,12 @@ import { isOn } from "./annotations.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Difference, unmet } from "./compare.ts";
 import { ApiError } from "./errors.ts";
-import { type Finding, refusal } from "./findings.ts";
+import { type Finding, formatPath, refusal } from "./findings.ts";
 import type { Manifest } from "./format.ts";
 import type { Assessment, Child, Context, Kind, Part } from "./kind.ts";
 import { FIELD_MANAGER } from "./managers.ts";
-import { guardOwnership, mark, ownerOf } from "./marks.ts";
-import { keyOf, type KubeObject, type Live, type ObjectRef, refOf } from "./objects.ts";
+import { appliedDigestOf, guardOwnership, mark, ownerOf } from "./marks.ts";
+import { keyOf, type KubeObject, labelOf, type Live, type ObjectRef, refOf } from "./objects.ts";
 import { isWorkload, restartedBy, rollsIfUpdated } from "./restarts.ts";
 import { podsOf } from "./statefulsets.ts";
 
@@ -17,6 +17,8 @@ type Spec = Record<string, unknown>;
 
 export interface JudgedChild extends Child {
   exists: boolean;
+  /** The digest that it was last applied with. */
+  applied?: string;
   /** Where the live object is not what the manifest says. The values may be secret. */
   unmet: Difference[];
   /** The API version that it was last applied in, if that was another. */
@@ -77,13 +79,26 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
         : part.restarts;
     const applied = live.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.apiVersion;
     const formerApiVersion = applied === object.apiVersion ? undefined : applied;
-    return { ...part, object, restarts, exists: true, unmet: gaps, previewAs, formerApiVersion };
+    return { ...part, object, restarts, exists: true, applied: appliedDigestOf(live), unmet: gaps, previewAs, formerApiVersion };
   }
   const phases = await Promise.all(assessment.phases.map((parts) => Promise.all(parts.map(complete))));
   // One object that is not ours explains the rest, and makes the kind's own findings beside the point.
   const [first] = unowned.toSorted((a, b) => b.message.localeCompare(a.message));
   const findings = first ? [first] : [...(await guardNamespace(manifest, context)), ...assessment.findings];
   return { paused: false, adopting, findings, phases };
+}
+
+/** What the next pass would do, a phrase each. */
+export function pendingIn({ phases }: Verdict): string[] {
+  return phases.flat().flatMap((part) => {
+    if (part.part === "resource") {
+      const fields = part.unmet.map(({ path }) => formatPath(path)).join(", ");
+      return part.effect?.summary ?? (!part.exists ? "create it" : fields ? `change ${fields}` : []);
+    }
+    if (part.part !== "object") return (part.part === "task" && part.due?.summary) || [];
+    const label = labelOf(refOf(part.object));
+    return !part.exists ? `create ${label}` : part.unmet.length > 0 ? `update ${label}` : [];
+  });
 }
 
 /** Once everything is ours, a leftover `adopt` annotation means nothing. */

@@ -9,16 +9,8 @@ export function kubectl(kubeconfig: string, ...args: string[]): Promise<void> {
   return run("kubectl", ["--kubeconfig", kubeconfig, "--request-timeout=10s", ...args]);
 }
 
-export async function startControlPlane(kubeconfig: string, port: number): Promise<void> {
-  daemon("etcd", {
-    "data-dir": "etcd",
-    "listen-client-urls": ETCD,
-    "advertise-client-urls": ETCD,
-    "unsafe-no-fsync": true, // The data does not outlive the process.
-    "election-timeout": 500,
-    "log-level": "error",
-  });
-  daemon("kube-apiserver", {
+export function apiServerFlags(port: number) {
+  return {
     "etcd-servers": ETCD,
     "secure-port": port,
     "advertise-address": NODE_ADDRESS,
@@ -32,7 +24,19 @@ export async function startControlPlane(kubeconfig: string, port: number): Promi
     "service-account-signing-key-file": CREDENTIALS.serviceAccountKey,
     "kubelet-preferred-address-types": "InternalIP",
     "disable-admission-plugins": "TaintNodesByCondition", // Only the node lifecycle controller lifts its taint.
+  };
+}
+
+export async function startControlPlane(kubeconfig: string, port: number): Promise<void> {
+  daemon("etcd", {
+    "data-dir": "etcd",
+    "listen-client-urls": ETCD,
+    "advertise-client-urls": ETCD,
+    "unsafe-no-fsync": true, // The data does not outlive the process.
+    "election-timeout": 500,
+    "log-level": "error",
   });
+  daemon("kube-apiserver", apiServerFlags(port));
   await waitFor("the API server", () => kubectl(kubeconfig, "get", "--raw", "/readyz"));
 
   const alone = { kubeconfig, "leader-elect": false, "secure-port": 0 };

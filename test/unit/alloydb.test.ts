@@ -195,7 +195,7 @@ describe("offline", () => {
       instance("east-1", "east"),
     );
     for (const given of [manifests, manifests.toReversed()]) {
-      const entries = order((await read(...given)).checked, "local");
+      const entries = order((await read(...given)).checked);
       expect(entries.map(({ manifest }) => manifest.metadata.name)).toEqual([
         "main",
         "primary",

@@ -104,7 +104,7 @@ describe("offline checks", () => {
     );
     expect(said).toEqual([]);
     const short = (id: string) => id.replace(/^local\/(\w+).*\//, "$1 ");
-    const needs = Object.fromEntries(order(manifests, "local").map(({ id, needs }) => [short(id), needs.map(short)]));
+    const needs = Object.fromEntries(order(manifests).map(({ id, needs }) => [short(id), needs.map(short)]));
     expect(needs).toMatchObject({
       "Binding b": ["RabbitmqCluster r", "Vhost v", "Exchange e", "Queue q"],
       "Permission by-name": ["RabbitmqCluster r", "Vhost v", "User ann", "User unknown"],
