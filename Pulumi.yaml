@@ -4,6 +4,7 @@ runtime:
   name: nodejs
   options:
     typescript: false # Node runs the TypeScript itself.
+    nodeargs: --import holdfast/lean # Optional. It makes the program start sooner.
 main: stacks/index.ts
 stackConfigDir: stacks
 options:

@@ -1,5 +1,6 @@
 /** The command line. Each action loads what it needs when it runs, so that `validate` never pays for Pulumi. */
 import { Command } from "commander";
+import "../../components/lean.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { reportFailure } from "./output.ts";
 import { addSandboxCommands } from "./sandbox.ts";
