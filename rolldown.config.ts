@@ -23,7 +23,12 @@ const runner = (file: string, external: string[]): RolldownOptions => ({
 /** Node takes several times longer to find and load a few hundred modules than to run them, in every step of a pass. */
 export default defineConfig([
   {
-    input: { index: "components/index.ts", step: "components/step.ts", lean: "components/lean.ts", cli: "automation/cli/main.ts" },
+    input: {
+      index: "components/index.ts",
+      step: "components/step.ts",
+      lean: "components/lean.ts",
+      cli: "automation/cli/main.ts",
+    },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.
     external: [/^@pulumi\//, "#client", "rolldown", "google-auth-library"],

@@ -13,11 +13,14 @@ import { clustersIn, findUnreachable } from "./survey.ts";
 export async function destroyEnvironment(root: string, name: string, options: PassOptions): Promise<Outcome> {
   const clusters = { root, settings: await loadSettings(root, name) };
   await using engine = await Engine.open(root, name, options);
-  const state = await engine.state();
+  const state = await engine.state({ decrypted: true });
   const steps = [...state.resources.values()]
     .map(({ urn, type }): EngineStep => ({ urn, type, operation: "delete", paths: [], refreshedPaths: [] }))
     .toReversed();
-  const away = await findUnreachable(clusters, clustersIn(state).filter((each) => Object.hasOwn(clusters.settings.clusters, each)));
+  const away = await findUnreachable(
+    clusters,
+    clustersIn(state).filter((each) => Object.hasOwn(clusters.settings.clusters, each)),
+  );
   if (away.size > 0) throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
 
   // No step is approved to delete data: destroying an environment is not asking for that by name.

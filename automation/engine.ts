@@ -3,6 +3,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { type EngineEvent, LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
+import { execa } from "execa";
 import type { Report } from "../components/environment/report.ts";
 import { type Directions, DIRECTIONS_VARIABLE } from "../components/kubernetes/directions.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
@@ -69,21 +70,27 @@ export class Engine {
     return (await this.#stack.workspace.projectSettings()).name;
   }
 
-  async state(): Promise<State> {
-    const { deployment } = await this.#stack.exportStack().catch((error: unknown) => Promise.reject(explained(error)));
-    return parseState(deployment);
+  /** Decrypting costs a second with a passphrase, so it is done only when asked for. */
+  async state({ decrypted = false } = {}): Promise<State> {
+    const exported = await this.#stackCommand("export", ...(decrypted ? ["--show-secrets"] : []));
+    return parseState((JSON.parse(exported) as { deployment?: unknown }).deployment);
   }
 
-  /** Its secrets stay encrypted throughout. */
+  /** Its secrets stay encrypted throughout, which the SDK's own export and import do not allow. */
   async editState(edit: (exported: unknown) => unknown): Promise<void> {
-    const { execa } = await import("execa");
-    const { workDir: cwd, envVars: env } = this.#stack.workspace;
     const file = join(this.#folder, "state.json");
-    const run = (verb: string) =>
-      execa("pulumi", ["stack", verb, "--file", file, "--stack", this.#stack.name, "--non-interactive"], { cwd, env }).catch((error: unknown) => Promise.reject(explained(error)));
-    await run("export");
-    await writeFile(file, JSON.stringify(edit(JSON.parse(await readFile(file, "utf8")))));
-    await run("import");
+    await writeFile(file, JSON.stringify(edit(JSON.parse(await this.#stackCommand("export")))));
+    await this.#stackCommand("import", "--file", file);
+  }
+
+  async #stackCommand(...args: string[]): Promise<string> {
+    const { workDir: cwd, envVars } = this.#stack.workspace;
+    const env = { ...envVars, PULUMI_SKIP_UPDATE_CHECK: "true" };
+    const command = ["stack", ...args, "--stack", this.#stack.name, "--non-interactive"];
+    const { failed, stdout, stderr } = await execa("pulumi", command, { cwd, env, reject: false, maxBuffer: Infinity });
+    // Its output is state, which an error must not quote.
+    if (failed) throw explained(new Error(stderr));
+    return stdout;
   }
 
   /** `report` is missing if the program failed before its guards had run. */
@@ -128,7 +135,10 @@ export class Engine {
       await start({
         refresh: true,
         color: "never",
-        exclude: [...held!.flatMap(patternsOf), ...away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`])],
+        exclude: [
+          ...held!.flatMap(patternsOf),
+          ...away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]),
+        ],
         // Otherwise the refresh would use the context and the kubeconfig that state has.
         runProgram: this.survey.reconnects || undefined,
         // The SDK never removes its listener, so each run gets a signal of its own.

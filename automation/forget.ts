@@ -9,7 +9,12 @@ import { manifestOf, nameOf } from "./events.ts";
 import type { PassOptions } from "./pass.ts";
 
 const urns = z.array(z.string());
-const resourceSchema = z.looseObject({ urn: z.string(), type: z.string(), dependencies: urns.optional(), propertyDependencies: z.unknown().optional() });
+const resourceSchema = z.looseObject({
+  urn: z.string(),
+  type: z.string(),
+  dependencies: urns.optional(),
+  propertyDependencies: z.unknown().optional(),
+});
 const exportSchema = z.looseObject({
   deployment: z.looseObject({
     resources: z.array(resourceSchema).default([]),
@@ -25,12 +30,21 @@ export async function forgetCluster(
   { approve, ...options }: Omit<PassOptions, "approve"> & { approve(ids: string[]): Promise<boolean> },
 ): Promise<{ ids: string[]; forgotten: boolean }> {
   const placed = (await loadEnvironment(root, name)).entries.find((entry) => entry.cluster === cluster);
-  if (placed) throw new HoldfastError(`${placed.source.file} is still placed on ${cluster}. Take the cluster out of every placement first.`);
+  if (placed)
+    throw new HoldfastError(
+      `${placed.source.file} is still placed on ${cluster}. Take the cluster out of every placement first.`,
+    );
   await using engine = await Engine.open(root, name, options);
   const isThere = ({ urn, type }: { urn: string; type: string }) =>
-    type === "pulumi:providers:kubernetes" ? urn.includes("::holdfast:index:Environment$") && nameOf(urn) === cluster : clusterOfId(manifestOf(urn) ?? "") === cluster;
+    type === "pulumi:providers:kubernetes"
+      ? urn.includes("::holdfast:index:Environment$") && nameOf(urn) === cluster
+      : clusterOfId(manifestOf(urn) ?? "") === cluster;
 
-  const ids = [...new Set([...(await engine.state()).resources.values()].filter(isThere).flatMap(({ urn }) => manifestOf(urn) ?? []))];
+  const ids = [
+    ...new Set(
+      [...(await engine.state()).resources.values()].filter(isThere).flatMap(({ urn }) => manifestOf(urn) ?? []),
+    ),
+  ];
   if (ids.length === 0) throw new HoldfastError(`The state of ${name} has nothing on a cluster named ${cluster}.`);
   if (!(await approve(ids))) return { ids, forgotten: false };
 
@@ -38,9 +52,14 @@ export async function forgetCluster(
     const { deployment, ...rest } = exportSchema.parse(exported);
     const gone = new Set(deployment.resources.filter(isThere).map(({ urn }) => urn));
     // Later stages depend on it.
-    const resources = deployment.resources.flatMap((each) => (gone.has(each.urn) ? [] : { ...each, dependencies: each.dependencies?.filter((urn) => !gone.has(urn)) }));
+    const resources = deployment.resources.flatMap((each) =>
+      gone.has(each.urn) ? [] : { ...each, dependencies: each.dependencies?.filter((urn) => !gone.has(urn)) },
+    );
     const pending = deployment.pending_operations?.filter(({ resource }) => !isThere(resource));
-    return { ...rest, deployment: { ...omit(deployment, ["pending_operations"]), resources, pending_operations: pending } };
+    return {
+      ...rest,
+      deployment: { ...omit(deployment, ["pending_operations"]), resources, pending_operations: pending },
+    };
   });
   return { ids, forgotten: true };
 }

@@ -27,7 +27,11 @@ export function gate(plan: Plan, policy: Policy, approved: boolean): Decision {
   const unmade = new Set<string>();
   const behind = new Set(plan.manifests.flatMap(({ id, state }) => (state === "unchanged" ? [] : id)));
   for (const manifest of plan.manifests.filter(hasWork)) {
-    const ready = !blocked && !manifest.earlier.some((id) => behind.has(id)) && allows(policy, manifest.impact, approved) && !manifest.needs.some((id) => unmade.has(id));
+    const ready =
+      !blocked &&
+      !manifest.earlier.some((id) => behind.has(id)) &&
+      allows(policy, manifest.impact, approved) &&
+      !manifest.needs.some((id) => unmade.has(id));
     (ready ? apply : waiting).push(manifest.id);
     if (ready) behind.delete(manifest.id);
     if (!ready && manifest.changes.some(({ action }) => action === "create")) unmade.add(manifest.id);

@@ -27,11 +27,18 @@ export function healthReader(definition: Definition): (entry: Entry) => Promise<
 }
 
 /** Waits until an entry's earlier stages are healthy and have soaked. Gives the reason if it may not go. */
-export async function waitForStage(definition: Definition, id: string, { progress, signal }: { progress: Progress; signal?: AbortSignal }): Promise<string | undefined> {
+export async function waitForStage(
+  definition: Definition,
+  id: string,
+  { progress, signal }: { progress: Progress; signal?: AbortSignal },
+): Promise<string | undefined> {
   const { earlier, placement, manifest } = definition.entries.find((entry) => entry.id === id)!;
   const [read, soakMs] = [healthReader(definition), placement?.soakMs ?? 0];
   const entries = definition.entries.filter((entry) => earlier.includes(entry.id));
-  const blocker = stageBlocker(() => Promise.all(entries.map(async (entry) => ({ cluster: entry.cluster, health: await read(entry) }))), soakMs);
+  const blocker = stageBlocker(
+    () => Promise.all(entries.map(async (entry) => ({ cluster: entry.cluster, health: await read(entry) }))),
+    soakMs,
+  );
   const deadline = Date.now() + timeoutMsOf(manifest) + soakMs;
   try {
     for (let reason = await blocker(); reason; reason = await blocker()) {

@@ -63,7 +63,15 @@ export async function runPass(root: string, name: string, options: PassOptions):
     Object.values(health).some((each) => each.state === "Unhealthy" || each.state === "Progressing");
   const result = failed ? "failed" : decision.waiting.length > 0 || decision.blocked ? "held" : "converged";
   const applied = decision.apply.filter((id) => !(id in stopped));
-  return { result, plan, applied, waiting: decision.waiting, stopped: { ...stagedBehind(plan, decision), ...stopped }, failures, health };
+  return {
+    result,
+    plan,
+    applied,
+    waiting: decision.waiting,
+    stopped: { ...stagedBehind(plan, decision), ...stopped },
+    failures,
+    health,
+  };
 }
 
 function reach(definition: Definition, { progress }: EngineOptions): Promise<Map<string, string>> {
@@ -71,7 +79,12 @@ function reach(definition: Definition, { progress }: EngineOptions): Promise<Map
   return findUnreachable(definition, usedClusters(definition));
 }
 
-async function preview(engine: Engine, definition: Definition, unreachable: Map<string, string>, { adopt = false, progress }: PassOptions) {
+async function preview(
+  engine: Engine,
+  definition: Definition,
+  unreachable: Map<string, string>,
+  { adopt = false, progress }: PassOptions,
+) {
   try {
     return await previewEnvironment(engine, definition, adopt, unreachable);
   } finally {

@@ -58,10 +58,12 @@ export function buildPlan(preview: Preview): Plan {
   const removed = Object.entries(stepsById)
     .filter(([id]) => !ids.has(id))
     .map(([id, steps]) => planRemoval(id, steps, preview));
-  const stranded = [...new Set([...preview.state.resources.keys()].flatMap((urn) => manifestOf(urn) ?? []))].flatMap((id) => {
-    const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
-    return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
-  });
+  const stranded = [...new Set([...preview.state.resources.keys()].flatMap((urn) => manifestOf(urn) ?? []))].flatMap(
+    (id) => {
+      const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
+      return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
+    },
+  );
   return {
     environment: preview.environment,
     manifests: [...present, ...removed, ...stranded],
@@ -88,7 +90,9 @@ function planRemoval(id: string, steps: EngineStep[], preview: Preview): Manifes
   const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview));
   const keyIn = (of: string) => of.slice(of.indexOf("/"));
   const isElsewhere = planned.state === "removed" && preview.entries.some((entry) => keyIn(entry.id) === keyIn(id));
-  return isElsewhere ? { ...planned, impact: "destructive", notes: [`${clusterOfId(id)} is no longer in its placement`] } : planned;
+  return isElsewhere
+    ? { ...planned, impact: "destructive", notes: [`${clusterOfId(id)} is no longer in its placement`] }
+    : planned;
 }
 
 function changesOf(steps: EngineStep[], { report, state, effects }: Preview): Change[] {

@@ -8,7 +8,7 @@ import { findProcedure } from "../components/procedures.ts";
 import type { Engine } from "./engine.ts";
 import { COMMAND_TYPE, type EngineStep, manifestOf, stepsOf } from "./events.ts";
 import { buildPlan, type Plan } from "./plan.ts";
-import { type State, unwrap } from "./state.ts";
+import { isWrappedSecret, type State, unwrap } from "./state.ts";
 import { renamed, surveyOf } from "./survey.ts";
 
 type Clusters = Pick<Definition, "root" | "settings">;
@@ -26,14 +26,26 @@ export async function previewEnvironment(
 
   const present = <Each extends { urn: string }>(each: Each) => ({ ...each, urn: renamed(each.urn, survey) });
   const steps = found.map(present);
-  const state: State = {
-    resources: new Map([...stored.resources.values()].map(present).map((each) => [each.urn, each])),
-    pendingCreates: new Set([...stored.pendingCreates].map((urn) => renamed(urn, survey))),
-  };
-  const effects = await effectsOf(steps, state, definition);
+  const current = ({ resources, pendingCreates }: State): State => ({
+    resources: new Map([...resources.values()].map(present).map((each) => [each.urn, each])),
+    pendingCreates: new Set([...pendingCreates].map((urn) => renamed(urn, survey))),
+  });
+  const state = current(stored);
+  const needsSecrets = steps.some(({ urn, operation }) => {
+    const inputs = operation === "delete" ? state.resources.get(urn)?.inputs : undefined;
+    return inputs?.delete && isWrappedSecret(inputs.stdin);
+  });
+  const effects = await effectsOf(
+    steps,
+    needsSecrets ? current(await engine.state({ decrypted: true })) : state,
+    definition,
+  );
   const { name: environment, entries, warnings } = definition;
   const { away } = survey;
-  return { plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, away, adopt }), state };
+  return {
+    plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, away, adopt }),
+    state,
+  };
 }
 
 /** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */

@@ -5,7 +5,7 @@ const resourceSchema = z.object({
   urn: z.string(),
   type: z.string(),
   retainOnDelete: z.boolean().default(false),
-  /** Secrets among these are decrypted, so they must never be shown. */
+  /** Secrets among these may be decrypted, so they must never be shown. */
   inputs: z.record(z.string(), z.unknown()).default({}),
 });
 

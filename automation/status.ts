@@ -44,10 +44,21 @@ export async function statusOf({ root, name: project }: Project, environment: st
   const known = new Map(assessed.map((each, index) => [each.entry.id, combine(each, healths[index]!)]));
   const statusOfEntry = (entry: Entry) => known.get(entry.id) ?? unreachable(entry, away.get(entry.cluster)!);
 
-  const placed = Map.groupBy(definition.entries.filter(({ placement }) => placement), ({ source }) => source);
+  const placed = Map.groupBy(
+    definition.entries.filter(({ placement }) => placement),
+    ({ source }) => source,
+  );
   const placements = [...placed.values()].map((entries) => {
-    const reports = entries.map((entry) => reportOf(statusOfEntry(entry), entries.filter(({ id }) => entry.earlier.includes(id)).map(statusOfEntry)));
-    return { label: labelOfName(entries[0]!.id), ...placedStatus(entries.map(({ cluster }) => cluster), reports) };
+    const reports = entries.map((entry) =>
+      reportOf(statusOfEntry(entry), entries.filter(({ id }) => entry.earlier.includes(id)).map(statusOfEntry)),
+    );
+    return {
+      label: labelOfName(entries[0]!.id),
+      ...placedStatus(
+        entries.map(({ cluster }) => cluster),
+        reports,
+      ),
+    };
   });
   return { manifests: definition.entries.map(statusOfEntry), placements };
 }
@@ -61,7 +72,13 @@ function reportOf(status: ManifestStatus, earlier: ManifestStatus[]): ClusterEnt
   const behind = earlier.filter((each) => each.state !== "Healthy").map(({ cluster }) => cluster);
   const waits = behind.length > 0 && (state === "Pending" || state === "Absent");
   const message = waits ? `waits for ${behind.join(", ")}` : summary;
-  return { name, state: isFailing(status) ? "Failed" : state === "Healthy" ? "Succeeded" : "Pending", message, revision, wanted };
+  return {
+    name,
+    state: isFailing(status) ? "Failed" : state === "Healthy" ? "Succeeded" : "Pending",
+    message,
+    revision,
+    wanted,
+  };
 }
 
 function unreachable({ id, cluster }: Entry, summary: string): ManifestStatus {
@@ -92,5 +109,15 @@ export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">,
   const conditions = [...health.conditions, reconciled];
   const wanted = digestOf(children.map(({ object }) => appliedDigestOf(object))).slice(0, 8);
   const revision = absent ? undefined : digestOf(children.map(({ applied }) => applied)).slice(0, 8);
-  return { id, label: labelOfName(id), cluster, state, summary, conditions, details: health.details ?? {}, revision, wanted };
+  return {
+    id,
+    label: labelOfName(id),
+    cluster,
+    state,
+    summary,
+    conditions,
+    details: health.details ?? {},
+    revision,
+    wanted,
+  };
 }

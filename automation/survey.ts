@@ -30,12 +30,17 @@ export async function findUnreachable(clusters: Clusters, names: string[]): Prom
     names.map(async (name) => {
       const reach = async () => (await connect(connectionOf(clusters, name))).reach();
       await (names.length > 1 ? withTimeout(reach, PATIENCE_MS) : reach()).catch((error: Error) => {
-        if (!(error instanceof HoldfastError) && error.name !== "TimeoutError" && !/timed out/.test(error.message)) throw error;
-        away.set(name, `Cluster ${name}: ${error instanceof HoldfastError ? error.message : `It has not answered in ${PATIENCE_MS / 1_000} s.`}`);
+        if (!(error instanceof HoldfastError) && error.name !== "TimeoutError" && !/timed out/.test(error.message))
+          throw error;
+        away.set(
+          name,
+          `Cluster ${name}: ${error instanceof HoldfastError ? error.message : `It has not answered in ${PATIENCE_MS / 1_000} s.`}`,
+        );
       });
     }),
   );
-  if (away.size > 0 && away.size === names.length) throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
+  if (away.size > 0 && away.size === names.length)
+    throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
   return away;
 }
 
@@ -48,20 +53,30 @@ export function usedClusters({ entries }: Definition): string[] {
 }
 
 /** `unreachable` is of the clusters that manifests are placed on. */
-export async function surveyOf(definition: Definition, project: string, state: State, unreachable: Map<string, string>): Promise<Survey> {
+export async function surveyOf(
+  definition: Definition,
+  project: string,
+  state: State,
+  unreachable: Map<string, string>,
+): Promise<Survey> {
   const { settings, entries, name: environment } = definition;
   const used = usedClusters(definition);
   const leaving = clustersIn(state).filter((name) => !used.includes(name));
   const unknown = leaving.filter((name) => !Object.hasOwn(settings.clusters, name));
   const reachable = used.filter((name) => !unreachable.has(name));
   const known = leaving.filter((name) => !unknown.includes(name));
-  const away = new Map([...unreachable, ...(known.length > 0 ? await findUnreachable(definition, [...known, reachable[0]!]) : [])]);
+  const away = new Map([
+    ...unreachable,
+    ...(known.length > 0 ? await findUnreachable(definition, [...known, reachable[0]!]) : []),
+  ]);
 
   const renames = new Map<string, string>();
   for (const name of unknown.length > 0 ? reachable : []) {
     const cluster = await connect(connectionOf(definition, name));
     const objects = entries.flatMap((entry) => (entry.cluster === name ? entry.rendered : []));
-    for (const former of await formerNamesOf(name, objects, ownerFor(project, environment, ""), (ref) => cluster.get(ref))) {
+    for (const former of await formerNamesOf(name, objects, ownerFor(project, environment, ""), (ref) =>
+      cluster.get(ref),
+    )) {
       if (unknown.includes(former)) renames.set(former, name);
     }
   }
@@ -87,5 +102,10 @@ export function renamed(urn: string, { renames }: Pick<Survey, "renames">): stri
 
 /** The ids, and those that they have in state. */
 export function withFormerIds(ids: string[], { renames }: Pick<Survey, "renames">): string[] {
-  return ids.flatMap((id) => [id, ...[...renames].flatMap(([former, present]) => (clusterOfId(id) === present ? former + id.slice(present.length) : []))]);
+  return ids.flatMap((id) => [
+    id,
+    ...[...renames].flatMap(([former, present]) =>
+      clusterOfId(id) === present ? former + id.slice(present.length) : [],
+    ),
+  ]);
 }

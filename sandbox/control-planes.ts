@@ -44,13 +44,28 @@ export class ControlPlane {
     await using log = await open(join(this.#state.logs, `${this.#id}.log`), "a");
     const launch = (program: string, flags: object) => {
       const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-      this.#programs.push(spawn("nsenter", [...inside, program, ...args], { cwd: this.#state.folder, env, stdio: ["ignore", log.fd, log.fd] }));
+      this.#programs.push(
+        spawn("nsenter", [...inside, program, ...args], {
+          cwd: this.#state.folder,
+          env,
+          stdio: ["ignore", log.fd, log.fd],
+        }),
+      );
     };
     launch("kube-apiserver", { ...apiServerFlags(port), "etcd-prefix": `/${this.#id}` });
     const ready = ["kubectl", "--kubeconfig", this.kubeconfig, "--request-timeout=10s", "get", "--raw", "/readyz"];
-    await pRetry(() => run("nsenter", [...inside, ...ready], { env }), { retries: Infinity, factor: 1, maxRetryTime: 180_000 });
+    await pRetry(() => run("nsenter", [...inside, ...ready], { env }), {
+      retries: Infinity,
+      factor: 1,
+      maxRetryTime: 180_000,
+    });
     const controllers = "deployment-controller,replicaset-controller,statefulset-controller,namespace-controller";
-    launch("kube-controller-manager", { kubeconfig: this.kubeconfig, controllers, "leader-elect": false, "secure-port": 0 });
+    launch("kube-controller-manager", {
+      kubeconfig: this.kubeconfig,
+      controllers,
+      "leader-elect": false,
+      "secure-port": 0,
+    });
   }
 
   /** It accepts connections and answers none. */

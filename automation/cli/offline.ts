@@ -32,7 +32,11 @@ function describe(copies: Checked[]) {
   const { manifest, kind, source, placement } = copies[0]!;
   const stages = Map.groupBy(sortBy(copies, [(copy) => copy.placement?.stage]), (copy) => copy.placement?.stage);
   const order = [...stages.values()].map((stage) => stage.map(({ cluster }) => cluster).join(", ")).join(", then ");
-  return { label: labelOf(refOf(manifest)), file: source.file, notes: [...(placement ? [`goes to ${order}`] : []), ...(kind.describe?.(manifest) ?? [])] };
+  return {
+    label: labelOf(refOf(manifest)),
+    file: source.file,
+    notes: [...(placement ? [`goes to ${order}`] : []), ...(kind.describe?.(manifest) ?? [])],
+  };
 }
 
 export async function render(paths: string[], { root }: Flags): Promise<number> {

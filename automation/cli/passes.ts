@@ -48,7 +48,10 @@ export async function forget(name: string, { root, json, yes }: Flags, [cluster 
   }
   const { ids, forgotten } = await forgetCluster(root, name, cluster, { progress, approve });
   if (json) printJson({ result: forgotten ? "done" : "held", ids });
-  else console.log(forgotten ? paint("bold", plain(`Forgot ${cluster}.`)) : "Nothing was forgotten. Add --yes to go ahead.");
+  else
+    console.log(
+      forgotten ? paint("bold", plain(`Forgot ${cluster}.`)) : "Nothing was forgotten. Add --yes to go ahead.",
+    );
   return forgotten ? EXIT.done : EXIT.changes;
 }
 

@@ -68,7 +68,9 @@ function statusText({ environment, manifests, placements, error }: Shown): strin
       ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : []),
     ];
   });
-  return [paint("bold", environment), ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join("\n");
+  return [paint("bold", environment), ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join(
+    "\n",
+  );
 }
 
 /** Placed manifests against clusters, and under them whatever has not succeeded. */
@@ -76,13 +78,20 @@ function matrixOf(placements: Shown["placements"]): string[] {
   const names = [...new Set(placements.flatMap(({ clusters }) => clusters.map(({ name }) => name)))].toSorted();
   const table = [
     ["Placed", "all", ...names],
-    ...placements.map(({ label, state, clusters }) => [plain(label), state, ...names.map((name) => clusters.find((each) => each.name === name)?.state ?? "-")]),
+    ...placements.map(({ label, state, clusters }) => [
+      plain(label),
+      state,
+      ...names.map((name) => clusters.find((each) => each.name === name)?.state ?? "-"),
+    ]),
   ];
   const widths = table[0]!.map((_cell, column) => Math.max(...table.map((row) => row[column]!.length)));
   const styles: Partial<Record<string, Style>> = { Succeeded: "green", Pending: "yellow", Failed: "red" };
-  const cellOf = (cell: string, column: number) => (styles[cell] ? paint(styles[cell], cell) : cell) + " ".repeat(widths[column]! - cell.length);
+  const cellOf = (cell: string, column: number) =>
+    (styles[cell] ? paint(styles[cell], cell) : cell) + " ".repeat(widths[column]! - cell.length);
   const remarks = placements.flatMap(({ label, clusters }) =>
-    clusters.flatMap(({ name, state, message }) => (state === "Succeeded" ? [] : `  ${plain(`${label} on ${name}: ${message}`)}`)),
+    clusters.flatMap(({ name, state, message }) =>
+      state === "Succeeded" ? [] : `  ${plain(`${label} on ${name}: ${message}`)}`,
+    ),
   );
   return [...table.map((row) => `  ${row.map(cellOf).join("  ")}`.trimEnd()), ...remarks];
 }

@@ -63,13 +63,17 @@ export async function assessEnvironment(definition: Definition, options: AssessO
   });
 
   const names = [...new Set(definition.entries.map(({ cluster }) => cluster))].filter((name) => !away.includes(name));
-  const contexts = await Promise.all(names.map(async (name) => [name, await contextOf(name).catch(unanswered)] as const));
+  const contexts = await Promise.all(
+    names.map(async (name) => [name, await contextOf(name).catch(unanswered)] as const),
+  );
   const formerNames = new Map<string, string[]>();
   await refuseTwins(new Map(contexts.flatMap(([name, context]) => (context ? [[name, context.cluster]] : []))));
   await Promise.all(
     contexts.map(async ([name, context]) => {
       const objects = definition.entries.flatMap((entry) => (entry.cluster === name ? entry.rendered : []));
-      const former = context ? await formerNamesOf(name, objects, ownerFor(project, definition.name, ""), context.live) : [];
+      const former = context
+        ? await formerNamesOf(name, objects, ownerFor(project, definition.name, ""), context.live)
+        : [];
       refuseReuse(name, former, Object.keys(definition.settings.clusters));
       formerNames.set(name, former);
     }),

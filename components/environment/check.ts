@@ -22,7 +22,10 @@ export interface Checked extends Placed {
 }
 
 /** Without `clusters`, placements are only checked for their form, and each manifest is there once. */
-export async function checkManifests(paths: string[], clusters?: Clusters): Promise<{ manifests: Checked[]; problems: Problem[] }> {
+export async function checkManifests(
+  paths: string[],
+  clusters?: Clusters,
+): Promise<{ manifests: Checked[]; problems: Problem[] }> {
   const { manifests: loaded, problems } = await readManifests(paths, [...KINDS, ...WRAPPERS]);
   const placed = loaded.map(unwrap).flatMap((each) => {
     const result = place(each, clusters);
@@ -37,8 +40,11 @@ export async function checkManifests(paths: string[], clusters?: Clusters): Prom
       const kind: Kind = KINDS.find((known) => known === each.format) ?? plainKind;
       return { ...each, kind, rendered: kind.render(each.manifest, all) };
     });
-    const among = (isWhole ? checked : []).flatMap((each) => (each.kind.checkAmong?.(each.manifest, all) ?? []).map((finding) => problemAt(each, finding)));
-    for (const problem of [...checked.flatMap(checkOne), ...among, ...checkOverlaps(checked, all)]) problems.push(problem);
+    const among = (isWhole ? checked : []).flatMap((each) =>
+      (each.kind.checkAmong?.(each.manifest, all) ?? []).map((finding) => problemAt(each, finding)),
+    );
+    for (const problem of [...checked.flatMap(checkOne), ...among, ...checkOverlaps(checked, all)])
+      problems.push(problem);
     return checked;
   });
   return { manifests, problems: uniqBy(problems, (problem) => JSON.stringify(problem)) };

@@ -100,8 +100,12 @@ function register(environment: Environment, definition: Definition, admitted: As
     const { id, kind, cluster } = entry;
     const formerOwners = formerClusters.map((former) => idOf(former, refOf(manifest)));
     const aliases = formerOwners.map((name) => ({ name }));
-    const parent = kind.type ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment, aliases }) : environment;
-    const dependsOn = [...entry.needs, ...entry.follows, ...entry.earlier].flatMap((needed) => resources.get(needed) ?? []);
+    const parent = kind.type
+      ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment, aliases })
+      : environment;
+    const dependsOn = [...entry.needs, ...entry.follows, ...entry.earlier].flatMap(
+      (needed) => resources.get(needed) ?? [],
+    );
     const site = { owner: id, parent, provider: providerOf(cluster), connection: connectionOf(definition, cluster) };
     resources.set(id, declare(manifest, verdict, { ...site, cluster, formerOwners, shared, dependsOn }));
   }

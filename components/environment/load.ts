@@ -53,12 +53,18 @@ export async function loadEnvironment(root: string, name: string): Promise<Defin
   const { settings, manifests, problems } = await checkDefinition(root, name);
   if (!settings || problems.some(isRefusal)) throw new InvalidInput(problems.filter(isRefusal));
 
-  const revision = digestOf([settings.clusters, manifests.map(({ manifest, cluster, placement }) => [manifest, cluster, placement])]);
+  const revision = digestOf([
+    settings.clusters,
+    manifests.map(({ manifest, cluster, placement }) => [manifest, cluster, placement]),
+  ]);
   return { root, name, settings, entries: order(manifests), warnings: problems, revision };
 }
 
 export function surroundingsOf({ entries, settings }: Definition, cluster: string): Surroundings {
-  return { all: entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])), config: settings.config };
+  return {
+    all: entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
+    config: settings.config,
+  };
 }
 
 /** A relative path stays relative, to the working directory, so that state holds no path of this machine. */

@@ -21,7 +21,11 @@ export function order(manifests: Checked[]): Entry[] {
   const providers = new Map<string, Checked>();
   for (const checked of manifests) {
     const { manifest, rendered, kind, cluster } = checked;
-    const provided = [...aliasesOf(manifest as KubeObject), ...rendered.map(refOf), ...(kind.provides?.(manifest, allOn.get(cluster)!) ?? [])];
+    const provided = [
+      ...aliasesOf(manifest as KubeObject),
+      ...rendered.map(refOf),
+      ...(kind.provides?.(manifest, allOn.get(cluster)!) ?? []),
+    ];
     for (const ref of provided) providers.set(idOf(cluster, ref), checked);
   }
 

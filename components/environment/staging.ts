@@ -11,11 +11,22 @@ export function addStages(assessed: Assessed[], definition: Definition, waits: b
     const soakMs = entry.placement?.soakMs ?? 0;
     const earlier = entry.earlier.map((id) => {
       const { cluster, manifest, needs } = byId.get(id)!;
-      return { cluster, connection: connectionOf(definition, cluster), manifest, all: needs.map((need) => byId.get(need)!.manifest) };
+      return {
+        cluster,
+        connection: connectionOf(definition, cluster),
+        manifest,
+        all: needs.map((need) => byId.get(need)!.manifest),
+      };
     });
     const soaks = soakMs > 0 ? `, and has been for ${soakMs / 1_000} s` : "";
     const summary = `wait until it is healthy on ${earlier.map(({ cluster }) => cluster).join(", ")}${soaks}`;
     const isDue = waits && !verdict.paused && pendingIn(verdict).length > 0;
-    verdict.phases.unshift([{ ...awaitStage.task({ earlier, soakMs }, isDue ? { impact: "safe", summary } : undefined), secret: true, extraMs: soakMs }]);
+    verdict.phases.unshift([
+      {
+        ...awaitStage.task({ earlier, soakMs }, isDue ? { impact: "safe", summary } : undefined),
+        secret: true,
+        extraMs: soakMs,
+      },
+    ]);
   }
 }

@@ -74,7 +74,11 @@ export function checkOptions(manifest: Manifest, own: Record<string, Option> = {
     const name = key.slice(PREFIX.length);
     const option = known.get(name);
     if (PLACEMENT_OPTIONS.includes(name)) {
-      return refusal(fieldOfOption(name), "Only an Environment places manifests.", "Make one component for each provider.");
+      return refusal(
+        fieldOfOption(name),
+        "Only an Environment places manifests.",
+        "Make one component for each provider.",
+      );
     }
     if (!option) {
       const nearest = PREFIX + closest(name, [...known.keys(), ...PLACEMENT_OPTIONS]);

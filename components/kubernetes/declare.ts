@@ -60,7 +60,10 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.owner, child), inputs, {
     ...opts,
     // The version is part of the type, and a new type would be applied and then deleted as the old one.
-    aliases: [...(opts.aliases ?? []), ...(child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : [])],
+    aliases: [
+      ...(opts.aliases ?? []),
+      ...(child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : []),
+    ],
     provider: site.provider,
     version: PROVIDER_VERSION,
     retainOnDelete: child.retain ?? false,
@@ -94,7 +97,10 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, opts
   const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(text) : text;
-  const aliases = [...(opts.aliases ?? []), ...formerNamesOf(step, manifest, owner).map((former) => ({ name: former }))];
+  const aliases = [
+    ...(opts.aliases ?? []),
+    ...formerNamesOf(step, manifest, owner).map((former) => ({ name: former })),
+  ];
   return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, { ...opts, aliases });
 }
 

@@ -57,7 +57,10 @@ export function clusterOf(live: KubeObject | undefined): string | undefined {
 }
 
 export function markCluster(object: KubeObject, cluster: string): KubeObject {
-  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [CLUSTER]: cluster } } };
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [CLUSTER]: cluster } },
+  };
 }
 
 export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own program, annotate it holdfast.dev/adopt.";

@@ -79,7 +79,16 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
         : part.restarts;
     const applied = live.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.apiVersion;
     const formerApiVersion = applied === object.apiVersion ? undefined : applied;
-    return { ...part, object, restarts, exists: true, applied: appliedDigestOf(live), unmet: gaps, previewAs, formerApiVersion };
+    return {
+      ...part,
+      object,
+      restarts,
+      exists: true,
+      applied: appliedDigestOf(live),
+      unmet: gaps,
+      previewAs,
+      formerApiVersion,
+    };
   }
   const phases = await Promise.all(assessment.phases.map((parts) => Promise.all(parts.map(complete))));
   // One object that is not ours explains the rest, and makes the kind's own findings beside the point.

@@ -16,7 +16,8 @@ const NAME = /^[\w.-]+$/;
 const REQUIREMENT = /^(!?)([\w./-]+)(?: ?(==?|!=) ?([\w.-]*)| (in|notin) ?\(([\w., -]+)\))?$/;
 const MOST_CHARACTERS = 2_000;
 
-export const CHOICE_FORM = 'cluster names such as "eu-1, eu-2", or a label selector such as "region=eu, tier in (gold)"';
+export const CHOICE_FORM =
+  'cluster names such as "eu-1, eu-2", or a label selector such as "region=eu, tier in (gold)"';
 
 /** Bare words alone are names. Beside another requirement, one asks that a label exists. */
 export function readChoice(text: string): Choice | undefined {
@@ -38,5 +39,7 @@ export function chosenBy(choice: Choice, clusters: Clusters): string[] {
   if ("names" in choice) return choice.names;
   const meets = (labels: Record<string, string>, { key, values, negated }: Requirement) =>
     negated !== (Object.hasOwn(labels, key) && (values?.includes(labels[key]!) ?? true));
-  return Object.keys(clusters).filter((name) => choice.requirements.every((each) => meets(clusters[name]!.labels ?? {}, each)));
+  return Object.keys(clusters).filter((name) =>
+    choice.requirements.every((each) => meets(clusters[name]!.labels ?? {}, each)),
+  );
 }

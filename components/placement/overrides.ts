@@ -28,5 +28,7 @@ function removalsIn(patch: JsonObject): JsonObject {
 /** As `kubectl patch` would: in Kubernetes' own kinds, lists such as `containers` merge by name. */
 export function patched(manifest: KubeObject, patch: JsonObject): KubeObject {
   const type = builtInKind(manifest)?.type;
-  return (type ? merged(strategicMerge<unknown>(type, manifest, patch), removalsIn(patch)) : merged(manifest, patch)) as KubeObject;
+  return (
+    type ? merged(strategicMerge<unknown>(type, manifest, patch), removalsIn(patch)) : merged(manifest, patch)
+  ) as KubeObject;
 }

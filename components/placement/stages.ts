@@ -17,14 +17,25 @@ export function stageBlocker(read: Healths, soakMs: number, now = Date.now): () 
     const healths = await read();
     const ailing = healths.filter(({ health }) => health.state !== "Healthy");
     const failed = ailing.find(({ health }) => health.state !== "Progressing");
-    if (failed) throw new HoldfastError(`The rollout stopped, since it is not healthy on ${failed.cluster}: ${failed.health.summary}`);
+    if (failed)
+      throw new HoldfastError(
+        `The rollout stopped, since it is not healthy on ${failed.cluster}: ${failed.health.summary}`,
+      );
     healthySince = ailing.length > 0 ? undefined : (healthySince ?? now());
-    if (healthySince === undefined) return `it is not healthy on ${ailing[0]!.cluster} yet: ${ailing[0]!.health.summary}`;
-    return now() - healthySince < soakMs ? `it soaks on ${healths.map(({ cluster }) => cluster).join(", ")} for ${soakMs / 1_000} s` : undefined;
+    if (healthySince === undefined)
+      return `it is not healthy on ${ailing[0]!.cluster} yet: ${ailing[0]!.health.summary}`;
+    return now() - healthySince < soakMs
+      ? `it soaks on ${healths.map(({ cluster }) => cluster).join(", ")} for ${soakMs / 1_000} s`
+      : undefined;
   };
 }
 
-const earlierSchema = z.object({ cluster: z.string(), connection: connectionSchema, manifest: z.custom<Manifest>(), all: z.array(z.custom<Manifest>()) });
+const earlierSchema = z.object({
+  cluster: z.string(),
+  connection: connectionSchema,
+  manifest: z.custom<Manifest>(),
+  all: z.array(z.custom<Manifest>()),
+});
 
 export const awaitStage = defineProcedure({
   name: "stage",
@@ -32,7 +43,9 @@ export const awaitStage = defineProcedure({
   async run({ earlier, soakMs }, step) {
     const readers = await Promise.all(
       earlier.map(async ({ cluster, connection, manifest, all }) => {
-        const kind = KINDS.find((each) => each.kind === manifest.kind && each.apiVersion === manifest.apiVersion) ?? (plainKind as (typeof KINDS)[number]);
+        const kind =
+          KINDS.find((each) => each.kind === manifest.kind && each.apiVersion === manifest.apiVersion) ??
+          (plainKind as (typeof KINDS)[number]);
         const [{ health }, api] = await Promise.all([kind.load(), connect(connection)]);
         return async () => ({ cluster, health: await health(manifest, api, { all, config: {} }) });
       }),

@@ -29,9 +29,16 @@ export function placedStatus(placement: readonly string[], entries: readonly Clu
   const clusters = uniq(placement)
     .toSorted()
     .map((name) => {
-      const entry = entries.findLast((each) => each.name === name) ?? { name, state: "Pending", message: "not applied yet" };
+      const entry = entries.findLast((each) => each.name === name) ?? {
+        name,
+        state: "Pending",
+        message: "not applied yet",
+      };
       const isDone = entry.state === "Succeeded" && entry.revision === entry.wanted;
-      return { ...entry, state: entry.state === "Failed" ? ("Failed" as const) : isDone ? ("Succeeded" as const) : ("Pending" as const) };
+      return {
+        ...entry,
+        state: entry.state === "Failed" ? ("Failed" as const) : isDone ? ("Succeeded" as const) : ("Pending" as const),
+      };
     });
   const within = (wanted: PlacedState) => clusters.filter((each) => each.state === wanted);
   const state = (["Failed", "Pending"] as const).find((each) => within(each).length > 0) ?? "Succeeded";

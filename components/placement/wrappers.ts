@@ -1,7 +1,14 @@
 /** Verrazzano's two kinds. Each is a plain object with a placement, and becomes one as it is read. */
 import { z } from "zod";
 import { PREFIX } from "../kubernetes/annotations.ts";
-import { annotationsSchema, explained, kubeShape, labelsSchema, metadataSchema, strictObject } from "../kubernetes/api/schema.ts";
+import {
+  annotationsSchema,
+  explained,
+  kubeShape,
+  labelsSchema,
+  metadataSchema,
+  strictObject,
+} from "../kubernetes/api/schema.ts";
 import type { JsonObject } from "../kubernetes/api/values.ts";
 import { type FieldPath, refusal, warning } from "../kubernetes/findings.ts";
 import type { Format, Manifest } from "../kubernetes/format.ts";
@@ -11,16 +18,31 @@ const API_VERSION = "clusters.verrazzano.io/v1alpha1";
 const PLACEMENT = `${PREFIX}placement`;
 
 interface Wrapper extends Manifest {
-  spec: { placement: { clusters: { name: string }[] }; template: JsonObject & { metadata?: Pick<Metadata, "labels" | "annotations"> } };
+  spec: {
+    placement: { clusters: { name: string }[] };
+    template: JsonObject & { metadata?: Pick<Metadata, "labels" | "annotations"> };
+  };
 }
 
 function wrapperOf(inner: "ConfigMap" | "Secret"): Format<Wrapper> {
   const kind = `MultiCluster${inner}`;
   const { apiVersion: _version, kind: _kind, ...fields } = kubeShape(`core.v1.${inner}`);
   const unused = z.unknown().optional();
-  const metadata = strictObject({ labels: labelsSchema.optional(), annotations: annotationsSchema.optional(), name: unused, namespace: unused });
-  const name = z.string().refine((text) => /^[\w.-]+$/.test(text), explained("This is not a cluster's name.", "Use one from holdfast:clusters."));
-  const clusters = z.array(strictObject({ name })).refine(({ length }) => length > 0, explained("It is placed nowhere.", "Name a cluster, or remove the manifest."));
+  const metadata = strictObject({
+    labels: labelsSchema.optional(),
+    annotations: annotationsSchema.optional(),
+    name: unused,
+    namespace: unused,
+  });
+  const name = z
+    .string()
+    .refine(
+      (text) => /^[\w.-]+$/.test(text),
+      explained("This is not a cluster's name.", "Use one from holdfast:clusters."),
+    );
+  const clusters = z
+    .array(strictObject({ name }))
+    .refine(({ length }) => length > 0, explained("It is placed nowhere.", "Name a cluster, or remove the manifest."));
   const spec = strictObject({
     placement: strictObject({ clusters }),
     template: strictObject({ ...fields, metadata: metadata.optional() }),
@@ -32,10 +54,25 @@ function wrapperOf(inner: "ConfigMap" | "Secret"): Format<Wrapper> {
     kind,
     sharesGroup: true,
     ignoredFinalizers: [`${kind.toLowerCase()}.verrazzano.io`],
-    schema: strictObject({ apiVersion: z.literal(API_VERSION), kind: z.literal(kind), metadata: metadataSchema({ namespaced: true }), spec }),
+    schema: strictObject({
+      apiVersion: z.literal(API_VERSION),
+      kind: z.literal(kind),
+      metadata: metadataSchema({ namespaced: true }),
+      spec,
+    }),
     check: ({ metadata: { annotations = {}, namespace } }) => [
-      ...(PLACEMENT in annotations ? [refusal(["metadata", "annotations", PLACEMENT], "spec.placement says that already.", "Remove this.")] : []),
-      ...(namespace === "kube-system" ? [warning(["metadata", "namespace"], "Verrazzano skipped these, and holdfast applies them.", "Check that it is meant.")] : []),
+      ...(PLACEMENT in annotations
+        ? [refusal(["metadata", "annotations", PLACEMENT], "spec.placement says that already.", "Remove this.")]
+        : []),
+      ...(namespace === "kube-system"
+        ? [
+            warning(
+              ["metadata", "namespace"],
+              "Verrazzano skipped these, and holdfast applies them.",
+              "Check that it is meant.",
+            ),
+          ]
+        : []),
     ],
     render: (wrapper) => [unwrapped(wrapper)],
   };
@@ -44,11 +81,24 @@ function wrapperOf(inner: "ConfigMap" | "Secret"): Format<Wrapper> {
 export const WRAPPERS: readonly Format[] = [wrapperOf("ConfigMap"), wrapperOf("Secret")];
 
 /** Of the wrapper's own labels and annotations, only holdfast's options carry over. */
-function unwrapped({ kind, metadata: { name, namespace, annotations: own = {} }, spec: { template, placement } }: Wrapper): KubeObject {
+function unwrapped({
+  kind,
+  metadata: { name, namespace, annotations: own = {} },
+  spec: { template, placement },
+}: Wrapper): KubeObject {
   const options = Object.fromEntries(Object.entries(own).filter(([key]) => key.startsWith(PREFIX)));
-  const annotations = { ...template.metadata?.annotations, ...options, [PLACEMENT]: placement.clusters.map((each) => each.name).join(", ") };
+  const annotations = {
+    ...template.metadata?.annotations,
+    ...options,
+    [PLACEMENT]: placement.clusters.map((each) => each.name).join(", "),
+  };
   const labels = { ...template.metadata?.labels, "verrazzano-managed": "true" };
-  return { apiVersion: "v1", kind: kind.replace("MultiCluster", ""), ...template, metadata: { name, namespace, labels, annotations } };
+  return {
+    apiVersion: "v1",
+    kind: kind.replace("MultiCluster", ""),
+    ...template,
+    metadata: { name, namespace, labels, annotations },
+  };
 }
 
 /** Where a field of the plain object stands in its wrapper. */

@@ -1,11 +1,13 @@
 /** What a node waits for, and the server's conditions. Pure. */
 import { condition, type Health } from "../kubernetes/kind.ts";
-import type { Blocker } from "../kubernetes/pods.ts";
+import type { Blocker, Pod } from "../kubernetes/pods.ts";
 import { isStale, rolloutBlockerOf } from "../kubernetes/statefulsets.ts";
 import type { Observed, SeenNode } from "./observe.ts";
 import type { LiveNode, Place } from "./place.ts";
 import { serverIn } from "./render/index.ts";
 import { compareMajor, formatVersion, versionOf } from "./version.ts";
+
+const FIRST_START_MS = 5 * 60_000;
 
 export interface Wait {
   state: Exclude<Health["state"], "Healthy">;
@@ -16,6 +18,12 @@ export function rolloutBlockerOfNode({ name, set, pod }: LiveNode): Blocker | un
   return set
     ? rolloutBlockerOf(set, pod ? [pod] : [])
     : { message: `StatefulSet ${name} does not exist`, hopeless: true };
+}
+
+/** A server that is told to skip its wizard gets time to start, though it may still stop at the licence agreement. */
+function isStartingUnattended({ spec, metadata }: Pod): boolean {
+  const skipsWizard = serverIn(spec)?.env?.some(({ value }) => value?.includes("-Dteamcity.startup.maintenance=false"));
+  return !!skipsWizard && Date.now() - Date.parse(metadata.creationTimestamp) < FIRST_START_MS;
 }
 
 /**
@@ -30,7 +38,7 @@ export function waitOf({ main, namespace }: Place, node: SeenNode, served: strin
   const isCurrent = !!set && !!pod && set.status?.observedGeneration === set.metadata.generation && !isStale(pod, set);
   const open = `open it with \`kubectl port-forward -n ${namespace} pod/${main}-0 ${serverIn(pod?.spec)?.ports?.[0]?.containerPort}\``;
   const [before, now] = [served, serverIn(pod?.spec)?.image].map((image) => versionOf(image ?? ""));
-  if (isCurrent && stance === "holding" && served === undefined) {
+  if (isCurrent && stance === "holding" && served === undefined && !isStartingUnattended(pod)) {
     return {
       state: "WaitingForSetup",
       message: `setup is pending: once ${main} has started, ${open} and finish the first-start wizard`,

@@ -7,7 +7,18 @@ import { type Impact, IMPACTS } from "../../components/kubernetes/kind.ts";
 const POLICIES = ["report", "approve", "safe", "all"] as const;
 
 function manifest(id: string, impact: Impact, more: Partial<ManifestPlan> = {}): ManifestPlan {
-  return { id, label: id, state: "changed", impact, changes: [], problems: [], notes: [], needs: [], earlier: [], ...more };
+  return {
+    id,
+    label: id,
+    state: "changed",
+    impact,
+    changes: [],
+    problems: [],
+    notes: [],
+    needs: [],
+    earlier: [],
+    ...more,
+  };
 }
 const planWith = (...manifests: ManifestPlan[]): Plan => ({
   environment: "e",
