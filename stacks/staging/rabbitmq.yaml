@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: staging
+  annotations:
+    holdfast.dev/placement: purpose=staging
 ---
 apiVersion: rabbitmq.com/v1beta1
 kind: RabbitmqCluster

@@ -98,7 +98,7 @@ test("each manifest reaches its clusters and no other, with its overrides", asyn
   expect(valuesOf(await read("c", "Secret", "token"))).toEqual({ token: "placed-Secret-4711" });
   expect(await read("a", "Secret", "token")).toBeUndefined();
   expect((await read<V1Deployment>("local", "Deployment", "web"))?.status?.readyReplicas).toBe(1);
-  expect((await project.holdfast("status")).stdout).toMatch(/Secret \S+token +Succeeded +- +Succeeded +-\n/);
+  expect((await project.holdfast("status")).stdout).toMatch(/Secret \S+token +Succeeded +- +Succeeded +-$/m);
   expect((await project.storedState()) + project.transcript).not.toContain("placed-Secret-4711");
 });
 
