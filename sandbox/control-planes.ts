@@ -37,7 +37,9 @@ export class ControlPlane {
     const port = randomInt(20_000, 30_000);
     const config = parse(await readFile(this.#state.kubeconfig, "utf8")) as Kubeconfig;
     config.clusters[0].cluster.server = `https://127.0.0.1:${port}`;
-    await writeFile(this.kubeconfig, stringify(config), { mode: 0o600 });
+    // The controllers have a copy, so that a test can spoil the other.
+    const own = `${this.kubeconfig}.controllers`;
+    for (const file of [this.kubeconfig, own]) await writeFile(file, stringify(config), { mode: 0o600 });
 
     const env = { PATH: pathWith(...(await install({})).path) };
     const inside = ["--target", String(pid), "--net", "setpriv", "--pdeathsig", "KILL"];
@@ -61,7 +63,7 @@ export class ControlPlane {
     });
     const controllers = "deployment-controller,replicaset-controller,statefulset-controller,namespace-controller";
     launch("kube-controller-manager", {
-      kubeconfig: this.kubeconfig,
+      kubeconfig: own,
       controllers,
       "leader-elect": false,
       "secure-port": 0,
