@@ -93,7 +93,7 @@ export async function openChannel(project: TestProject, { ordinal, url, socket }
   const address = new URL(url ?? (await credentialsOf(project)).connection_string!);
   if (ordinal !== undefined) address.hostname = `r-server-${ordinal}.r-nodes.${project.name}.svc`;
   // A Service's rules follow its endpoints a moment later.
-  const connection = await pRetry(() => connect(address.href, { timeout: 5_000, ...socket }), {
+  const connection = await pRetry(() => connect(address.href, { timeout: 5_000, noDelay: true, ...socket }), {
     retries: 4,
     shouldRetry: ({ error }) => (error as NodeJS.ErrnoException).code === "ECONNREFUSED",
   });
