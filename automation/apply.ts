@@ -30,8 +30,9 @@ export async function apply(
   const done = new Set<string>();
 
   async function run(wave: ManifestPlan[]): Promise<void> {
-    const going = new Set(wave.map(({ id }) => id));
-    const approved = wave.filter(({ impact }) => impact === "destructive").map(({ id }) => id);
+    // Earlier waves are registered again, so that state records what depends on them, unless that would retry a failure.
+    const going = new Set([...wave.map(({ id }) => id), ...(failures.length === 0 ? done : [])]);
+    const approved = plan.manifests.flatMap(({ id, impact }) => (going.has(id) && impact === "destructive" ? id : []));
     const leftOut = [...held, ...decision.apply.filter((id) => !going.has(id))];
     progress.working(name, "applying");
     const kept = (urn: string) => !!state.resources.get(urn)?.retainOnDelete;
