@@ -53,7 +53,7 @@ describe("a TeamCity of three nodes", () => {
       ...teamCity(FIRST, SPEC),
       metadata: { name: "tc", namespace: project.name },
     });
-    file = stdout.replace(/^.*\/(.*)\.yaml$/, "$1");
+    file = `${project.name}/teamcity-tc`;
 
     await project.kubectl("create", "configmap", "update-checkpoint-tc");
     expect(planOf(await project.pass("adopt", "--yes"), "TeamCity", "tc").said).toContain(
