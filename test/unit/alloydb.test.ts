@@ -1,4 +1,4 @@
-/** "Fault" numbers the known faults of Config Connector's controller. The others are in test/cluster/alloydb*. */
+/** "Fault" numbers the known faults of Config Connector's controller. The others are in test/long/alloydb*. */
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
