@@ -11,6 +11,9 @@ const LABEL_KEY = /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u;
 const LABEL_VALUE = /^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$/u;
 const MOST_LABELS = 64;
 
+/** Google returns midnight as `{}`, which the provider reads as no time, and then rejects as its own input. */
+export const MIDNIGHT = "Google's provider cannot read back a maintenance window that starts at midnight UTC.";
+
 export function* check(manifest: AlloyManifest): Generator<Finding> {
   if (deletesData(manifest) && manifest.metadata.annotations?.[`${CONNECTOR}deletion-policy`] === "abandon") {
     yield refusal(
@@ -69,10 +72,11 @@ function* checkCluster(manifest: ClusterManifest): Generator<Finding> {
     const fix = "Keep one of restoreBackupSource, restoreContinuousBackupSource and secondaryConfig.";
     yield refusal(["spec"], "A cluster takes its data from one source.", fix);
   }
-  if (spec.maintenanceUpdatePolicy?.maintenanceWindows?.[0]?.startTime.minutes) {
-    const field = ["spec", "maintenanceUpdatePolicy", "maintenanceWindows", 0, "startTime", "minutes"];
-    yield warning(field, "Google documents windows that start on the hour only.", "Remove it.");
-  }
+  const start = spec.maintenanceUpdatePolicy?.maintenanceWindows?.[0]?.startTime;
+  const startField = ["spec", "maintenanceUpdatePolicy", "maintenanceWindows", 0, "startTime"];
+  if (start?.minutes) {
+    yield warning([...startField, "minutes"], "Google documents windows that start on the hour only.", "Remove it.");
+  } else if (start?.hours === 0) yield refusal(startField, MIDNIGHT, "Set hours to 1 or 23.");
   if (isSecondary && deletesData(manifest) && spec.deletionPolicy !== "FORCE") {
     yield refusal(
       ["spec", "deletionPolicy"],

@@ -6,6 +6,7 @@ import type { JsonObject } from "../kubernetes/api/values.ts";
 import type { Difference } from "../kubernetes/compare.ts";
 import { type Finding, formatPath, refusal } from "../kubernetes/findings.ts";
 import type { Effect } from "../kubernetes/kind.ts";
+import { MIDNIGHT } from "./checks.ts";
 import { primaryOf } from "./family.ts";
 import { clusterIn, idIn, isSameName } from "./names.ts";
 import type { Applied } from "./notes.ts";
@@ -104,6 +105,10 @@ function* guardCluster(situation: Situation & { live: JsonObject }): Generator<F
   for (const field of ["restoreBackupSource", "restoreContinuousBackupSource"]) {
     if (applied && !isEqual(applied.body[field], body[field]))
       yield replacement(wanted, ["spec", field], applied.body[field], body[field]);
+  }
+  const start = get(live, "maintenanceUpdatePolicy.maintenanceWindows[0].startTime") as unknown;
+  if (!applied && isEqual(start, {}) && !get(body, "maintenanceUpdatePolicy.maintenanceWindows")) {
+    yield refusal(["spec", "maintenanceUpdatePolicy"], MIDNIGHT, "Give the manifest a window at another hour.");
   }
   yield* guardRole(situation);
   yield* guardVersion(wanted, ...both("databaseVersion"));

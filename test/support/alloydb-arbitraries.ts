@@ -15,7 +15,7 @@ export const clusterSpec = some({
   databaseVersion: one("POSTGRES_16"),
   initialUser: all({ password: all({ value: one("first-pass", "second-pass") }) }),
   maintenanceUpdatePolicy: some({
-    maintenanceWindows: fc.array(all({ day, startTime: some({ hours }) }), { maxLength: 1 }),
+    maintenanceWindows: fc.array(all({ day, startTime: all({ hours: one(1, 3, 23) }) }), { maxLength: 1 }),
   }),
   continuousBackupConfig: some({ enabled: flag, recoveryWindowDays: one(1, 14, 35) }),
   automatedBackupPolicy: fc

@@ -94,6 +94,10 @@ describe("offline", () => {
       [cluster("main", { maintenanceUpdatePolicy: { maintenanceWindows: [window, window] } })],
     ],
     ['metadata.annotations["holdfast.dev/delete-data"]', [cluster("main", {}, deleting("main")), primary()]],
+    [
+      "spec.maintenanceUpdatePolicy.maintenanceWindows[0].startTime",
+      [cluster("main", { maintenanceUpdatePolicy: { maintenanceWindows: [{ ...window, startTime: {} }] } })],
+    ],
     ["spec.deletionPolicy", withMain(secondary("east", "main", {}, deleting("east")))],
     ["spec.location", withMain(secondary("east", "main", { location: "europe-west1" }))],
     ["spec.secondaryConfig.primaryClusterNameRef", [cluster("main"), secondary("east", "main")]],
@@ -304,6 +308,11 @@ describe("against what Google has", () => {
     ["cannot go back from POSTGRES_16", {}, cluster("main", { databaseVersion: "POSTGRES_15" })],
     ["cannot move from", {}, cluster("main", { networkConfig: { networkRef: { external: "other" } } })],
     ['from "k" to unset would replace the cluster', { encryptionConfig: { kmsKeyName: "k" } }, cluster("main")],
+    [
+      "midnight",
+      { maintenanceUpdatePolicy: { maintenanceWindows: [{ day: "MONDAY", startTime: { hours: 0 } }] } },
+      cluster("main"),
+    ],
     ["Private Service Connect", { pscConfig: { pscEnabled: true } }, cluster("main")],
     ['from "READ_POOL" to "PRIMARY" would replace the instance', { instanceType: "READ_POOL" }, primary()],
     ["cannot send 0", {}, primary({ queryInsightsConfig: { queryPlansPerMinute: 0 } })],
