@@ -80,6 +80,8 @@ export function confirmUpgrade(project: TestProject): Promise<void> {
   return eventually(async () => {
     const log = await inNode(project, "main", "cat", "/storage/logs/teamcity-server.log");
     const token = [...log.matchAll(/^Authentication token: (\d+)/gm)].at(-1)?.[1];
+    // The pod of the former version may still be there, and answers 200 to anything.
+    expect(token).toBeDefined();
     expect((await askNode(project, "main", `/mnt/do/upgrade?token=${token}`, "POST")).status).toBe(200);
   });
 }
