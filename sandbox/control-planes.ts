@@ -61,7 +61,9 @@ export class ControlPlane {
       factor: 1,
       maxRetryTime: 180_000,
     });
-    const controllers = "deployment-controller,replicaset-controller,statefulset-controller,namespace-controller";
+    const controllers = ["deployment", "replicaset", "statefulset", "namespace", "garbage-collector"].map(
+      (name) => `${name}-controller`,
+    );
     launch("kube-controller-manager", {
       kubeconfig: own,
       controllers,

@@ -8,7 +8,7 @@ import { Cluster } from "../../components/kubernetes/cluster.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
-import { options, TestProject } from "../support/project.ts";
+import { eventually, options, TestProject } from "../support/project.ts";
 
 const planes = { a: new ControlPlane(), c: new ControlPlane() };
 type Name = keyof typeof planes | "local";
@@ -205,7 +205,7 @@ test("leaving a placement needs approval, and removes only what is in state", as
   expect((await project.pass("up")).code).toBe(2);
   expect(await versionOn("c")).toBe("2");
   await project.up("--yes");
-  expect(await versionOn("c")).toBeUndefined();
+  await eventually(async () => expect(await versionOn("c")).toBeUndefined(), 30);
   expect(await read("c", "ConfigMap", "theirs")).toBeDefined();
 });
 
