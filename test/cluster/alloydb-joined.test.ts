@@ -19,7 +19,7 @@ async function copy(stem: string, edit = (text: string) => text): Promise<void> 
 }
 const setPassword = (value: string) =>
   project.pulumi("config", "set", "--secret", "--path", "holdfast:secrets.teamcityDatabase", value);
-const variable = (name: string) => project.kubectl("exec", "ci-main-0", "--", "printenv", name);
+const variable = (name: string) => project.kubectl("exec", "ci-main-0", "--", "sh", "-c", `echo "$${name}"`);
 
 beforeAll(async () => {
   project = await TestProject.create("alloy-joined");

@@ -44,7 +44,11 @@ describe("a pass that is killed after each write", () => {
   test("R7: moves a changed default_pass in broker and Secret, which agree at every kill", async () => {
     await project.write("r", manifest("15Gi", "the-second-password"));
     const writes = await killAfterEachStep(project, { between: () => publish(project, "logins", ["in"]) });
-    expect(writes).toHaveLength(2);
+    expect(writes).toEqual([
+      "noted that the password is being set",
+      "set the password in the broker and the Secret",
+      "1 broker(s) ready on RabbitMQ 4.2.5",
+    ]);
     expect((await credentialsOf(project)).password).toBe("the-second-password");
     expect(await drain(project, "orders")).toEqual(["kept"]);
     expect(await project.uids("Pod")).toEqual(pods);
