@@ -51,7 +51,8 @@ export async function apply(
     }
   }
 
-  if (decision.apply.length === 0 && plan.hasOtherWork) await run([]);
+  // A pass that was killed after its last write has left nothing to do, but for its lock and its record.
+  if (decision.apply.length === 0 && (plan.hasOtherWork || state.interrupted)) await run([]);
   for (const wave of wavesOf(plan, decision.apply)) {
     if (failures.some(({ id }) => id === undefined)) break;
     stopDependents();

@@ -26,7 +26,8 @@ export async function previewEnvironment(
 
   const present = <Each extends { urn: string }>(each: Each) => ({ ...each, urn: renamed(each.urn, survey) });
   const steps = found.map(present);
-  const current = ({ resources, pendingCreates }: State): State => ({
+  const current = ({ resources, pendingCreates, interrupted }: State): State => ({
+    interrupted,
     resources: new Map([...resources.values()].map(present).map((each) => [each.urn, each])),
     pendingCreates: new Set([...pendingCreates].map((urn) => renamed(urn, survey))),
   });

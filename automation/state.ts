@@ -21,6 +21,8 @@ export interface State {
   resources: Map<string, StoredResource>;
   /** The URNs of creates that a kill interrupted. Their objects may exist. */
   pendingCreates: Set<string>;
+  /** A kill interrupted an update or a delete. Any later run of the engine drops that record. */
+  interrupted: boolean;
 }
 
 export function parseState(deployment: unknown): State {
@@ -28,6 +30,7 @@ export function parseState(deployment: unknown): State {
   return {
     resources: new Map(resources?.map((resource) => [resource.urn, resource])),
     pendingCreates: new Set(pending?.filter(({ type }) => type === "creating").map(({ resource }) => resource.urn)),
+    interrupted: !!pending?.some(({ type }) => type !== "creating"),
   };
 }
 

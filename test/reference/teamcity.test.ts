@@ -14,8 +14,12 @@ const edits: Record<string, Edit> = {
   "root-url-services"(objects) {
     const nodes = objects.filter(({ kind }) => kind === "StatefulSet");
     for (const { metadata } of nodes.length > 1 ? nodes : []) {
-      const { "teamcity.jetbrains.com/role": _role, ...selector } = metadata.labels ?? {};
-      const { "teamcity.jetbrains.com/node-name": _name, ...labels } = selector;
+      const { "teamcity.jetbrains.com/role": _role, ...ofNode } = metadata.labels ?? {};
+      const { "teamcity.jetbrains.com/node-name": _name, ...labels } = ofNode;
+      // The manifest's own labels can change, so the selector leaves them out.
+      const selector = Object.fromEntries(
+        Object.entries(ofNode).filter(([key]) => /\/(name|component|part-of|node-name)$/.test(key)),
+      );
       const defaults = {
         internalTrafficPolicy: "Cluster",
         ipFamilies: ["IPv4"],
