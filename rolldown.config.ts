@@ -10,6 +10,13 @@ const printable: Plugin = {
   },
 };
 
+/** A snapshot cannot hold sockets, and the offline commands need nothing that is loaded on demand but themselves. */
+const offlineOnly: Plugin = {
+  name: "offline-only",
+  resolveId: (id, _importer, { kind }) =>
+    kind === "dynamic-import" && id !== "./offline.ts" ? { id, external: true } : null,
+};
+
 /** It goes into a ConfigMap for every schedule, and from there into Pulumi's state. */
 const runner = (file: string, external: string[]): RolldownOptions => ({
   input: "components/backup/runner/main.ts",
@@ -42,6 +49,12 @@ export default defineConfig([
     // The generated API classes are most of the library, and do nothing when they are loaded.
     treeshake: { moduleSideEffects: (id) => !id.includes("/client-node/dist/gen/") },
     output: { file: "dist/client.js", codeSplitting: false, minify: true, keepNames: true },
+  },
+  {
+    input: "automation/cli/snapshot.ts",
+    platform: "node",
+    plugins: [offlineOnly],
+    output: { file: "dist/snapshot.cjs", format: "cjs", codeSplitting: false },
   },
   runner("dist/backup-runner-google.js", []),
   // It is written last, so `bin/with-node` takes its age for that of the whole build.

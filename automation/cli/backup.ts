@@ -7,7 +7,7 @@ import { labelOfId } from "../events.ts";
 import type { Progress } from "../progress.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./main.ts";
+import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson } from "./output.ts";
 import { createProgress } from "./progress.ts";
 

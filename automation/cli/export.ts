@@ -7,7 +7,7 @@ import { connect, type Connection } from "../../components/kubernetes/connection
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { exportFrom, exportManifests } from "../export.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./main.ts";
+import type { Flags } from "./program.ts";
 import { toYamlDocument } from "./offline.ts";
 import { EXIT, plain } from "./output.ts";
 

@@ -6,7 +6,7 @@ import { type Checked, checkManifests } from "../../components/environment/check
 import { formatProblem } from "../../components/environment/problems.ts";
 import { isRefusal } from "../../components/kubernetes/findings.ts";
 import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
-import type { Flags } from "./main.ts";
+import type { Flags } from "./program.ts";
 import { count, EXIT, plain, printJson } from "./output.ts";
 import { checkSeparately } from "./paths.ts";
 

@@ -6,7 +6,7 @@ import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pas
 import { hasWork } from "../plan.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./main.ts";
+import type { Flags } from "./program.ts";
 import { count, EXIT, paint, plain, printJson } from "./output.ts";
 import { planText } from "./plan-text.ts";
 import { createProgress } from "./progress.ts";

@@ -2,7 +2,7 @@ import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { openProject } from "../project.ts";
 import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../status.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./main.ts";
+import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";
 
 interface Shown extends EnvironmentStatus {

@@ -6,16 +6,14 @@
  * new AlloyDBInstance("primary", { spec: { clusterRef: { external: cluster.name }, instanceType: "PRIMARY" } });
  */
 import type * as pulumi from "@pulumi/pulumi";
-import { type ManifestArgs, ManifestComponent } from "../environment/standalone.ts";
+import { type ArgsWithSpec, ManifestComponent } from "../environment/standalone.ts";
 import { clusterKind, instanceKind, userKind } from "./index.ts";
 import type * as schema from "./schema/index.ts";
 import { resolve } from "./wanted.ts";
 
-type Args<Spec> = ManifestArgs<Spec> & Required<Pick<ManifestArgs<Spec>, "spec">>;
-
-export type AlloyDBClusterArgs = Args<schema.ClusterSpecInput>;
-export type AlloyDBInstanceArgs = Args<schema.InstanceSpecInput>;
-export type AlloyDBUserArgs = Args<schema.UserSpecInput>;
+export type AlloyDBClusterArgs = ArgsWithSpec<schema.ClusterSpecInput>;
+export type AlloyDBInstanceArgs = ArgsWithSpec<schema.InstanceSpecInput>;
+export type AlloyDBUserArgs = ArgsWithSpec<schema.UserSpecInput>;
 
 abstract class AlloyComponent<M extends schema.AlloyManifest> extends ManifestComponent<M> {
   /** Its full name in Google. */

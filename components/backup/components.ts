@@ -1,15 +1,13 @@
 /** The schedules as components, for use in any Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
-import { type ManifestArgs, ManifestComponent } from "../environment/standalone.ts";
+import { type ArgsWithSpec, ManifestComponent } from "../environment/standalone.ts";
 import { backupScheduleKind, cronAnythingKind, elCarroScheduleKind } from "./index.ts";
 import type * as elCarro from "./kinds/el-carro.ts";
 import type { BackupScheduleSpecInput, OwnManifest } from "./kinds/own.ts";
 
-type Args<Spec> = ManifestArgs<Spec> & Required<Pick<ManifestArgs<Spec>, "spec">>;
-
-export type BackupScheduleArgs = Args<BackupScheduleSpecInput>;
-export type ElCarroBackupScheduleArgs = Args<elCarro.ElCarroScheduleSpecInput>;
-export type CronAnythingArgs = Args<elCarro.CronAnythingSpecInput>;
+export type BackupScheduleArgs = ArgsWithSpec<BackupScheduleSpecInput>;
+export type ElCarroBackupScheduleArgs = ArgsWithSpec<elCarro.ElCarroScheduleSpecInput>;
+export type CronAnythingArgs = ArgsWithSpec<elCarro.CronAnythingSpecInput>;
 
 /**
  * Backups that run without holdfast. What it backs up is read from the cluster, so make it depend on that.

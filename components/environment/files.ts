@@ -1,7 +1,7 @@
 /** Finding and reading files. Whatever cannot be read is a problem, because a missing manifest means a deletion. */
 import { isUtf8 } from "node:buffer";
-import { createReadStream } from "node:fs";
-import { lstat, readdir, stat } from "node:fs/promises";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { formatCount, LIMITS, MAX_FILE_BYTES } from "./limits.ts";
@@ -20,7 +20,7 @@ export async function findFiles(paths: readonly string[]): Promise<{ files: stri
   async function visit(path: string, named: boolean): Promise<void> {
     if (files.length > LIMITS.files) return;
     try {
-      const stats = await stat(path, { bigint: true });
+      const stats = statSync(path, { bigint: true });
       if (!stats.isDirectory() && !named && !MANIFEST_NAME.test(path)) return;
       const identity = `${stats.dev}:${stats.ino}`;
       if (seen.has(identity)) return;
@@ -49,8 +49,7 @@ export async function findFiles(paths: readonly string[]): Promise<{ files: stri
 export async function readText(file: string): Promise<string | Problem> {
   let bytes: Buffer;
   try {
-    // Reading stops one byte past the limit, whatever size the file claims to have.
-    bytes = Buffer.concat(await createReadStream(file, { end: MAX_FILE_BYTES }).toArray());
+    bytes = readUpToLimit(file);
   } catch (error) {
     return unreadable(file, error);
   }
@@ -62,6 +61,23 @@ export async function readText(file: string): Promise<string | Problem> {
     return fileProblem(file, message, "Save it as UTF-8.");
   }
   return new TextDecoder().decode(bytes);
+}
+
+/** Stops just past the limit, whatever size the file claims to have. Waiting for a thread would cost more than reading. */
+function readUpToLimit(file: string): Buffer {
+  const descriptor = openSync(file, "r");
+  try {
+    const chunks: Buffer[] = [];
+    for (let total = 0; total <= MAX_FILE_BYTES; total += chunks.at(-1)!.length) {
+      const chunk = Buffer.allocUnsafe(16_384);
+      const length = readSync(descriptor, chunk);
+      if (length === 0) break;
+      chunks.push(chunk.subarray(0, length));
+    }
+    return Buffer.concat(chunks);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 async function unreadable(path: string, error: unknown): Promise<Problem> {

@@ -26,6 +26,9 @@ export interface ManifestArgs<Spec> {
   spec?: DeepInput<Spec>;
 }
 
+/** For a kind whose `spec` has required fields. */
+export type ArgsWithSpec<Spec> = ManifestArgs<Spec> & Required<Pick<ManifestArgs<Spec>, "spec">>;
+
 interface Settings extends Connection {
   namespace?: string;
   cluster?: string;

@@ -49,11 +49,14 @@ const DROPS_ZERO = new Set([
   "volumeMounts.readOnly",
 ]);
 
+function isIn(fields: Set<string>, field: string, parent: string): boolean {
+  return fields.has(field) || fields.has(`${parent}.${field}`);
+}
+
 function isDropped(value: unknown, field: string, parent: string): boolean {
-  const isIn = (fields: Set<string>) => fields.has(field) || fields.has(`${parent}.${field}`);
   if (value === undefined || value === null) return true;
-  if (value === "") return !isIn(KEEPS_EMPTY);
-  if (value === false || value === 0) return isIn(DROPS_ZERO);
+  if (value === "") return !isIn(KEEPS_EMPTY, field, parent);
+  if (value === false || value === 0) return isIn(DROPS_ZERO, field, parent);
   if (Array.isArray(value)) return value.length === 0;
   return MAPS.has(field) && Object.keys(value).length === 0;
 }
@@ -63,7 +66,8 @@ function prune(value: unknown, field: string): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (MAPS.has(field)) return { ...value };
   const kept: Record<string, unknown> = {};
-  for (const [key, item] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
+    const item = (value as Record<string, unknown>)[key];
     if (!isDropped(item, key, field)) kept[key] = prune(item, key);
   }
   return kept;
