@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin, type RolldownOptions } from "rolldown";
 
 /** The API server reads an apply as YAML, which allows no control character even in a string. */
@@ -15,6 +16,13 @@ const offlineOnly: Plugin = {
   name: "offline-only",
   resolveId: (id, _importer, { kind }) =>
     kind === "dynamic-import" && id !== "./offline.ts" ? { id, external: true } : null,
+};
+
+const stylesheet: Plugin = {
+  name: "stylesheet",
+  generateBundle() {
+    this.emitFile({ type: "asset", fileName: "dashboard.css", source: readFileSync("automation/dashboard/style.css") });
+  },
 };
 
 /** It goes into a ConfigMap for every schedule, and from there into Pulumi's state. */
@@ -35,10 +43,11 @@ export default defineConfig([
       step: "components/step.ts",
       lean: "components/lean.ts",
       cli: "automation/cli/main.ts",
+      worker: "automation/service/worker.ts",
     },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.
-    external: [/^@pulumi\//, "#client", "rolldown", "google-auth-library"],
+    external: [/^@pulumi\//, "#client", "rolldown", "google-auth-library", "pg", "pino", "prom-client"],
     output: { dir: "dist", cleanDir: true, chunkFileNames: "parts/[name]-[hash].js", keepNames: true },
   },
   {
@@ -49,6 +58,12 @@ export default defineConfig([
     // The generated API classes are most of the library, and do nothing when they are loaded.
     treeshake: { moduleSideEffects: (id) => !id.includes("/client-node/dist/gen/") },
     output: { file: "dist/client.js", codeSplitting: false, minify: true, keepNames: true },
+  },
+  {
+    input: "automation/dashboard/main.tsx",
+    platform: "browser",
+    plugins: [stylesheet],
+    output: { file: "dist/dashboard.js", minify: true },
   },
   {
     input: "automation/cli/snapshot.ts",

@@ -90,7 +90,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
   }
 }
 
-function impactOfEdit(kind: string, fields: FieldChange[]): Impact | undefined {
+export function impactOfEdit(kind: string, fields: Omit<FieldChange, "drift">[]): Impact | undefined {
   const at = (path: string) => fields.find((field) => field.path === path);
   const type = kind === "Service" ? at("spec.type") : undefined;
   const losesAddress = type?.from === "LoadBalancer" || (type?.from === "NodePort" && type.to !== "LoadBalancer");
@@ -116,7 +116,7 @@ function valueAt(inputs: unknown, path: string): unknown {
   return masked(value);
 }
 
-function masked(value: unknown): unknown {
+export function masked(value: unknown): unknown {
   if (isWrappedSecret(value)) return MASK;
   if (Array.isArray(value)) return value.map(masked);
   return isPlainObject(value)

@@ -2,15 +2,20 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { type EngineEvent, LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
+import { type EngineEvent, LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
+import { once } from "es-toolkit/function";
+import { isEqual } from "es-toolkit/predicate";
 import { execa } from "execa";
 import type { Report } from "../components/environment/report.ts";
 import { type Directions, DIRECTIONS_VARIABLE } from "../components/kubernetes/directions.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
-import { patternsOf } from "../components/kubernetes/names.ts";
+import { clusterOfId, patternsOf } from "../components/kubernetes/names.ts";
+import { locateStack } from "./backend/locate.ts";
+import type { StoredStack } from "./backend/stack.ts";
 import { type Failure, failuresOf } from "./events.ts";
-import { clearDeadLock } from "./locks.ts";
+import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts";
 import type { Progress } from "./progress.ts";
+import { openProject, type Project } from "./project.ts";
 import { parseState, type State } from "./state.ts";
 import { type Survey, withFormerIds } from "./survey.ts";
 
@@ -18,7 +23,23 @@ export interface EngineOptions {
   progress: Progress;
   /** Asks the engine to finish its running steps and stop. */
   signal?: AbortSignal;
+  /** Engines on other hosts whose locks may be removed. */
+  fenced?: Fenced[];
 }
+
+/** The part of an environment that a run is limited to. */
+export interface Scope {
+  ids: string[];
+  /** Every cluster that the environment uses. */
+  clusters: string[];
+}
+
+const findPulumi = once(() =>
+  PulumiCommand.get().catch((error: Error) => {
+    const fix = "Install it from https://www.pulumi.com/docs/install/.";
+    throw new HoldfastError(`The Pulumi CLI cannot be run (${error.message.split("\n")[0]}). ${fix}`);
+  }),
+);
 
 export interface Run {
   events: EngineEvent[];
@@ -32,10 +53,16 @@ export class Engine {
   readonly #stack: Stack;
   readonly #folder: string;
   readonly #options: EngineOptions;
-  /** Applies to every run from when it is set. */
+  readonly project: Project;
+  /** The stack's files, where they can be read without starting Pulumi. */
+  readonly stored: StoredStack | undefined;
+  /** These apply to every run from when they are set. */
+  scope?: Scope;
   survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
 
-  private constructor(stack: Stack, folder: string, options: EngineOptions) {
+  private constructor(stack: Stack, folder: string, options: EngineOptions, project: Project, stored?: StoredStack) {
+    this.project = project;
+    this.stored = stored;
     this.#stack = stack;
     this.#folder = folder;
     this.#options = options;
@@ -43,19 +70,27 @@ export class Engine {
 
   /** Creates the stack if it is new. */
   static async open(root: string, stackName: string, options: EngineOptions): Promise<Engine> {
-    const pulumiCommand = await PulumiCommand.get().catch((error: Error) => {
-      const fix = "Install it from https://www.pulumi.com/docs/install/.";
-      throw new HoldfastError(`The Pulumi CLI cannot be run (${error.message.split("\n")[0]}). ${fix}`);
-    });
+    const [pulumiCommand, project] = await Promise.all([findPulumi(), openProject(root)]);
+    // Whatever keeps us from the backend, Pulumi either gets past or explains better.
+    const stored = await locateStack(project, stackName).catch(() => undefined);
+    const exists = await stored?.version().catch(() => undefined);
     // The provider leaves a copy of the kubeconfig in the temporary folder, so each pass has one that is removed.
     const folder = await mkdtemp(join(tmpdir(), "holdfast-"));
     const envVars = { TMPDIR: folder, [DIRECTIONS_VARIABLE]: join(folder, "directions.json") };
     try {
-      const where = { workDir: resolve(root), stackName };
-      const stack = await LocalWorkspace.createOrSelectStack(where, { pulumiCommand, envVars });
+      const workspace = await LocalWorkspace.create({ workDir: resolve(root), pulumiCommand, envVars });
+      // Every command names its stack, so selecting it only shows whether it exists.
+      if (exists) workspace.selectStack = async () => {};
+      const stack = await Stack.createOrSelect(stackName, workspace);
       // After a run the SDK starts three more processes to fetch these, which a pass has no use for.
       Object.assign(stack, { outputs: async () => ({}), info: async () => undefined });
-      return new Engine(stack, folder, options);
+      return new Engine(
+        stack,
+        folder,
+        options,
+        project,
+        exists || (await stored?.version().catch(() => undefined)) ? stored : undefined,
+      );
     } catch (error) {
       await rm(folder, { recursive: true, force: true });
       throw explained(error);
@@ -66,12 +101,35 @@ export class Engine {
     await rm(this.#folder, { recursive: true, force: true });
   }
 
-  async projectName(): Promise<string> {
-    return (await this.#stack.workspace.projectSettings()).name;
+  /** Throws `Locked` if an update is under way. Where locks cannot be seen, the engine finds out when it writes. */
+  async requireUnlocked(): Promise<void> {
+    await this.#clearDead((await this.stored?.locks()) ?? []);
+  }
+
+  /** `cancel` removes every lock and stops nobody, so it is used only when every holder is dead. */
+  async #clearDead(holders: Holder[]): Promise<boolean> {
+    if (holders.length === 0) return false;
+    const alive = holders.find((holder) => !isDead(holder, this.#options.fenced));
+    if (alive) throw new Locked(alive, this.#stack.name);
+    // An update that has just ended is dead too, and another may have started since.
+    const now = await this.stored?.locks();
+    if (
+      now &&
+      !isEqual(
+        now.map(({ pid }) => pid),
+        holders.map(({ pid }) => pid),
+      )
+    )
+      return (await this.#clearDead(now), true);
+    await this.#stack.cancel();
+    const [{ pid, host }] = holders as [Holder];
+    this.#options.progress.note(`Removed the lock of an update that was killed (pid ${pid} on ${host}).`);
+    return true;
   }
 
   /** Decrypting costs a second with a passphrase, so it is done only when asked for. */
   async state({ decrypted = false } = {}): Promise<State> {
+    if (this.stored && !decrypted) return parseState(await this.stored.deployment());
     const exported = await this.#stackCommand("export", ...(decrypted ? ["--show-secrets"] : []));
     return parseState((JSON.parse(exported) as { deployment?: unknown }).deployment);
   }
@@ -125,20 +183,20 @@ export class Engine {
     start: (options: RunOptions) => Promise<unknown>,
     onEvent?: (event: EngineEvent) => void,
   ): Promise<Run> {
-    const { signal, progress } = this.#options;
+    const { signal } = this.#options;
     if (signal?.aborted) throw new HoldfastError("Stopped.");
     const away = [...this.survey.away.keys()];
     const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
-    await writeFile(join(this.#folder, "directions.json"), JSON.stringify({ ...directions, away, approved }));
+    await writeFile(
+      join(this.#folder, "directions.json"),
+      JSON.stringify({ ...directions, away, approved, only: this.scope?.ids }),
+    );
     const events: EngineEvent[] = [];
     try {
       await start({
         refresh: true,
         color: "never",
-        exclude: [
-          ...held!.flatMap(patternsOf),
-          ...away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]),
-        ],
+        ...selectionOf(this.scope, held!, away),
         // Otherwise the refresh would use the context and the kubeconfig that state has.
         runProgram: this.survey.reconnects || undefined,
         // The SDK never removes its listener, so each run gets a signal of its own.
@@ -151,16 +209,28 @@ export class Engine {
       return { events, failures: [] };
     } catch (error) {
       if (signal?.aborted) throw new HoldfastError("Stopped. The next pass carries on from here.");
-      if (await clearDeadLock(this.#stack, String(error), progress)) return this.#run(directions, start, onEvent);
+      if (await this.#clearDead(holdersOf(String(error)))) return this.#run(directions, start, onEvent);
       const failures = failuresOf(events);
       return { events, failures: failures.length > 0 ? failures : [{ message: explained(error).message }] };
     }
   }
 }
 
+/** The engine takes targets or exclusions, but not both. */
+function selectionOf(scope: Scope | undefined, held: string[], away: string[]): Pick<RunOptions, "target" | "exclude"> {
+  const providerOf = (cluster: string) => `**$pulumi:providers:kubernetes::${cluster}`;
+  if (!scope)
+    return { exclude: [...held.flatMap(patternsOf), ...away.flatMap((name) => [`**::${name}/**`, providerOf(name)])] };
+  const ids = scope.ids.filter((id) => !held.includes(id) && !away.includes(clusterOfId(id)));
+  return {
+    target: [...ids.flatMap(patternsOf), ...scope.clusters.filter((name) => !away.includes(name)).map(providerOf)],
+  };
+}
+
 interface RunOptions {
   refresh: true;
   color: "never";
+  target?: string[];
   exclude?: string[];
   runProgram?: boolean;
   signal?: AbortSignal;

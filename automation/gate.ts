@@ -14,14 +14,16 @@ export interface Decision {
   blocked: boolean;
 }
 
-export function allows(policy: Policy, impact: Impact, approved: boolean): boolean {
-  if (policy === "report") return false;
-  return approved || policy === "all" || (policy === "safe" && impact !== "destructive");
+function allows(policy: Policy, impact: Impact, approved: boolean, inWindow: boolean): boolean {
+  if (policy === "report" || approved) return policy !== "report";
+  if (policy === "approve" || (impact !== "safe" && !inWindow)) return false;
+  return policy === "all" || impact !== "destructive";
 }
 
 /** A manifest is applied whole or not at all, since its steps depend on each other. */
-export function gate(plan: Plan, policy: Policy, approved: boolean): Decision {
-  const blocked = plan.hasOtherWork && !allows(policy, worstOf(plan.others.map(({ impact }) => impact)), approved);
+export function gate(plan: Plan, policy: Policy, approved: boolean, inWindow = true): Decision {
+  const blocked =
+    plan.hasOtherWork && !allows(policy, worstOf(plan.others.map(({ impact }) => impact)), approved, inWindow);
   const apply: string[] = [];
   const waiting: string[] = [];
   const unmade = new Set<string>();
@@ -30,7 +32,7 @@ export function gate(plan: Plan, policy: Policy, approved: boolean): Decision {
     const ready =
       !blocked &&
       !manifest.earlier.some((id) => behind.has(id)) &&
-      allows(policy, manifest.impact, approved) &&
+      allows(policy, manifest.impact, approved, inWindow) &&
       !manifest.needs.some((id) => unmade.has(id));
     (ready ? apply : waiting).push(manifest.id);
     if (ready) behind.delete(manifest.id);
@@ -55,6 +57,7 @@ export function stagedBehind(plan: Plan, decision: Decision): Record<string, str
 }
 
 /** The ids that the engine must neither change nor delete. */
-export function heldBy(plan: Plan, { apply }: Decision): string[] {
-  return plan.manifests.filter(({ id, state }) => state !== "unchanged" && !apply.includes(id)).map(({ id }) => id);
+export function heldBy(plan: Plan, { apply }: Pick<Decision, "apply">): string[] {
+  const applied = new Set(apply);
+  return plan.manifests.filter(({ id, state }) => state !== "unchanged" && !applied.has(id)).map(({ id }) => id);
 }

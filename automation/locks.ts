@@ -1,44 +1,67 @@
-import { hostname } from "node:os";
-import type { Stack } from "@pulumi/pulumi/automation/index.js";
+/** Who holds a stack's lock, and whether that process is provably gone. */
+import { readFileSync } from "node:fs";
+import { hostname, uptime } from "node:os";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
-import type { Progress } from "./progress.ts";
 
 export interface Holder {
   user: string;
   host: string;
   pid: number;
+  /** When it took the lock, in milliseconds. */
+  since: number;
+}
+
+/** An engine that a replica started, and that had to be stopped before its Lease could pass to another. */
+export type Fenced = Pick<Holder, "host" | "pid">;
+
+export class Locked extends HoldfastError {
+  constructor({ user, host, pid }: Holder, stack: string) {
+    super(
+      `The stack is locked by ${user}@${host} (pid ${pid}). Wait for that update to end; ` +
+        `if you are sure that it is gone, run \`pulumi cancel --stack ${stack}\`.`,
+    );
+  }
 }
 
 /** Who holds the stack, if `message` is a self-managed backend's refusal. */
 export function holdersOf(message: string): Holder[] {
   if (!message.includes("the stack is currently locked")) return [];
-  const found = message.matchAll(/created by (.*)@(\S+) \(pid (\d+)\)/g);
-  return [...found].map(([, user = "", host = "", pid]) => ({ user, host, pid: Number(pid) }));
+  const found = message.matchAll(/created by (.*)@(\S+) \(pid (\d+)\) at (\S+)/g);
+  return [...found].map(([, user = "", host = "", pid, at = ""]) => ({
+    user,
+    host,
+    pid: Number(pid),
+    since: Date.parse(at),
+  }));
 }
 
-/** Only a process on this machine can be proved dead. */
-export function isDead({ host, pid }: Holder): boolean {
-  if (host !== hostname()) return false;
+export function isDead(holder: Holder, fenced: Fenced[] = []): boolean {
+  if (holder.host !== hostname()) return fenced.some(({ host, pid }) => host === holder.host && pid === holder.pid);
+  return !isRunning(holder.pid) || isSuccessor(holder);
+}
+
+export function isRunning(pid: number): boolean {
   try {
     process.kill(pid, 0);
-    return false;
+    return statusOf(pid)?.state !== "Z";
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
   }
 }
 
-/** `cancel` removes every lock and stops nobody, so it is used only when every holder is dead. */
-export async function clearDeadLock(stack: Stack, message: string, progress: Progress): Promise<boolean> {
-  const holders = holdersOf(message);
-  if (holders.length === 0) return false;
-  const alive = holders.find((holder) => !isDead(holder));
-  if (alive) {
-    throw new HoldfastError(
-      `The stack is locked by ${alive.user}@${alive.host} (pid ${alive.pid}). Wait for that update to end; ` +
-        `if you are sure that it is gone, run \`pulumi cancel --stack ${stack.name}\`.`,
-    );
+/** A restarted container has the same name, and hands out the same ids again. */
+function isSuccessor({ pid, since }: Holder): boolean {
+  const status = statusOf(pid);
+  return !!status && !status.name.includes("pulumi") && status.started > since + 2_000;
+}
+
+/** On Linux only. See proc_pid_stat(5), whose clock ticks are hundredths of a second. */
+function statusOf(pid: number): { name: string; state?: string; started: number } | undefined {
+  try {
+    const [, name = "", rest = ""] = /\((.*)\) (.*)/s.exec(readFileSync(`/proc/${pid}/stat`, "utf8"))!;
+    const fields = rest.split(" ");
+    return { name, state: fields[0], started: Date.now() - uptime() * 1_000 + Number(fields[19]) * 10 };
+  } catch {
+    return undefined;
   }
-  await stack.cancel();
-  progress.note(`Removed the lock of an update that was killed (pid ${holders[0]!.pid}).`);
-  return true;
 }

@@ -6,9 +6,11 @@ import { Engine, type EngineOptions } from "./engine.ts";
 import type { Failure } from "./events.ts";
 import { type Decision, gate, heldBy, stagedBehind } from "./gate.ts";
 import { waitForHealth } from "./health.ts";
+import { type HeldPlan, heldPlanOf } from "./held.ts";
 import type { Plan } from "./plan.ts";
 import { previewEnvironment } from "./preview.ts";
 import { findUnreachable, usedClusters } from "./survey.ts";
+import { closedUntil } from "./windows.ts";
 
 export interface PassOptions extends EngineOptions {
   /** Take over what exists, and leave every other change to a later pass. */
@@ -16,7 +18,9 @@ export interface PassOptions extends EngineOptions {
   /** Gets the plan before anything is applied. */
   onPlan?(plan: Plan): void;
   /** Asked when the policy holds changes that a person may release. */
-  approve?(): Promise<boolean>;
+  approve?(held?: HeldPlan): Promise<boolean>;
+  /** Leaves out every other manifest, unread. */
+  only?: string[];
 }
 
 export interface Outcome {
@@ -26,6 +30,10 @@ export interface Outcome {
   /** The ids of the manifests that were handed to the engine, and of those that wait. */
   applied: string[];
   waiting: string[];
+  /** What waits, as one plan. */
+  held?: HeldPlan;
+  /** When the next maintenance window opens, if that will release some of it. */
+  opensAt?: string;
   /** By id, the manifests that a rollout has not reached, and why. */
   stopped: Record<string, string>;
   failures: Failure[];
@@ -42,25 +50,37 @@ export async function planEnvironment(root: string, name: string, options: Engin
 
 export async function runPass(root: string, name: string, options: PassOptions): Promise<Outcome> {
   const definition = await loadEnvironment(root, name);
+  const outcome = await converge(definition, options);
+  // After a failure, what depends on the failed manifest was never made, so waiting for it would be in vain.
+  if (outcome.failures.length > 0 || Object.keys(outcome.stopped).some((id) => !outcome.waiting.includes(id)))
+    return outcome;
+
+  const held = new Set(heldBy(outcome.plan, { apply: outcome.applied }));
+  const health = await waitForHealth(
+    definition,
+    definition.entries.filter(({ id }) => !held.has(id)),
+    options,
+  );
+  const isSick = Object.values(health).some(({ state }) => state === "Unhealthy" || state === "Progressing");
+  return { ...outcome, health, result: isSick ? "failed" : outcome.result };
+}
+
+/** A pass up to its last write. It does not look at health. */
+export async function converge(definition: Definition, options: PassOptions): Promise<Outcome> {
   const unreachable = await reach(definition, options);
-  await using engine = await Engine.open(root, name, options);
+  await using engine = await Engine.open(definition.root, definition.name, options);
+  if (definition.settings.policy !== "report") await engine.requireUnlocked();
+  engine.scope = options.only && { ids: options.only, clusters: usedClusters(definition) };
   const { plan, state } = await preview(engine, definition, unreachable, options);
   options.onPlan?.(plan);
 
-  const decision = await decide(plan, definition, options);
+  const { decision, opensAt } = await decide(plan, definition, options);
   const { failures, stopped } = await apply(engine, definition, { plan, state }, decision, options);
-  const isStopped = Object.keys(stopped).length > 0;
-
-  const held = new Set(heldBy(plan, decision));
-  const settled = definition.entries.filter(({ id }) => !held.has(id));
-  // After a failure, what depends on the failed manifest was never made, so waiting for it would be in vain.
-  const health = failures.length > 0 || isStopped ? {} : await waitForHealth(definition, settled, options);
 
   const failed =
     failures.length > 0 ||
-    isStopped ||
-    plan.manifests.some((manifest) => manifest.state === "refused") ||
-    Object.values(health).some((each) => each.state === "Unhealthy" || each.state === "Progressing");
+    Object.keys(stopped).length > 0 ||
+    plan.manifests.some((manifest) => manifest.state === "refused");
   const result = failed ? "failed" : decision.waiting.length > 0 || decision.blocked ? "held" : "converged";
   const applied = decision.apply.filter((id) => !(id in stopped));
   return {
@@ -68,9 +88,11 @@ export async function runPass(root: string, name: string, options: PassOptions):
     plan,
     applied,
     waiting: decision.waiting,
+    held: heldPlanOf(plan, decision, definition),
+    opensAt,
     stopped: { ...stagedBehind(plan, decision), ...stopped },
     failures,
-    health,
+    health: {},
   };
 }
 
@@ -92,9 +114,16 @@ async function preview(
   }
 }
 
-async function decide(plan: Plan, { settings }: Definition, { adopt, approve }: PassOptions): Promise<Decision> {
+async function decide(
+  plan: Plan,
+  definition: Definition,
+  { adopt, approve }: PassOptions,
+): Promise<{ decision: Decision; opensAt?: string }> {
+  const { settings } = definition;
   const policy = adopt && settings.policy !== "report" ? "approve" : settings.policy;
-  const [unaided, aided] = [gate(plan, policy, false), gate(plan, policy, true)];
-  const couldHelp = aided.apply.length > unaided.apply.length || aided.blocked !== unaided.blocked;
-  return couldHelp && (await approve?.()) ? aided : unaided;
+  const closed = closedUntil(settings.windows, new Date());
+  const [unaided, aided] = [gate(plan, policy, false, !closed), gate(plan, policy, true)];
+  const helps = ({ apply, blocked }: Decision) => apply.length > unaided.apply.length || blocked !== unaided.blocked;
+  if (helps(aided) && (await approve?.(heldPlanOf(plan, unaided, definition)))) return { decision: aided };
+  return { decision: unaided, opensAt: helps(gate(plan, policy, false)) ? closed?.toISOString() : undefined };
 }

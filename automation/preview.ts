@@ -20,7 +20,7 @@ export async function previewEnvironment(
   unreachable: Map<string, string>,
 ): Promise<{ plan: Plan; state: State }> {
   const stored = await engine.state();
-  const survey = await surveyOf(definition, await engine.projectName(), stored, unreachable);
+  const survey = await surveyOf(definition, engine.project.name, stored, unreachable);
   engine.survey = survey;
   const { steps: found, report, rejections } = await preview(engine, definition, adopt);
 

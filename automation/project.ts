@@ -1,6 +1,6 @@
 import { access } from "node:fs/promises";
 import { join } from "node:path";
-import { InvalidInput } from "../components/environment/load.ts";
+import { InvalidInput } from "../components/environment/problems.ts";
 import { nearest } from "../components/environment/nearest.ts";
 import { listEnvironments, STACKS } from "../components/environment/settings.ts";
 import { parseYamlFile } from "../components/environment/yaml.ts";
@@ -9,6 +9,8 @@ import { HoldfastError } from "../components/kubernetes/findings.ts";
 export interface Project {
   root: string;
   name: string;
+  /** The backend that Pulumi.yaml names, if it does. */
+  backend?: string;
   environments: string[];
 }
 
@@ -19,11 +21,12 @@ export async function openProject(root: string): Promise<Project> {
   });
   const { documents, problems } = await parseYamlFile(file, { dialect: "1.2" });
   if (problems.length > 0) throw new InvalidInput(problems);
-  const { name, stackConfigDir } = (documents[0]?.value ?? {}) as Record<string, unknown>;
+  const { name, stackConfigDir, backend } = (documents[0]?.value ?? {}) as Record<string, unknown>;
   if (typeof name !== "string" || String(stackConfigDir).replace(/^\.\/|\/$/g, "") !== STACKS) {
     throw new HoldfastError(`${file} is not a holdfast project. It needs a name, and "stackConfigDir: ${STACKS}".`);
   }
-  return { root, name, environments: await listEnvironments(root) };
+  const { url } = (backend ?? {}) as { url?: string };
+  return { root, name, backend: url, environments: await listEnvironments(root) };
 }
 
 export function requireEnvironment({ environments }: Project, name: string): void {

@@ -41,6 +41,10 @@ export function isWrappedSecret(value: unknown): value is { plaintext?: string }
   return typeof value === "object" && value !== null && SIGNATURE in value;
 }
 
+export function holdsSecret(value: unknown): boolean {
+  return JSON.stringify(value).includes(SIGNATURE);
+}
+
 export function unwrap(value: unknown): unknown {
   return isWrappedSecret(value) ? JSON.parse(value.plaintext ?? "null") : value;
 }

@@ -3,6 +3,7 @@
 import { constants } from "node:os";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { down, exec, isRunning, up } from "../sandbox/index.ts";
+import { installPackages } from "./support/packages.ts";
 
 const name = process.env.HOLDFAST_SANDBOX || "test";
 const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -21,6 +22,7 @@ async function main(): Promise<number> {
     });
   }
 
+  await installPackages();
   await up({ name, onProgress: (message) => console.error(message) });
   testing = true;
   return exec("vitest", ["run", ...process.argv.slice(2)], { name, inside: true }).finally(cleanUp);

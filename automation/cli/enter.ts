@@ -5,19 +5,27 @@ import { openProject, type Project, requireEnvironment } from "../project.ts";
 
 const SANDBOX_CONTEXT = "sandbox";
 
-/** Opens the project. An environment that lives wholly in the sandbox gets its variables, as `sandbox exec` would give. */
-export async function enterEnvironment(root: string, name: string): Promise<Project> {
+export function enterEnvironment(root: string, name: string): Promise<Project> {
+  return enterEnvironments(root, [name]);
+}
+
+/**
+ * Opens the project. If the environments, or all when none is named, live wholly in the sandbox, the process gets its
+ * variables, as `sandbox exec` would give them.
+ */
+export async function enterEnvironments(root: string, chosen: string[]): Promise<Project> {
   const project = await openProject(root);
-  requireEnvironment(project, name);
-  const { settings } = await readSettings(settingsFileOf(root, name));
-  const clusters = Object.values(settings?.clusters ?? {});
+  for (const name of chosen) requireEnvironment(project, name);
+  const names = chosen.length > 0 ? chosen : project.environments;
+  const all = await Promise.all(names.map((name) => readSettings(settingsFileOf(root, name))));
+  const clusters = all.flatMap(({ settings }) => Object.values(settings?.clusters ?? {}));
   const sandboxed =
     clusters.length > 0 && clusters.every(({ context, kubeconfig }) => context === SANDBOX_CONTEXT && !kubeconfig);
   if (!sandboxed || hasContext(SANDBOX_CONTEXT)) return project;
 
   const sandbox = await import("../../sandbox/index.ts");
   if (!(await sandbox.isRunning())) {
-    throw new HoldfastError(`${name} runs in the sandbox, which is down. Start it with \`holdfast sandbox up\`.`);
+    throw new HoldfastError(`${names[0]} runs in the sandbox, which is down. Start it with \`holdfast sandbox up\`.`);
   }
   Object.assign(process.env, await sandbox.environment());
   return project;

@@ -7,7 +7,8 @@ import { formatProblem } from "../../components/environment/problems.ts";
 import { isRefusal } from "../../components/kubernetes/findings.ts";
 import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
 import type { Flags } from "./program.ts";
-import { count, EXIT, plain, printJson } from "./output.ts";
+import { count } from "../words.ts";
+import { EXIT, plain, printJson } from "./output.ts";
 import { checkSeparately } from "./paths.ts";
 
 export async function validate(paths: string[], { root, json }: Flags): Promise<number> {

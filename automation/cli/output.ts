@@ -20,10 +20,6 @@ export function indent(text: string, spaces: number): string {
   return text.replaceAll(/^(?=.)/gm, " ".repeat(spaces));
 }
 
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
 export function printJson(value: unknown): void {
   console.log(JSON.stringify(value, undefined, 2));
 }

@@ -7,7 +7,8 @@ import { hasWork } from "../plan.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
-import { count, EXIT, paint, plain, printJson } from "./output.ts";
+import { count } from "../words.ts";
+import { EXIT, paint, plain, printJson } from "./output.ts";
 import { planText } from "./plan-text.ts";
 import { createProgress } from "./progress.ts";
 
@@ -88,13 +89,15 @@ function stopSignal(): AbortSignal {
 
 function outcomeText(
   name: string,
-  { result, plan: planned, applied, waiting, stopped, failures, health }: Outcome,
+  { result, plan: planned, applied, waiting, stopped, failures, health, opensAt }: Outcome,
   asked: boolean,
 ): string {
   const line = (sign: string, id: string | undefined, text: string) =>
     `${sign} ${plain(id ? `${labelOfId(id)}: ${text}` : text)}`;
   const [good, bad] = [paint("green", "✓"), paint("red", "✗")];
-  const why = asked ? "waits for approval; add --yes to give it" : "is not applied, since the policy is `report`";
+  const why = asked
+    ? `waits for approval${opensAt ? `, or for the maintenance window at ${opensAt}` : ""}; add --yes to give it`
+    : "is not applied, since the policy is `report`";
   const lines = [
     ...Object.entries(health).flatMap(([id, { state, summary }]) => {
       if (state.startsWith("WaitingFor")) return line(paint("yellow", "!"), id, summary);

@@ -5,6 +5,7 @@ import { formatPath, isRefusal } from "../../components/kubernetes/findings.ts";
 import type { Impact } from "../../components/kubernetes/kind.ts";
 import type { Change, FieldChange } from "../changes.ts";
 import { hasWork, type ManifestPlan, type Plan } from "../plan.ts";
+import { changedLines } from "../words.ts";
 import { indent, paint, plain, type Style } from "./output.ts";
 
 const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
@@ -80,17 +81,10 @@ function changeText({ action, subject, impact, drift, fields, restarts }: Change
 
 function fieldText({ path, from, to, drift }: FieldChange): string {
   const remark = drift ? ` ${paint("magenta", "(drift)")}` : "";
-  const isFile = [from, to].some((value) => typeof value === "string" && value.includes("\n"));
-  if (!isFile) return `${plain(path)}: ${valueText(from)} → ${valueText(to)}${remark}`;
-  // Config files are padded to their longest key, so one new key would otherwise change every line.
-  const [old = [], wanted = []] = [from, to].map((text) =>
-    plain(String(text ?? ""))
-      .replaceAll(/ +=/g, " =")
-      .split("\n")
-      .filter(Boolean),
-  );
-  const removed = old.filter((line) => !wanted.includes(line)).map((line) => paint("red", `  - ${clipped(line)}`));
-  const added = wanted.filter((line) => !old.includes(line)).map((line) => paint("green", `  + ${clipped(line)}`));
+  const lines = changedLines(from, to);
+  if (!lines) return `${plain(path)}: ${valueText(from)} → ${valueText(to)}${remark}`;
+  const removed = lines.removed.map((line) => paint("red", `  - ${clipped(plain(line))}`));
+  const added = lines.added.map((line) => paint("green", `  + ${clipped(plain(line))}`));
   const reordered = removed.length + added.length === 0 ? ["  the same lines, in another order or spacing"] : [];
   return [`${plain(path)}:${remark}`, ...removed, ...added, ...reordered].join("\n");
 }

@@ -1,7 +1,8 @@
 /** The command line. Each action loads what it needs when it runs, so that `validate` never pays for Pulumi. */
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { addSandboxCommands } from "./sandbox.ts";
+import { duration, whole } from "./values.ts";
 
 export const program = new Command("holdfast")
   .description(manifest.description)
@@ -59,6 +60,48 @@ command("up <env>", "plan, apply what the policy allows, and wait for health", [
 command("status [env]", "show each manifest's state and conditions", ["status", "status prod --json"])
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./status.ts")).status));
+
+const PORT = 7420;
+
+command("serve [envs...]", "keep environments converged, with an API and a dashboard", [
+  "serve",
+  "serve prod --host 0.0.0.0 --tokens tokens.yaml",
+  "serve --git https://git.example.com/platform.git --branch main",
+])
+  .option("--host <address>", "the address to listen on", "127.0.0.1")
+  .addOption(whole("--port <number>", "the port; 0 takes a free one", PORT, [0, 65_535]))
+  .option("--tokens <file>", "a YAML list of name, role and token; on loopback, one is made if this is left out")
+  .option("--data <dir>", "where the service keeps its own files (default: .holdfast/service in the project)")
+  .addOption(whole("--workers <number>", "how many passes run at once", 2, [1, 64]))
+  .addOption(duration("--interval <duration>", "the time between full checks", "10m"))
+  .addOption(duration("--deadline <duration>", "the limit for one pass", "2h"))
+  .addOption(duration("--grace <duration>", "how long a pass that is stopped may finish its steps", "60s"))
+  .addOption(whole("--keep-updates <number>", "how many updates the backend's history keeps", 50, [1, 1_000_000]))
+  .option("--git <url>", "take the project from this repository")
+  .option("--branch <name>", "its branch", "main")
+  .option("--path <dir>", "the project's folder in it", ".")
+  .addOption(duration("--poll <duration>", "the time between fetches", "60s"))
+  .option("--lease-namespace <name>", "share environments with other replicas, through Leases in this namespace")
+  .option("--lease-context <name>", "the kubeconfig context of that namespace's cluster")
+  .addOption(duration("--lease-duration <duration>", "how long a silent replica keeps its environments", "30s"))
+  .action(action(async () => (await import("./serve.ts")).serve));
+
+function order(usage: string, description: string, examples: string[]): Command {
+  const url = new Option("--url <address>", "the service's address; its token is in $HOLDFAST_TOKEN");
+  return command(usage, description, examples)
+    .addOption(url.env("HOLDFAST_URL").default(`http://127.0.0.1:${PORT}`))
+    .option(...JSON_FLAG);
+}
+
+order("approve <env> <plan>", "have the service apply the plan that it holds", ["approve prod 3f9a1c07be42"]).action(
+  action(async () => (await import("./orders.ts")).approve),
+);
+
+order("pause <env>", "have the service leave an environment alone", ['pause prod --reason "incident 212"'])
+  .option("--reason <text>", "shown to everyone who looks")
+  .action(action(async () => (await import("./orders.ts")).pause));
+
+order("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./orders.ts")).resume));
 
 command("adopt <env>", "take over what an operator runs, or what a lost state held", ["adopt prod", "adopt prod --yes"])
   .option("-y, --yes", "do not ask first")

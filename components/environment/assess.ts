@@ -31,12 +31,16 @@ export interface AssessOptions {
   adopting?: boolean;
   /** Ids to leave out. */
   skip?: string[];
+  /** The only ids to look at. */
+  only?: string[];
   /** Clusters to leave out. */
   away?: string[];
 }
 
 export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
   const { project, config = definition.settings.config, adopting = false, skip = [], away = [] } = options;
+  const only = options.only && new Set(options.only);
+  const isTargeted = ({ id }: Entry) => !only || only.has(id);
   const secrets = JSON.parse(config["holdfast:secrets"] ?? "{}") as Record<string, string>;
   const filled = new Map(
     definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]),
@@ -70,7 +74,9 @@ export async function assessEnvironment(definition: Definition, options: AssessO
   await refuseTwins(new Map(contexts.flatMap(([name, context]) => (context ? [[name, context.cluster]] : []))));
   await Promise.all(
     contexts.map(async ([name, context]) => {
-      const objects = definition.entries.flatMap((entry) => (entry.cluster === name ? entry.rendered : []));
+      const objects = definition.entries.flatMap((entry) =>
+        entry.cluster === name && isTargeted(entry) ? entry.rendered : [],
+      );
       const former = context
         ? await formerNamesOf(name, objects, ownerFor(project, definition.name, ""), context.live)
         : [];
@@ -90,7 +96,9 @@ export async function assessEnvironment(definition: Definition, options: AssessO
       return { ...known, verdict: { paused: false, adopting, findings, phases: [] } };
     }
   }
-  const wanted = [...filled].filter(([entry]) => !skip.includes(entry.id) && !away.includes(entry.cluster));
+  const wanted = [...filled].filter(
+    ([entry]) => isTargeted(entry) && !skip.includes(entry.id) && !away.includes(entry.cluster),
+  );
   return holdDependents(refuseRivals(await Promise.all(wanted.map(([entry, manifest]) => assess(entry, manifest)))));
 }
 

@@ -32,6 +32,7 @@ export class Environment extends pulumi.ComponentResource {
         config: pulumi.runtime.allConfig(),
         adopting: directions?.adopt,
         skip: directions?.held,
+        only: directions?.only,
         away: directions?.away,
       });
       addStages(assessed, definition, !directions || pulumi.runtime.isDryRun());

@@ -2,13 +2,13 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { uniqBy } from "es-toolkit/array";
 import { digestOf } from "../kubernetes/compare.ts";
 import type { Connection } from "../kubernetes/connection.ts";
-import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
+import { isRefusal } from "../kubernetes/findings.ts";
 import type { Surroundings } from "../kubernetes/kind.ts";
 import type { KubeObject } from "../kubernetes/objects.ts";
 import { guardSecretNames } from "../plain/from-config.ts";
 import { checkManifests } from "./check.ts";
 import { type Entry, order } from "./order.ts";
-import { formatProblem, type Problem, problemAt } from "./problems.ts";
+import { InvalidInput, type Problem, problemAt } from "./problems.ts";
 import { readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
 
 /** An environment as its files describe it. */
@@ -19,17 +19,8 @@ export interface Definition {
   settings: Settings;
   entries: Entry[];
   warnings: Problem[];
-  /** Changes whenever a manifest or a cluster's settings do. */
+  /** Changes whenever a manifest or a setting does. */
   revision: string;
-}
-
-export class InvalidInput extends HoldfastError {
-  readonly problems: Problem[];
-
-  constructor(problems: Problem[]) {
-    super(problems.map(formatProblem).join("\n"));
-    this.problems = problems;
-  }
 }
 
 export async function loadSettings(root: string, name: string): Promise<Settings> {
@@ -54,7 +45,7 @@ export async function loadEnvironment(root: string, name: string): Promise<Defin
   if (!settings || problems.some(isRefusal)) throw new InvalidInput(problems.filter(isRefusal));
 
   const revision = digestOf([
-    settings.clusters,
+    settings.digest,
     manifests.map(({ manifest, cluster, placement }) => [manifest, cluster, placement]),
   ]);
   return { root, name, settings, entries: order(manifests), warnings: problems, revision };

@@ -1,4 +1,4 @@
-import { type FieldPath, type Finding, formatPath, refusal } from "../kubernetes/findings.ts";
+import { type FieldPath, type Finding, formatPath, HoldfastError, refusal } from "../kubernetes/findings.ts";
 import type { Format, Manifest } from "../kubernetes/format.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 
@@ -28,6 +28,15 @@ export interface Problem extends Finding, Partial<Position> {
   file: string;
   /** The manifest, such as `Service shop/orders`, if it could be identified. */
   subject?: string;
+}
+
+export class InvalidInput extends HoldfastError {
+  readonly problems: Problem[];
+
+  constructor(problems: Problem[]) {
+    super(problems.map(formatProblem).join("\n"));
+    this.problems = problems;
+  }
 }
 
 export function problemAt({ manifest, source }: Loaded, finding: Finding): Problem {

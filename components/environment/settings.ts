@@ -3,9 +3,11 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/api/schema.ts";
+import { digestOf } from "../kubernetes/compare.ts";
 import { refusal } from "../kubernetes/findings.ts";
 import { checkValue } from "./issues.ts";
 import { nearest } from "./nearest.ts";
+import { policySchema } from "./policy.ts";
 import { fileProblem, type Problem, problemIn } from "./problems.ts";
 import { parseYamlFile } from "./yaml.ts";
 
@@ -36,15 +38,18 @@ const shape = {
     (clusters) => LOCAL in clusters,
     explained(`No cluster is named ${LOCAL}.`, `Add "${LOCAL}: {context: …}".`),
   ),
-  "holdfast:policy": strictObject({
-    apply: z.enum(["report", "approve", "safe", "all"]).default("safe"),
-  }).prefault({}),
+  "holdfast:policy": policySchema,
   "holdfast:secrets": mapOf(encrypted).default({}),
 };
 
-const stackFileSchema = z.object({ config: z.looseObject(shape) }).transform(({ config }) => ({
+export const stackFileSchema = z.object({ config: z.looseObject(shape) }).transform(({ config }) => ({
   clusters: config["holdfast:clusters"],
   policy: config["holdfast:policy"].apply,
+  windows: config["holdfast:policy"].windows,
+  follow: config["holdfast:policy"].follow,
+  ignoreManagers: config["holdfast:policy"].ignoreManagers,
+  /** Changes with any setting, encrypted ones and those of other packages too. */
+  digest: digestOf(config),
   secretNames: Object.keys(config["holdfast:secrets"]),
   /** The settings of other packages that are plain text. */
   config: Object.fromEntries(

@@ -20,8 +20,12 @@ export const TEXT: Option = { accepts: (value) => value !== "", expected: () => 
 const DURATION = /^([1-9]\d{0,5})([smh])$/;
 const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000 };
 
+export function isDuration(text: string): boolean {
+  return DURATION.test(text);
+}
+
 export const TIME: Option = {
-  accepts: (value) => DURATION.test(value),
+  accepts: isDuration,
   expected: () => 'a duration such as "90s", "20m" or "2h"',
 };
 

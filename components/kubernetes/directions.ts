@@ -10,6 +10,8 @@ const directionsSchema = z.object({
   revision: z.string().optional(),
   /** Manifests that the pass has excluded from the engine's run. */
   held: z.array(z.string()).default([]),
+  /** The only manifests that the engine's run targets, if it is not for all. */
+  only: z.array(z.string()).optional(),
   /** Clusters that it has excluded whole. */
   away: z.array(z.string()).default([]),
   /** Manifests whose destructive steps were agreed to. */

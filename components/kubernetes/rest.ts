@@ -14,6 +14,10 @@ interface ApiResource {
   kind: string;
   namespaced: boolean;
 }
+interface Listing<Body> {
+  metadata: { resourceVersion: string };
+  items: Live<Body>[];
+}
 interface Request {
   query?: Record<string, string | undefined>;
   body?: unknown;
@@ -58,9 +62,15 @@ export abstract class RestApi {
     const labelSelector = Object.entries(labels)
       .map((pair) => pair.join("="))
       .join(",");
-    const list = await this.#at<{ items: Live<Body>[] }>("GET", collection, { query: { labelSelector } }).catch(absent);
+    return (await this.listing<Body>(collection, labelSelector).catch(absent))?.items ?? [];
+  }
+
+  /** A list, with the version that a watch goes on from. */
+  async listing<Body = unknown>(collection: Collection, labelSelector?: string): Promise<Listing<Body>> {
+    const { apiVersion, kind } = collection;
+    const { metadata, items } = await this.#at<Listing<Body>>("GET", collection, { query: { labelSelector } });
     // The items of a list of a built-in kind do not repeat it.
-    return (list?.items ?? []).map((item) => ({ ...item, apiVersion: collection.apiVersion, kind: collection.kind }));
+    return { metadata, items: items.map((item) => ({ ...item, apiVersion, kind })) };
   }
 
   /** A server-side apply, exactly as Pulumi's provider sends it. */
@@ -103,11 +113,15 @@ export abstract class RestApi {
   });
 
   async #at<T>(method: Method, target: Collection & { name?: string }, request?: Request): Promise<T> {
+    return this.#send(method, await this.pathOf(target), request);
+  }
+
+  protected async pathOf(target: Collection & { name?: string }): Promise<string> {
     const resource = await this.resourceOf(target);
     if (!resource) throw new ApiError(404, `The cluster does not serve ${target.kind} in ${target.apiVersion}.`);
     const scope = resource.namespaced && target.namespace ? ["namespaces", target.namespace] : [];
     const segments = [...scope, resource.name, ...(target.name ? [target.name] : [])].map(encodeURIComponent);
-    return this.#send(method, [prefixOf(target.apiVersion), ...segments].join("/"), request);
+    return [prefixOf(target.apiVersion), ...segments].join("/");
   }
 
   async #send<T>(method: Method, path: string, request: Request = {}): Promise<T> {

@@ -29,6 +29,7 @@ const API_VERSIONS: Partial<Record<string, string>> = {
   PodDisruptionBudget: "policy/v1",
   CronJob: "batch/v1",
   Job: "batch/v1",
+  Role: "rbac.authorization.k8s.io/v1",
 };
 
 export class TestProject {
@@ -51,16 +52,36 @@ export class TestProject {
       await mkdtemp(join(tmpdir(), "holdfast-test-")),
       `${purpose}-${randomBytes(2).toString("hex")}`,
     );
-    const { root, name } = project;
-    await mkdir(join(root, "stacks", name), { recursive: true });
+    const { root } = project;
+    await mkdir(join(root, "stacks"));
     await mkdir(join(root, "node_modules"));
     await symlink(CHECKOUT, join(root, "node_modules/holdfast"));
     await symlink(join(CHECKOUT, "node_modules/@pulumi"), join(root, "node_modules/@pulumi"));
     for (const file of ["Pulumi.yaml", "stacks/index.ts"]) await cp(join(CHECKOUT, file), join(root, file));
     await writeFile(join(root, "package.json"), JSON.stringify({ type: "module" }));
-    await project.configure({ "holdfast:clusters": { local: { context: "sandbox" } } });
-    await project.write("namespace", { apiVersion: "v1", kind: "Namespace", metadata: { name } });
-    return project;
+    return project.#begin();
+  }
+
+  /** Another environment of the same project. It goes when this one does. */
+  sibling(purpose: string): Promise<TestProject> {
+    const other = new TestProject(this.root, `${purpose}-${randomBytes(2).toString("hex")}`);
+    this.cleanUps.push(() => other.#empty());
+    return other.#begin();
+  }
+
+  /** The same environment in a second checkout. */
+  async copy(): Promise<TestProject> {
+    const other = new TestProject(await mkdtemp(join(tmpdir(), "holdfast-test-")), this.name);
+    await cp(this.root, other.root, { recursive: true, filter: (path) => !path.endsWith(".holdfast") });
+    this.cleanUps.push(() => rm(other.root, { recursive: true }));
+    return other;
+  }
+
+  async #begin(): Promise<TestProject> {
+    await mkdir(join(this.root, "stacks", this.name));
+    await this.configure({ "holdfast:clusters": { local: { context: "sandbox" } } });
+    await this.write("namespace", { apiVersion: "v1", kind: "Namespace", metadata: { name: this.name } });
+    return this;
   }
 
   /** Lays `config` over the stack's settings. */
@@ -181,11 +202,15 @@ export class TestProject {
 
   /** Frees the machine at once: the pods are not waited for. */
   async dispose(): Promise<void> {
-    for (const cleanUp of this.cleanUps) await cleanUp();
+    for (const cleanUp of this.cleanUps.toReversed()) await cleanUp();
+    await this.#empty();
+    await rm(this.root, { recursive: true });
+  }
+
+  async #empty(): Promise<void> {
     await this.kubectl("delete", "statefulsets,deployments,cronjobs", "--all", "--cascade=orphan");
     await this.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false");
     await this.kubectl("delete", "namespace", this.name, "--wait=false", "--ignore-not-found");
-    await rm(this.root, { recursive: true });
   }
 }
 

@@ -85,13 +85,13 @@ test("a failed step is reported by its own last word, without the script", () =>
 
 test("a lock's holder is dead only if it was on this machine and is gone", () => {
   const line = (host: string, pid: number) =>
-    `  file:///s/locks/1.json: created by ann@${host} (pid ${pid}) at 2026-01-01T00:00:00Z`;
+    `  file:///s/locks/1.json: created by ann@${host} (pid ${pid}) at ${new Date().toISOString()}`;
   const neverAPid = 2 ** 22 + 1;
   const lines = [line(hostname(), neverAPid), line(hostname(), process.pid), line("elsewhere", neverAPid)];
-  expect(holdersOf(["error: the stack is currently locked by 3 lock(s).", ...lines].join("\n")).map(isDead)).toEqual([
-    true,
-    false,
-    false,
-  ]);
+  expect(
+    holdersOf(["error: the stack is currently locked by 3 lock(s).", ...lines].join("\n")).map((holder) =>
+      isDead(holder),
+    ),
+  ).toEqual([true, false, false]);
   expect(holdersOf(lines[0]!)).toEqual([]);
 });

@@ -1,0 +1,9 @@
+/** Where a self-managed backend keeps its files. Keys are as Pulumi spells them. */
+export interface Bucket {
+  /** The names of the files directly in a folder. */
+  list(folder: string): Promise<string[]>;
+  read(key: string): Promise<Buffer | undefined>;
+  /** Changes with every write. */
+  version(key: string): Promise<string | undefined>;
+  remove(keys: string[]): Promise<void>;
+}

@@ -1,0 +1,41 @@
+import { escapeIdentifier, Pool } from "pg";
+import type { Bucket } from "./bucket.ts";
+
+const TIMEOUT_MS = 10_000;
+
+/** Pulumi's table has a row for each file, with its bytes in base64. */
+export function postgresBucket(address: string): Bucket {
+  const url = new URL(address);
+  const name = url.searchParams.get("table") || "pulumi_state";
+  const table = name.toLowerCase().split(".").map(escapeIdentifier).join(".");
+  url.searchParams.delete("table");
+  // The same meaning and default for `sslmode` as Pulumi's own driver has.
+  url.searchParams.set("uselibpqcompat", "true");
+  url.searchParams.set("sslmode", url.searchParams.get("sslmode") ?? process.env.PGSSLMODE ?? "require");
+  const pool = new Pool({
+    connectionString: url.href,
+    max: 2,
+    allowExitOnIdle: true,
+    idleTimeoutMillis: 0,
+    connectionTimeoutMillis: TIMEOUT_MS,
+    query_timeout: TIMEOUT_MS,
+  });
+  // An idle connection that broke is dropped, and the next query makes another.
+  pool.on("error", () => {});
+  const values = async (text: string, argument: unknown) =>
+    (await pool.query<{ value: string }>(text, [argument])).rows.map(({ value }) => value);
+
+  return {
+    async list(folder) {
+      const pattern = `${folder.replaceAll(/[\\%_]/g, "\\$&")}/%`;
+      const keys = await values(`SELECT key AS value FROM ${table} WHERE key LIKE $1`, pattern);
+      return keys.map((key) => key.slice(folder.length + 1));
+    },
+    async read(key) {
+      const [data] = await values(`SELECT data->>'data' AS value FROM ${table} WHERE key = $1`, key);
+      return data === undefined ? undefined : Buffer.from(data, "base64");
+    },
+    version: async (key) => (await values(`SELECT updated_at::text AS value FROM ${table} WHERE key = $1`, key))[0],
+    remove: async (keys) => void (await values(`DELETE FROM ${table} WHERE key = ANY($1)`, keys)),
+  };
+}

@@ -1,0 +1,38 @@
+import type PQueue from "p-queue";
+import type { Logger } from "pino";
+import type { Metrics } from "./metrics.ts";
+import type { Pool } from "./pool.ts";
+import type { Source } from "./source.ts";
+import type { Records, View } from "./view.ts";
+import type { Watches } from "./watches.ts";
+
+export interface Limits {
+  /** Between full checks. */
+  intervalMs: number;
+  /** For one pass. */
+  deadlineMs: number;
+  /** For a pass that has been asked to stop. */
+  graceMs: number;
+  /** How many updates the backend's history keeps. */
+  keepUpdates: number;
+}
+
+/** What the service gives each environment's reconciler. */
+export interface Context extends Limits {
+  replica: string;
+  log: Logger;
+  metrics: Metrics;
+  source: Source;
+  watches: Watches;
+  pool: Pool;
+  /** Health has a queue of its own, so that it stays current while long passes take every worker. */
+  queues: Record<"passes" | "health", PQueue>;
+  /** Aborts when the service is asked to stop. */
+  stopping: AbortSignal;
+  /** Undefined for an environment that is not served. */
+  recordsOf(environment: string): Records | undefined;
+  /** Shows a view at once. */
+  publish(view: View): void;
+  save(view: View): Promise<void>;
+  notify?(view: View): Promise<void>;
+}

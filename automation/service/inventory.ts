@@ -1,0 +1,58 @@
+/** The Kubernetes objects that a stack's state holds, and the Secrets that its manifests read. Pure. */
+import { resolve } from "node:path";
+import { mapValues } from "es-toolkit/object";
+import type { Entry } from "../../components/environment/order.ts";
+import type { Settings } from "../../components/environment/settings.ts";
+import type { Connection } from "../../components/kubernetes/connection.ts";
+import { clusterOfId } from "../../components/kubernetes/names.ts";
+import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
+import { referencesOf } from "../../components/kubernetes/references.ts";
+import { isSecret } from "../../components/kubernetes/secrets.ts";
+import { manifestOf } from "../events.ts";
+import { holdsSecret, type State } from "../state.ts";
+
+export interface Applied {
+  manifest: string;
+  /** As it was sent to the server, except that secret values are still encrypted. */
+  object: KubeObject;
+  secret: boolean;
+}
+
+export interface Inventory {
+  /** Of the stored state, where that can be told without Pulumi. */
+  version?: string;
+  /** By the cluster's name. */
+  connections: Record<string, Connection>;
+  objects: Applied[];
+}
+
+export interface Read {
+  manifest: string;
+  ref: ObjectRef;
+}
+
+export function inventoryOf({ resources }: State, root: string, { clusters }: Settings, version?: string): Inventory {
+  const connections = mapValues(clusters, ({ context, kubeconfig }) => ({
+    context,
+    kubeconfig: kubeconfig === undefined || kubeconfig.startsWith("~/") ? kubeconfig : resolve(root, kubeconfig),
+  }));
+  const objects = [...resources.values()].flatMap(({ urn, type, inputs }) => {
+    const manifest = manifestOf(urn);
+    if (!manifest || !type.startsWith("kubernetes:") || !Object.hasOwn(clusters, clusterOfId(manifest))) return [];
+    const object = inputs as KubeObject;
+    return typeof object.metadata?.name === "string" ? { manifest, object, secret: holdsSecret(object) } : [];
+  });
+  return { version, connections, objects };
+}
+
+/** A plain object only names its Secrets, so a change to one changes no plan. */
+export function readsOf(entries: Entry[]): Read[] {
+  const byCluster = Map.groupBy(entries, ({ cluster }) => cluster);
+  return entries
+    .filter(({ format }) => format)
+    .flatMap(({ id, kind, manifest, rendered, cluster }) => {
+      const all = byCluster.get(cluster)!.map((entry) => entry.manifest);
+      const refs = [...rendered.flatMap(referencesOf), ...(kind.needs?.(manifest, all) ?? [])];
+      return refs.filter(isSecret).map((ref) => ({ manifest: id, ref }));
+    });
+}

@@ -1,0 +1,61 @@
+/** What the service asks of a worker process, and what comes back. */
+import type { Health } from "../../components/kubernetes/kind.ts";
+import type { Fenced } from "../locks.ts";
+import type { Basis } from "../scope.ts";
+import type { Inventory, Read } from "./inventory.ts";
+import type { Ending } from "./verdict.ts";
+import type { Drift, Held, ManifestView } from "./view.ts";
+
+interface Place {
+  root: string;
+  environment: string;
+}
+
+export interface PassJob extends Place {
+  /** Without it, the pass looks at everything. */
+  since?: { basis: Basis; version?: string; suspect: string[] };
+  /** The id of the one held plan that may be applied. */
+  approved?: string;
+  fenced: Fenced[];
+  keepUpdates: number;
+}
+
+export interface PassResult extends Ending {
+  inventory?: Inventory;
+  /** Left out if the pass ended before it had a plan. */
+  planned?: {
+    basis: Basis;
+    reads: Read[];
+    /** The ids that it looked at, unless that was all of them. */
+    scope?: string[];
+    manifests: ManifestView[];
+    applied: string[];
+    held?: Held;
+    wasApproved: boolean;
+    /** In what no watch covers, such as a broker's queues or a cloud's resources. */
+    drift: Drift[];
+  };
+}
+
+export interface Jobs {
+  pass(job: PassJob): PassResult;
+  inventory(job: Place): Inventory;
+  health(job: Place & { ids: string[] }): Record<string, Health & { makesBackups: boolean }>;
+}
+
+export type JobOf<Type extends keyof Jobs> = Parameters<Jobs[Type]>[0];
+
+export type ToWorker =
+  | { type: "job"; name: keyof Jobs; job: unknown }
+  | { type: "stop" }
+  /** The worker kills itself and all that it started at this time, unless it has been given a later one. */
+  | { type: "lease"; until: number }
+  | { type: "recorded"; pid: number };
+
+export type FromWorker =
+  | { type: "working"; subject: string; what?: string }
+  | { type: "line"; text: string }
+  /** One that `writes` is held still until it has been recorded. */
+  | { type: "pulumi"; pid: number; command: string; writes: boolean }
+  | { type: "result"; value: unknown }
+  | { type: "error"; message: string };

@@ -1,0 +1,422 @@
+/** Keeps one environment converged. Triggers only note what is wanted; a pass reads everything else afresh. */
+import { hostname } from "node:os";
+import type { Settings } from "../../components/environment/settings.ts";
+import { reasonOf } from "../../components/kubernetes/errors.ts";
+import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { locateStack } from "../backend/locate.ts";
+import { openProject } from "../project.ts";
+import type { Basis } from "../scope.ts";
+import { Board, newId } from "./board.ts";
+import { Checkup } from "./checkup.ts";
+import type { Context } from "./context.ts";
+import type { Inventory, Read } from "./inventory.ts";
+import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
+import { jittered, retryMs } from "./schedule.ts";
+import { Sentry } from "./sentry.ts";
+import type { Revision } from "./source.ts";
+import { settingsAt, type Target, targetOf } from "./target.ts";
+import { MOST_LINES } from "./verdict.ts";
+import { blankView, type Drift, type Records } from "./view.ts";
+
+/** What a person waits for goes first. */
+const PRIORITIES = {
+  approval: 3,
+  request: 3,
+  files: 3,
+  resume: 3,
+  drift: 2,
+  secret: 2,
+  window: 2,
+  start: 1,
+  check: 0,
+  retry: 0,
+};
+type Cause = keyof typeof PRIORITIES;
+const WHOLE: Cause[] = ["start", "check", "request", "resume"];
+
+/** A hand edit is often several, and a script's many more. */
+const GATHER_MS = 300;
+const MOST_ENGINES = 20;
+
+export class Reconciler {
+  readonly #name: string;
+  readonly #context: Context;
+  readonly #board: Board;
+  readonly #sentry: Sentry;
+  readonly #checkup: Checkup;
+  readonly #timers = new Map<string, NodeJS.Timeout>();
+  /** Aborts when the environment is no longer ours. */
+  readonly #dropped = new AbortController();
+
+  #causes = new Set<Cause>();
+  #suspect = new Set<string>();
+  #queued?: AbortController;
+  #running?: Promise<void>;
+  #toWorker?: (message: ToWorker) => void;
+  #leaseUntil?: number;
+  #failures = 0;
+
+  #target: Target = {};
+  #considering = Promise.resolve();
+  #follow?: { head: string; follow: Settings["follow"] };
+  /** The revision that the last pass was on, or one with the same files for this environment. */
+  #revision?: Revision;
+  #known?: { basis: Basis; program: string; version?: string };
+  #reads: Read[] = [];
+  #settled = new Set<string>();
+
+  constructor(name: string, records: Records, context: Context) {
+    [this.#name, this.#context] = [name, context];
+    this.#board = new Board(records.view ?? blankView(name), context, {
+      drift: () => this.#sentry.drift,
+      isBusy: () => this.isBusy || this.#timers.has("gather"),
+      waitsFor: () => this.#target.waitsFor,
+    });
+    this.#checkup = new Checkup(
+      name,
+      context,
+      () => this.#revision?.root,
+      (healths) => this.#board.takeHealth(healths),
+    );
+    this.#sentry = new Sentry(context.watches, {
+      mayRepair: (id) => this.#mayRepair(id),
+      suspect: (cause, ids) => this.#gather(cause, ids),
+      stirred: (id) => this.#checkup.request([id]),
+      mended: (drift, by, seconds) => this.#mended(drift, by, seconds),
+      failed: (error) =>
+        context.log.warn({ environment: name, reason: reasonOf(error) }, "a repair failed, and is left to a pass"),
+      changed: () => this.#board.changed(),
+    });
+    this.#causes.add("start");
+    this.obey(records);
+    this.consider();
+  }
+
+  get isBusy(): boolean {
+    return !!this.#queued || !!this.#running;
+  }
+
+  get revisions(): string[] {
+    return [this.#revision?.id ?? [], this.#target.revision?.id ?? []].flat();
+  }
+
+  /** The environment that it follows. */
+  get leader(): string | undefined {
+    return this.#follow?.follow?.environment;
+  }
+
+  hold(until: number): void {
+    this.#leaseUntil = until;
+    this.#toWorker?.({ type: "lease", until });
+  }
+
+  /** With `kill`, a running pass ends at once and nothing more is written. Otherwise it is waited for. */
+  async close(kill: boolean): Promise<void> {
+    if (!kill) await this.#running;
+    this.#dropped.abort(new HoldfastError("This replica lost its Lease."));
+    this.#queued?.abort();
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+    this.#sentry.stop();
+    this.#checkup.stop();
+    await Promise.all([this.#board.close(!kill), this.#running]);
+  }
+
+  /** Acts on what people have asked for, at whichever replica. */
+  obey({ pause, approval, reconcile }: Records): void {
+    const { view } = this.#board;
+    if (pause && pause.at !== view.obeyed.pause) {
+      const { by, at, reason, paused } = pause;
+      [view.obeyed.pause, view.paused] = [at, paused ? { by, at, reason } : undefined];
+      this.#board.record({
+        type: paused ? "pause" : "resume",
+        by,
+        at,
+        message: reason ?? (paused ? "Paused." : "Resumed."),
+      });
+      if (!paused) this.#trigger("resume");
+    }
+    if (reconcile && reconcile.at !== view.obeyed.reconcile) {
+      view.obeyed.reconcile = reconcile.at;
+      this.#trigger("request");
+    }
+    if (approval && approval.at !== view.obeyed.approval) {
+      const { by, at, plan } = approval;
+      if (view.history.some((entry) => entry.type === "approve" && entry.at === at)) return;
+      this.#board.record({ type: "approve", by, at, plan, message: `Approved plan ${plan}.` });
+      this.#trigger("approval");
+    }
+  }
+
+  /** Works out again which revision to run, after the source or the environment that it follows has changed. */
+  consider(): void {
+    this.#considering = this.#considering
+      .then(() => this.#retarget())
+      .catch((error: unknown) =>
+        this.#context.log.error({ environment: this.#name, err: error }, "its files cannot be read"),
+      );
+  }
+
+  async #retarget(): Promise<void> {
+    const { view } = this.#board;
+    const { head } = this.#context.source;
+    const files = head.environments.get(this.#name) ?? "";
+    if (this.#follow?.head !== files) {
+      // Broken settings must not free an environment from the one that it follows.
+      this.#follow = { head: files, follow: ((await settingsAt(head, this.#name)) ?? this.#follow)?.follow };
+    }
+    const before = this.#target;
+    const { revision, taken, waitsFor, lookAgainAt } = (this.#target = await targetOf(
+      this.#name,
+      this.#follow.follow,
+      view.taken,
+      this.#context,
+    ));
+    view.taken = taken;
+    if (lookAgainAt) this.#after("follow", lookAgainAt - Date.now() + 1, () => this.consider());
+
+    const [current, name] = [this.#revision, this.#name];
+    const isSame =
+      revision?.program === current?.program && revision?.environments.get(name) === current?.environments.get(name);
+    if (revision && isSame && view.revision !== revision.id && !this.#running) {
+      [this.#revision, view.revision] = [revision, revision.id];
+      this.#board.changed();
+    }
+    if (waitsFor !== before.waitsFor) this.#board.changed();
+    if (revision && current && !isSame) this.#trigger("files");
+    else if (revision || !current) this.#enqueue();
+  }
+
+  #gather(cause: Cause, ids: string[]): void {
+    for (const id of ids) this.#suspect.add(id);
+    this.#causes.add(cause);
+    if (!this.#timers.has("gather")) this.#after("gather", GATHER_MS, () => this.#enqueue());
+  }
+
+  #trigger(cause: Cause): void {
+    this.#causes.add(cause);
+    this.#enqueue();
+  }
+
+  /** There is at most one entry in the queue. A more urgent cause moves it up. */
+  #enqueue(): void {
+    const { queues, stopping } = this.#context;
+    this.#board.changed();
+    if (this.#causes.size === 0 || this.#running || stopping.aborted || this.#dropped.signal.aborted) return;
+    // Without a pass to run, the first turn still finds out what to watch.
+    if (!this.#canPass() && this.#timers.has("check")) return;
+    const [id, priority] = [this.#name, Math.max(...[...this.#causes].map((cause) => PRIORITIES[cause]))];
+    if (this.#queued) return queues.passes.setPriority(id, priority);
+    const { signal } = (this.#queued = new AbortController());
+    const turn = async () => {
+      this.#queued = undefined;
+      await (this.#running = this.#turn().catch((error: unknown) =>
+        this.#context.log.error({ environment: id, err: error }, "a turn failed"),
+      ));
+      this.#running = undefined;
+      this.consider();
+    };
+    queues.passes.add(turn, { id, priority, signal }).catch(() => {});
+  }
+
+  #canPass(): boolean {
+    return !!this.#target.revision && !this.#board.view.paused;
+  }
+
+  async #turn(): Promise<void> {
+    await this.#considering;
+    const { intervalMs, pool, source, stopping, graceMs } = this.#context;
+    if (stopping.aborted) return;
+    if (!this.#timers.has("check") || [...this.#causes].some((cause) => WHOLE.includes(cause))) {
+      this.#after("check", jittered(intervalMs, Math.random()), () => this.#check());
+    }
+    if (this.#canPass()) return this.#pass(this.#target.revision!);
+    const revision = this.#target.revision ?? source.head;
+    const stop = AbortSignal.any([stopping, this.#dropped.signal, AbortSignal.timeout(this.#context.deadlineMs)]);
+    await this.#survey(
+      await pool.run("inventory", { root: revision.root, environment: this.#name }, { stop, graceMs }),
+      revision,
+    );
+    this.#sentry.resume();
+  }
+
+  #check(): void {
+    void this.#context.source.refresh();
+    if (!this.#canPass()) this.#checkup.request(this.#board.view.manifests.map(({ id }) => id));
+    this.#trigger("check");
+  }
+
+  async #pass(revision: Revision): Promise<void> {
+    const { log, metrics, intervalMs, keepUpdates, recordsOf } = this.#context;
+    const [board, environment, id, started] = [this.#board, this.#name, newId(), Date.now()];
+    const { view } = board;
+    const drifted = await this.#sentry.standAside();
+    const [causes, suspect] = [[...this.#causes], this.#suspect];
+    [this.#causes, this.#suspect] = [new Set(), new Set()];
+    clearTimeout(this.#timers.get("retry"));
+
+    const known =
+      causes.some((cause) => WHOLE.includes(cause)) || this.#known?.program !== revision.program
+        ? undefined
+        : this.#known;
+    const unsettled = view.manifests.flatMap(({ id: each, sync }) =>
+      sync === "Applied" || sync === "Paused" ? [] : each,
+    );
+    const paused = new Set(view.manifests.flatMap(({ id: each, sync }) => (sync === "Paused" ? each : [])));
+    const since = known && {
+      ...known,
+      suspect: [...suspect, ...drifted, ...unsettled].filter((each) => !paused.has(each)),
+    };
+    const { approval: order } = recordsOf(environment) ?? {};
+    const approval = order?.at === view.obeyed.approval ? undefined : order;
+
+    const running = (view.running = { id, since: new Date(started).toISOString(), working: {}, lines: [] });
+    [this.#revision, view.revision] = [revision, revision.id];
+    board.changed();
+    log.info({ environment, pass: id, causes, revision: revision.id }, "a pass started");
+    const ended = await this.#run({
+      root: revision.root,
+      environment,
+      since,
+      approved: approval?.plan,
+      fenced: view.engines,
+      keepUpdates,
+    });
+    if (this.#dropped.signal.aborted) return;
+    const { result, message, planned, inventory } = ended;
+    const seconds = (Date.now() - started) / 1_000;
+
+    if (planned && approval) view.obeyed.approval = approval.at;
+    const isStale = planned && approval && !planned.wasApproved;
+    const lines = [
+      ...running.lines,
+      ...(isStale ? [`The approval of plan ${approval.plan} was not used, since that is no longer the plan.`] : []),
+    ];
+    const approver = planned?.wasApproved ? { by: approval?.by, plan: approval?.plan } : { plan: planned?.held?.id };
+    if (inventory) await this.#survey(inventory, revision, planned?.reads);
+    view.running = undefined;
+    board.takePass(ended);
+    board.record({ id, type: "pass", result, message, causes, revision: revision.id, seconds, lines, ...approver });
+    metrics.passes.observe({ environment, result }, seconds);
+    log[result === "failed" ? "warn" : "info"](
+      { environment, pass: id, result, seconds, detail: message },
+      "a pass ended",
+    );
+
+    // Invalid files change nothing, so what was known still holds. Any other pass that had no plan may have written.
+    if (result === "invalid") for (const each of suspect) this.#suspect.add(each);
+    else {
+      const isSound =
+        planned && inventory && !view.held?.others.length && !view.manifests.some(({ sync }) => sync === "Failed");
+      this.#known = isSound
+        ? { basis: planned.basis, program: revision.program, version: inventory.version }
+        : undefined;
+      this.#settled = new Set(
+        planned && inventory ? view.manifests.flatMap(({ id: each, sync }) => (sync === "Applied" ? each : [])) : [],
+      );
+    }
+    if (planned && result !== "failed") view.engines = [];
+    this.#sentry.resume(this.#settled, new Set(planned?.applied));
+    this.#checkup.request(planned?.scope ? planned.applied : view.manifests.map(({ id: each }) => each), 0);
+
+    this.#failures = result === "failed" ? this.#failures + 1 : 0;
+    const retry = retryMs(result, this.#failures, intervalMs, Math.random());
+    if (retry !== undefined) this.#after("retry", retry, () => this.#trigger("retry"));
+    const opensAt = view.held?.opensAt && Date.parse(view.held.opensAt);
+    if (opensAt && opensAt < Date.now() + 2 * intervalMs)
+      this.#after("window", opensAt - Date.now() + 1, () => this.#trigger("window"));
+  }
+
+  async #run(job: PassJob): Promise<PassResult> {
+    const { pool, stopping, deadlineMs, graceMs } = this.#context;
+    const deadline = new AbortController();
+    const late = new HoldfastError(
+      `The pass was stopped at its deadline of ${deadlineMs / 1_000} s. The next one carries on from here.`,
+    );
+    const timer = setTimeout(() => deadline.abort(late), deadlineMs);
+    try {
+      return await pool.run("pass", job, {
+        stop: AbortSignal.any([stopping, deadline.signal]),
+        kill: this.#dropped.signal,
+        graceMs,
+        onStart: (send) => {
+          this.#toWorker = send;
+          if (this.#leaseUntil) this.hold(this.#leaseUntil);
+        },
+        onMessage: (message) => this.#hear(message),
+      });
+    } catch (error) {
+      return { result: "failed", message: reasonOf(error) };
+    } finally {
+      clearTimeout(timer);
+      this.#toWorker = undefined;
+    }
+  }
+
+  #hear(message: FromWorker): void {
+    const [{ view }, environment, send] = [this.#board, this.#name, this.#toWorker];
+    const running = view.running!;
+    if (message.type === "working") {
+      if (message.what) running.working[message.subject] = message.what;
+      else delete running.working[message.subject];
+    } else if (message.type === "line") {
+      running.lines = [...running.lines, message.text].slice(-MOST_LINES);
+      this.#context.log.info({ environment, pass: running.id }, message.text);
+    } else if (message.type === "pulumi") {
+      const { pid, command, writes } = message;
+      this.#context.metrics.engines.inc({ environment, command });
+      if (!writes) return;
+      view.engines = [...view.engines, { host: hostname(), pid }].slice(-MOST_ENGINES);
+      // Alone, the service can prove its own engines dead, so a disk that is full need not stop it.
+      const failed = () => send?.(this.#leaseUntil ? { type: "stop" } : { type: "recorded", pid });
+      this.#board.save().then(() => send?.({ type: "recorded", pid }), failed);
+    }
+    this.#board.changed();
+  }
+
+  async #survey(inventory: Inventory, revision: Revision, reads = this.#reads): Promise<void> {
+    const settings = await settingsAt(revision, this.#name);
+    const stored = await openProject(revision.root).then(
+      (project) => locateStack(project, this.#name),
+      () => undefined,
+    );
+    if (this.#dropped.signal.aborted) return;
+    [this.#reads, this.#board.view.policy] = [reads, settings?.policy];
+    this.#sentry.survey(inventory, reads, stored, settings?.ignoreManagers ?? []);
+  }
+
+  #mayRepair(id: string): boolean {
+    const { policy, paused } = this.#board.view;
+    const isOurs = Date.now() < (this.#leaseUntil ?? Infinity) && !this.#context.stopping.aborted;
+    // An edit that has not been read yet may pause the manifest, or change the policy.
+    return (
+      (policy === "safe" || policy === "all") &&
+      !paused &&
+      isOurs &&
+      this.#settled.has(id) &&
+      !this.#causes.has("files")
+    );
+  }
+
+  #mended({ object, what, fields, manifest }: Drift, by: "instant" | "pass", seconds: number): void {
+    const environment = this.#name;
+    this.#context.metrics.repairs.observe({ environment, by }, seconds);
+    if (by === "pass") return;
+    const edits = fields
+      .filter(({ added }) => !added)
+      .map(({ path, manager }) => `${path}${manager ? ` (${manager})` : ""}`);
+    const line = `${object}: ${what === "deleted" ? "it was deleted" : edits.join(", ")}`;
+    this.#board.record({ type: "repair", message: "Put back 1 object.", lines: [line] });
+    this.#context.log.info({ environment, seconds }, `put back ${line}`);
+    if (this.#board.view.manifests.some(({ id, health }) => id === manifest && health !== "Healthy"))
+      this.#checkup.request([manifest]);
+  }
+
+  #after(name: string, ms: number, act: () => void): void {
+    clearTimeout(this.#timers.get(name));
+    if (this.#dropped.signal.aborted) return;
+    this.#timers.set(
+      name,
+      setTimeout(() => (this.#timers.delete(name), act()), Math.min(ms, 2 ** 31 - 1)),
+    );
+  }
+}

@@ -1,0 +1,149 @@
+/** The jobs of a worker process. */
+import { relative } from "node:path";
+import { type Definition, loadEnvironment, loadSettings } from "../../components/environment/load.ts";
+import { formatProblem, InvalidInput } from "../../components/environment/problems.ts";
+import { formatFinding, HoldfastError, isRefusal } from "../../components/kubernetes/findings.ts";
+import { clusterOfId } from "../../components/kubernetes/names.ts";
+import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
+import { locateStack } from "../backend/locate.ts";
+import { Engine, type EngineOptions } from "../engine.ts";
+import { labelOfId, labelOfName } from "../events.ts";
+import { healthReader } from "../health.ts";
+import { Locked } from "../locks.ts";
+import { converge, type Outcome } from "../pass.ts";
+import type { ManifestPlan } from "../plan.ts";
+import { openProject } from "../project.ts";
+import { basisOf, scopeOf } from "../scope.ts";
+import { count } from "../words.ts";
+import { type Inventory, inventoryOf, readsOf } from "./inventory.ts";
+import type { JobOf, Jobs, PassJob, PassResult } from "./jobs.ts";
+import type { Ending } from "./verdict.ts";
+import type { Drift, ManifestView } from "./view.ts";
+
+type Work = { [Type in keyof Jobs]: (job: JobOf<Type>, options: EngineOptions) => Promise<ReturnType<Jobs[Type]>> };
+
+export const work: Work = {
+  async pass(job, options) {
+    const ended = await pass(job, options).catch((error: unknown) => endingOf(error, job.root));
+    // A pass that could not look has changed nothing, and the state that it would find may be half written.
+    if (ended.result === "waiting" || options.signal?.aborted) return ended;
+    return { ...ended, inventory: await inventory(job, options).catch(() => undefined) };
+  },
+  inventory,
+  async health({ root, environment, ids }) {
+    const definition = await loadEnvironment(root, environment);
+    const [read, wanted] = [healthReader(definition), new Set(ids)];
+    const healths = definition.entries
+      .filter(({ id }) => wanted.has(id))
+      .map(
+        async (entry) =>
+          [entry.id, { ...(await read(entry)), makesBackups: !!(await entry.kind.load()).backups }] as const,
+      );
+    return Object.fromEntries(await Promise.all(healths));
+  },
+};
+
+async function inventory({ root, environment }: JobOf<"inventory">, options: EngineOptions): Promise<Inventory> {
+  const settings = await loadSettings(root, environment);
+  await using engine = await Engine.open(root, environment, options);
+  // In this order, a write in between makes the version look old, and never the state.
+  const version = await engine.stored?.version();
+  return inventoryOf(await engine.state(), root, settings, version);
+}
+
+async function pass(
+  { root, environment, since, approved, fenced, keepUpdates }: PassJob,
+  options: EngineOptions,
+): Promise<PassResult> {
+  const definition = await loadEnvironment(root, environment);
+  const stored = await locateStack(await openProject(root), environment);
+  const isAsLeft = since?.version === undefined || since.version === (await stored?.version().catch(() => undefined));
+  const basis = basisOf(definition);
+  const scope = since && isAsLeft ? scopeOf(definition.entries, since.basis, basis, since.suspect) : undefined;
+  const known = { basis, scope, reads: readsOf(definition.entries) };
+  if (scope?.length === 0) {
+    const planned = { ...known, manifests: [], applied: [], wasApproved: false, drift: [] };
+    return { result: "converged", message: "Nothing to do.", planned };
+  }
+
+  let wasApproved = false;
+  const outcome = await converge(definition, {
+    ...options,
+    fenced,
+    only: scope,
+    approve: async (held) => (wasApproved = approved !== undefined && held?.id === approved),
+  });
+  await stored
+    ?.prune(keepUpdates)
+    .catch((error: Error) => options.progress.note(`The history was not pruned: ${error.message}`));
+
+  const inScope = scope && new Set(scope);
+  const manifests = outcome.plan.manifests
+    .filter(({ id, state }) => (!inScope || inScope.has(id)) && !(state === "removed" && isApplied(id, outcome)))
+    .map((manifest) => viewOf(manifest, outcome));
+  const held = outcome.held && {
+    ...outcome.held,
+    manifests: outcome.held.manifests.map((each) => ({ ...each, file: each.file && relative(root, each.file) })),
+    approvable: definition.settings.policy !== "report",
+    opensAt: outcome.opensAt,
+  };
+  const applied = outcome.applied.filter((id) => isApplied(id, outcome));
+  const planned = { ...known, manifests, applied, held, wasApproved, drift: unwatchedDrift(definition, outcome) };
+  return { result: outcome.result, message: messageOf(outcome, manifests), planned };
+}
+
+function endingOf(error: unknown, root: string): Ending {
+  if (!(error instanceof HoldfastError)) throw error;
+  if (!(error instanceof InvalidInput))
+    return { result: error instanceof Locked ? "waiting" : "failed", message: error.message };
+  const problems = error.problems.map((problem) => formatProblem({ ...problem, file: relative(root, problem.file) }));
+  return { result: "invalid", message: problems.slice(0, 20).join("\n") };
+}
+
+/** After any failure the engine may have skipped what it was handed. */
+function isApplied(id: string, { applied, failures }: Outcome): boolean {
+  return failures.length === 0 && applied.includes(id);
+}
+
+function viewOf({ id, state, problems }: ManifestPlan, outcome: Outcome): ManifestView {
+  const view = { id, label: labelOfName(id), cluster: clusterOfId(id) };
+  if (state === "paused") return { ...view, sync: "Paused" };
+  if (state === "refused")
+    return { ...view, sync: "Refused", problem: problems.filter(isRefusal).map(formatFinding).join("\n") };
+  if (state === "unchanged" || isApplied(id, outcome)) return { ...view, sync: "Applied" };
+  if (outcome.waiting.includes(id)) return { ...view, sync: "Held", problem: outcome.stopped[id] };
+  const failure = outcome.failures.find((each) => each.id === id)?.message;
+  return { ...view, sync: "Failed", problem: failure ?? outcome.stopped[id] };
+}
+
+function messageOf({ result, failures, applied, held }: Outcome, manifests: ManifestView[]): string {
+  if (result === "failed") {
+    const general = failures.flatMap(({ id, message }) => (id ? [] : message));
+    const own = manifests.flatMap(({ id, sync, problem }) =>
+      problem && sync !== "Held" ? `${labelOfId(id)}: ${problem}` : [],
+    );
+    return [...general, ...own].slice(0, 10).join("\n") || failures[0]!.message;
+  }
+  const parts = [
+    applied.length > 0 && `Applied ${count(applied.length, "manifest")}.`,
+    held && `Plan ${held.id} is held.`,
+  ];
+  return parts.filter(Boolean).join(" ") || "Nothing to do.";
+}
+
+function unwatchedDrift({ entries }: Definition, { held }: Outcome): Drift[] {
+  const since = new Date().toISOString();
+  return (held?.manifests ?? []).flatMap(({ id, changes }) => {
+    const entry = entries.find((each) => each.id === id);
+    const watched = new Set(entry?.rendered.map((object) => labelOf(refOf(object))));
+    return changes
+      .filter(({ drift, subject }) => drift && !watched.has(subject))
+      .map(({ subject, action, fields }) => ({
+        manifest: id,
+        object: subject,
+        what: action === "create" ? "deleted" : "edited",
+        since,
+        fields: fields.filter(({ drift }) => drift).map(({ path, from, to }) => ({ path, from, to, added: false })),
+      }));
+  });
+}

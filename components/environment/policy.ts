@@ -1,0 +1,47 @@
+/** The setting `holdfast:policy`. */
+import { Cron } from "croner";
+import { z } from "zod";
+import { durationMs, isDuration } from "../kubernetes/annotations.ts";
+import { explained, strictObject } from "../kubernetes/api/values.ts";
+
+export const POLICIES = ["report", "approve", "safe", "all"] as const;
+
+const duration = z
+  .string()
+  .refine(isDuration, explained("This is not a duration.", 'Write one such as "90s", "20m" or "2h".'))
+  .transform(durationMs);
+
+function runs(pattern: string, timezone?: string): boolean {
+  try {
+    return new Cron(pattern, { timezone, mode: "5-part" }).nextRun() !== null;
+  } catch {
+    return false;
+  }
+}
+
+const window = strictObject({
+  start: z
+    .string()
+    .refine(
+      (text) => runs(text),
+      explained("This is not a schedule that ever comes.", 'Write five cron fields, as in "0 2 * * sat".'),
+    ),
+  duration,
+  timeZone: z
+    .string()
+    .refine(
+      (name) => runs("* * * * *", name),
+      explained("There is no such time zone.", 'Use one such as "Europe/Berlin".'),
+    )
+    .default("UTC"),
+});
+
+export const policySchema = strictObject({
+  apply: z.enum(POLICIES).default("safe"),
+  /** With any, what is not safe waits for one of them, or for approval. */
+  windows: z.array(window).default([]),
+  /** The service gives this environment only revisions that were healthy in another for `after`. */
+  follow: strictObject({ environment: z.string().min(1), after: duration }).optional(),
+  /** Field managers whose additions to an object are no drift. */
+  ignoreManagers: z.array(z.string()).default([]),
+}).prefault({});

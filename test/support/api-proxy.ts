@@ -1,0 +1,55 @@
+/** Stands between a client and the sandbox's real API server, and can spoil its watches. */
+import { writeFile } from "node:fs/promises";
+import { request, type ServerResponse } from "node:http";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { once } from "node:events";
+import { execa } from "execa";
+import type { TestProject } from "./project.ts";
+import { listen } from "./service.ts";
+
+export async function startApiProxy(project: TestProject) {
+  const upstream = execa("kubectl", ["proxy", "--port=0"], { reject: false });
+  project.cleanUps.push(async () => upstream.kill());
+  const [line] = (await once(createInterface({ input: upstream.stdout }), "line")) as [string];
+  const watches = new Set<ServerResponse>();
+  const proxy = {
+    kubeconfig: join(project.root, "proxy.kubeconfig"),
+    /** `expired` has each watch ask for a version that the server has long forgotten. */
+    mode: "open" as "open" | "cut" | "expired",
+    /** Watches wait for this before they are passed on. */
+    gate: Promise.resolve(),
+    expiries: 0,
+    endWatches(how: "end" | "destroy") {
+      for (const response of watches) response[how]();
+    },
+  };
+
+  const server = await listen(project, async (incoming, response) => {
+    const url = new URL(incoming.url!, `http://${line.split(" ").at(-1)}`);
+    const isWatch = url.searchParams.has("watch");
+    if (proxy.mode === "cut") return void response.destroy();
+    if (isWatch && proxy.mode === "expired") url.searchParams.set("resourceVersion", "1");
+    if (isWatch) await proxy.gate;
+    const outgoing = request(url, { method: incoming.method, headers: incoming.headers }, (answer) => {
+      response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
+      if (isWatch) watches.add(response);
+      answer.on("data", (chunk: Buffer) => {
+        if (isWatch && chunk.includes('"reason":"Expired"')) proxy.expiries++;
+        if (!response.writableEnded) response.write(chunk);
+      });
+      answer.on("close", () => response.end());
+    });
+    response.on("close", () => (watches.delete(response), outgoing.destroy()));
+    incoming.pipe(outgoing).on("error", () => response.destroy());
+  });
+  const config = {
+    apiVersion: "v1",
+    kind: "Config",
+    clusters: [{ name: "proxy", cluster: { server, "insecure-skip-tls-verify": true } }],
+    users: [{ name: "proxy", user: {} }],
+    contexts: [{ name: "proxy", context: { cluster: "proxy", user: "proxy" } }],
+  };
+  await writeFile(proxy.kubeconfig, JSON.stringify(config));
+  return proxy;
+}

@@ -1,0 +1,38 @@
+import { readdirSync, readFileSync } from "node:fs";
+
+export interface Process {
+  pid: number;
+  args: string[];
+  rssBytes: number;
+  /** Its own, without its children's. */
+  cpuSeconds: number;
+}
+
+/** The running processes that were started with this `NAME=value` in their environment, however far down. */
+export function processesWith(variable: string): Process[] {
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      try {
+        const read = (file: string) => readFileSync(`/proc/${pid}/${file}`, "utf8");
+        if (!read("environ").split("\0").includes(variable)) return [];
+        const fields = read("stat").replace(/.*\) /s, "").split(" ").map(Number);
+        return { pid: Number(pid), args: read("cmdline").split("\0"), rssBytes: fields[21]! * 4_096, cpuSeconds: (fields[11]! + fields[12]!) / 100 };
+      } catch {
+        return [];
+      }
+    });
+}
+
+export function signal(processes: Process[], name: NodeJS.Signals = "SIGKILL"): void {
+  for (const { pid } of processes) {
+    try {
+      process.kill(pid, name);
+    } catch {
+      // It went with its parent.
+    }
+  }
+}
+
+export const isEngine = ({ args }: Process) => args[0] === "pulumi" && args[1] === "up";
+export const isWorker = ({ args }: Process) => !!args[1]?.endsWith("worker.js");
