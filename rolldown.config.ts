@@ -18,12 +18,20 @@ const offlineOnly: Plugin = {
     kind === "dynamic-import" && id !== "./offline.ts" ? { id, external: true } : null,
 };
 
-const stylesheet: Plugin = {
-  name: "stylesheet",
+const copy = (path: string, fileName: string): Plugin => ({
+  name: "copy",
   generateBundle() {
-    this.emitFile({ type: "asset", fileName: "dashboard.css", source: readFileSync("automation/dashboard/style.css") });
+    this.emitFile({ type: "asset", fileName, source: readFileSync(path) });
   },
-};
+});
+
+/** One file with all of its dependencies, so that it starts fast and outlives the checkout that made it. */
+const standIn = (input: string, name: string): RolldownOptions => ({
+  input,
+  platform: "node",
+  logLevel: "silent",
+  output: { file: `dist/sandbox/${name}.cjs`, format: "cjs", strict: false },
+});
 
 /** It goes into a ConfigMap for every schedule, and from there into Pulumi's state. */
 const runner = (file: string, external: string[]): RolldownOptions => ({
@@ -47,7 +55,7 @@ export default defineConfig([
     },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.
-    external: [/^@pulumi\//, "#client", "rolldown", "google-auth-library", "pg", "pino", "prom-client"],
+    external: [/^@pulumi\//, "#client", "google-auth-library", "pg", "pino", "prom-client"],
     output: { dir: "dist", cleanDir: true, chunkFileNames: "parts/[name]-[hash].js", keepNames: true },
   },
   {
@@ -62,7 +70,7 @@ export default defineConfig([
   {
     input: "automation/dashboard/main.tsx",
     platform: "browser",
-    plugins: [stylesheet],
+    plugins: [copy("automation/dashboard/style.css", "dashboard.css")],
     output: { file: "dist/dashboard.js", minify: true },
   },
   {
@@ -71,6 +79,16 @@ export default defineConfig([
     plugins: [offlineOnly],
     output: { file: "dist/snapshot.cjs", format: "cjs", codeSplitting: false },
   },
+  {
+    input: "sandbox/cluster/init.ts",
+    platform: "node",
+    external: (id, importer) => !!importer && !/^[./]/.test(id),
+    plugins: ["teamcity", "maintain-db"].map((name) => copy(`sandbox/stand-ins/${name}.ts`, `${name}.mts`)),
+    output: { dir: "dist/sandbox" },
+  },
+  standIn("sandbox/stand-ins/language-host.ts", "language-host"),
+  standIn("sandbox/stand-ins/command-provider.ts", "command-provider"),
+  standIn("sandbox/gcp-plugin/main.ts", "gcp-plugin"),
   runner("dist/backup-runner-google.js", []),
   // It is written last, so `bin/with-node` takes its age for that of the whole build.
   runner("dist/backup-runner.js", ["google-auth-library"]),

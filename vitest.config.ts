@@ -14,6 +14,8 @@ export default defineConfig({
       inSandbox("cluster"),
       inSandbox("long"),
       inSandbox("reference"),
+      inSandbox("install"),
+      inSandbox("soak"),
     ],
   },
 });

@@ -1,4 +1,4 @@
-/** What one frozen cluster of three adds to a pass that applies an edit. Run it with `holdfast sandbox exec --inside`. */
+/** What one frozen cluster of three adds to a pass that applies an edit. */
 import { ControlPlane } from "../sandbox/control-planes.ts";
 import { options, TestProject } from "../test/support/project.ts";
 

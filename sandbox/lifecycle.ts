@@ -6,14 +6,13 @@ import { createServer, type Server } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { bundlePath } from "./bundles.ts";
 import type { ProgressOptions } from "./cache.ts";
 import type { Installation } from "./install/index.ts";
 import { withLock } from "./lock.ts";
 import { lastLines, pathWith } from "./programs.ts";
 import { isReady, livePid, type State } from "./state.ts";
-import { sourcePath } from "./sources.ts";
 
-const INIT = sourcePath("cluster/init.ts");
 const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"];
 const STOP_TIMEOUT_MS = 60_000;
 
@@ -56,7 +55,15 @@ async function launch(state: State, installation: Installation): Promise<void> {
   await mkdir(state.folder, { mode: 0o700 });
   await mkdir(state.logs);
   await using log = await open(initLog(state), "a");
-  const command = ["sh", "-c", FIRST_PROCESS, "holdfast-sandbox", process.execPath, INIT, state.folder];
+  const command = [
+    "sh",
+    "-c",
+    FIRST_PROCESS,
+    "holdfast-sandbox",
+    process.execPath,
+    bundlePath("init.js"),
+    state.folder,
+  ];
   const child = spawn("unshare", [...NAMESPACES, ...command], {
     cwd: state.folder,
     env: { PATH: [pathWith(...installation.path), "/usr/sbin", "/sbin"].join(delimiter), HOME: state.folder },

@@ -25,7 +25,10 @@ async function main(): Promise<number> {
   await installPackages();
   await up({ name, onProgress: (message) => console.error(message) });
   testing = true;
-  return exec("vitest", ["run", ...process.argv.slice(2)], { name, inside: true }).finally(cleanUp);
+  const args = process.argv.slice(2);
+  // `npm install` needs the registry, which the sandbox's network does not reach.
+  const inside = args[args.indexOf("--project") + 1] !== "install";
+  return exec("vitest", ["run", ...args], { name, inside }).finally(cleanUp);
 }
 
 try {

@@ -3,7 +3,7 @@ import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { loadKubeconfig } from "../../components/kubernetes/kubeconfig.ts";
 import { openProject, type Project, requireEnvironment } from "../project.ts";
 
-const SANDBOX_CONTEXT = "sandbox";
+export const SANDBOX_CONTEXT = "sandbox";
 
 export function enterEnvironment(root: string, name: string): Promise<Project> {
   return enterEnvironments(root, [name]);
@@ -31,7 +31,7 @@ export async function enterEnvironments(root: string, chosen: string[]): Promise
   return project;
 }
 
-function hasContext(context: string): boolean {
+export function hasContext(context: string): boolean {
   try {
     return !!loadKubeconfig({ context });
   } catch {

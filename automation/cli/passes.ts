@@ -1,4 +1,5 @@
 /** The commands that run the engine. */
+import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { destroyEnvironment } from "../destroy.ts";
 import { labelOfId } from "../events.ts";
 import { forgetCluster } from "../forget.ts";
@@ -9,19 +10,24 @@ import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
 import { count } from "../words.ts";
 import { EXIT, paint, plain, printJson } from "./output.ts";
+import { failureMarkdown, planMarkdown } from "./plan-markdown.ts";
 import { planText } from "./plan-text.ts";
 import { createProgress } from "./progress.ts";
 
 const EXIT_OF = { converged: EXIT.done, failed: EXIT.failed, held: EXIT.changes };
 
-export async function plan(name: string, { root, json }: Flags): Promise<number> {
-  await enterEnvironment(root, name);
+export async function plan(name: string, { root, json, markdown }: Flags & { markdown?: boolean }): Promise<number> {
   using progress = createProgress();
-  const planned = await planEnvironment(root, name, { progress, signal: stopSignal() });
+  const planned = await enterEnvironment(root, name)
+    .then(() => planEnvironment(root, name, { progress, signal: stopSignal() }))
+    .catch((error: unknown) => {
+      if (markdown && error instanceof HoldfastError) console.log(failureMarkdown(error.message));
+      throw error;
+    });
   const refused = planned.manifests.some(({ state }) => state === "refused");
   const changes = planned.hasOtherWork || planned.manifests.some(hasWork);
   if (json) printJson({ result: refused ? "refused" : changes ? "changes" : "unchanged", plan: planned });
-  else console.log(planText(planned));
+  else console.log((markdown ? planMarkdown : planText)(planned));
   return refused ? EXIT.failed : changes ? EXIT.changes : EXIT.done;
 }
 

@@ -22,15 +22,19 @@ const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yello
 const VALUE_WIDTH = 160;
 
 export function planText(plan: Plan): string {
+  return [...sectionsOf(plan), summaryOf(plan)].join("\n\n");
+}
+
+export function sectionsOf(plan: Plan): string[] {
   const worthShowing = ({ state, problems, notes }: ManifestPlan) =>
     state !== "unchanged" || problems.length + notes.length > 0;
   const sections = plan.manifests.filter(worthShowing).map(manifestText);
   if (plan.others.length > 0)
     sections.push([paint("bold", "Other resources"), ...plan.others.map(changeText)].join("\n"));
-  return [...sections, summaryOf(plan)].join("\n\n");
+  return sections;
 }
 
-function summaryOf({ environment, manifests, hasOtherWork }: Plan): string {
+export function summaryOf({ environment, manifests, hasOtherWork }: Plan): string {
   const counts = countBy(manifests, ({ state }) => state);
   const words = {
     changed: "to change",

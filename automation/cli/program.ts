@@ -1,6 +1,7 @@
 /** The command line. Each action loads what it needs when it runs, so that `validate` never pays for Pulumi. */
 import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { examplesText } from "./help.ts";
 import { addSandboxCommands } from "./sandbox.ts";
 import { duration, whole } from "./values.ts";
 
@@ -9,7 +10,8 @@ export const program = new Command("holdfast")
   .version(manifest.version)
   .option("-C <dir>", "the project's folder", ".")
   .enablePositionalOptions()
-  .showSuggestionAfterError();
+  .showSuggestionAfterError()
+  .addHelpText("after", examplesText(["init", "plan dev", "up dev", "serve", "help up"]));
 
 export interface Flags {
   /** The project's folder. */
@@ -23,7 +25,7 @@ function command(usage: string, description: string, examples: string[], parent 
     .command(usage)
     .description(description)
     .option("-C <dir>", "the project's folder")
-    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  holdfast ${example}`).join("\n")}`);
+    .addHelpText("after", examplesText(examples));
 }
 
 type Action<Argument, Own> = (argument: Argument, flags: Own & Flags, rest: string[]) => Promise<number>;
@@ -40,6 +42,18 @@ function action<Argument, Own>(load: () => Promise<Action<Argument, Own>>) {
 
 const JSON_FLAG = ["--json", "print the result as JSON"] as const;
 
+command("init [dir]", "start a project; no file is overwritten", ["init", "init platform --context kind-kind"])
+  .option("--context <name>", "the kubeconfig context that dev runs on; `sandbox` is the local cluster")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./init.ts")).init));
+
+command("doctor [envs...]", "check Pulumi, its plugins, the backend, clusters and permissions", [
+  "doctor",
+  "doctor prod",
+])
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./doctor.ts")).doctor));
+
 command("validate <paths...>", "check manifests, offline", ["validate stacks/dev", "validate queue.yaml --json"])
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./offline.ts")).validate));
@@ -48,7 +62,11 @@ command("render <paths...>", "print the Kubernetes objects that manifests make, 
   action(async () => (await import("./offline.ts")).render),
 );
 
-command("plan <env>", "show what a pass would change; exits 2 if there is something", ["plan dev", "plan prod --json"])
+command("plan <env>", "show what a pass would change; exits 2 if there is something", [
+  "plan dev",
+  "plan prod --markdown",
+])
+  .addOption(new Option("--markdown", "print it for a comment on a pull request").conflicts("json"))
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).plan));
 
@@ -129,7 +147,10 @@ command("forget <env> <cluster>", "drop a cluster that is gone for good from sta
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).forget));
 
-const backup = program.command("backup").description("take, list and restore a schedule's backups");
+const backup = program
+  .command("backup")
+  .description("take, list and restore a schedule's backups")
+  .addHelpText("after", examplesText(["backup list prod", "backup run prod events"]));
 
 command(
   "run <env> <schedule>",

@@ -66,16 +66,16 @@ export async function serve(environments: string[], flags: ServeFlags): Promise<
   });
   try {
     const service = await Service.open({
-      ...{
-        root,
-        environments,
-        folder,
-        log,
-        workers: flags.workers,
-        keepUpdates: flags.keepUpdates,
-        notifyUrl: notifyUrl || undefined,
-      },
-      ...{ intervalMs: flags.interval, deadlineMs: flags.deadline, graceMs: flags.grace },
+      root,
+      environments,
+      folder,
+      log,
+      workers: flags.workers,
+      keepUpdates: flags.keepUpdates,
+      notifyUrl: notifyUrl || undefined,
+      intervalMs: flags.interval,
+      deadlineMs: flags.deadline,
+      graceMs: flags.grace,
       git: git ? { url: git, branch: flags.branch, path: flags.path, pollMs: flags.poll } : undefined,
       leases: namespace
         ? { namespace, connection: { context: flags.leaseContext }, seconds: flags.leaseDuration / 1_000 }

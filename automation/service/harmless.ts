@@ -10,8 +10,19 @@ import type { Drift } from "./view.ts";
 
 /** These hold no data and run nothing. Any other kind has guards that must see it first. */
 const INERT = [
-  ...["ConfigMap", "Service", "Ingress", "NetworkPolicy", "PodDisruptionBudget", "HorizontalPodAutoscaler"],
-  ...["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "LimitRange", "ResourceQuota"],
+  "ConfigMap",
+  "Service",
+  "Ingress",
+  "NetworkPolicy",
+  "PodDisruptionBudget",
+  "HorizontalPodAutoscaler",
+  "ServiceAccount",
+  "Role",
+  "RoleBinding",
+  "ClusterRole",
+  "ClusterRoleBinding",
+  "LimitRange",
+  "ResourceQuota",
 ];
 
 export function isHarmless(

@@ -77,7 +77,14 @@ export class Service extends EventEmitter<{ view: [View] }> {
       ? configMapStore({ ...leases, project }, watches, (error) => this.#failed(error))
       : fileStore(join(folder, "records"));
     this.context = {
-      ...{ intervalMs, deadlineMs, graceMs, keepUpdates, log, source, watches, queues },
+      intervalMs,
+      deadlineMs,
+      graceMs,
+      keepUpdates,
+      log,
+      source,
+      watches,
+      queues,
       replica: leases ? `${hostname()}-${newId()}` : hostname(),
       pool: new Pool(join(tmpdir(), `holdfast-workers-${digestOf([resolve(folder), process.getuid?.()])}`)),
       stopping: this.#stopping.signal,

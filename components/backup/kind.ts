@@ -32,6 +32,7 @@ export function scheduleKind<M extends Manifest>({ scheduleOf, check, ...given }
     render: (manifest, all) => render(scheduleOf(manifest, all), all),
     needs: (manifest, all) => needsOf(scheduleOf(manifest, all)),
     describe: (manifest) => describe(scheduleOf(manifest), new Date()),
+    rights: [{ apiVersion: "batch/v1", kind: "Job", verbs: ["list"] }],
     load: async () => (await import("./behaviour.ts")).behaviourOf(scheduleOf),
   };
 }

@@ -36,7 +36,7 @@ const window = strictObject({
     .default("UTC"),
 });
 
-export const policySchema = strictObject({
+export const policyShape = {
   apply: z.enum(POLICIES).default("safe"),
   /** With any, what is not safe waits for one of them, or for approval. */
   windows: z.array(window).default([]),
@@ -44,4 +44,6 @@ export const policySchema = strictObject({
   follow: strictObject({ environment: z.string().min(1), after: duration }).optional(),
   /** Field managers whose additions to an object are no drift. */
   ignoreManagers: z.array(z.string()).default([]),
-}).prefault({});
+};
+
+export const policySchema = strictObject(policyShape).prefault({});

@@ -32,7 +32,7 @@ export const TIME: Option = {
 /** An environment reads these and takes them off, so a kind never sees them. */
 export const PLACEMENT_OPTIONS = ["placement", "stages", "soak", "overrides"];
 
-const COMMON: Record<string, Option> = {
+export const COMMON_OPTIONS: Record<string, Option> = {
   paused: SWITCH,
   adopt: SWITCH,
   timeout: TIME,
@@ -72,7 +72,7 @@ export function durationMs(text: string): number {
 
 /** A misspelt option would silently do nothing, so every one is checked. */
 export function checkOptions(manifest: Manifest, own: Record<string, Option> = {}): Finding[] {
-  const known = new Map(Object.entries({ ...COMMON, ...own }));
+  const known = new Map(Object.entries({ ...COMMON_OPTIONS, ...own }));
   return Object.entries(manifest.metadata.annotations ?? {}).flatMap(([key, value]) => {
     if (!key.startsWith(PREFIX)) return [];
     const name = key.slice(PREFIX.length);

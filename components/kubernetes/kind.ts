@@ -8,6 +8,7 @@ import type { FieldPath, Finding } from "./findings.ts";
 import type { Format, Manifest } from "./format.ts";
 import type { KubeObject, Live, ObjectRef } from "./objects.ts";
 import type { Procedure } from "./procedure.ts";
+import type { Right } from "./rights.ts";
 
 export interface Kind<M extends Manifest = Manifest> extends Format<M> {
   /** The component's Pulumi type token. Part of stored state: a change needs an alias. */
@@ -20,6 +21,8 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
   notExported?: string[];
   /** Settings of another Pulumi provider that it reads, such as `gcp:credentials`. */
   settings?: string[];
+  /** What its guards and steps do beyond applying its objects. */
+  rights?: Right[];
   /** The half that talks to clusters, loaded on demand so that `validate` stays quick. */
   load(): Promise<Behaviour<M>>;
 }

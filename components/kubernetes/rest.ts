@@ -91,14 +91,21 @@ export abstract class RestApi {
   }
 
   /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
-  async patch(ref: ObjectRef, patch: object): Promise<void> {
-    const query = { fieldManager: STEP_MANAGER };
+  async patch(ref: ObjectRef, patch: object, fieldManager = STEP_MANAGER): Promise<void> {
+    const query = { fieldManager };
     await this.#at("PATCH", ref, { query, body: patch, contentType: "application/merge-patch+json" });
   }
 
   /** Deleting what is already gone succeeds. */
   async delete(ref: ObjectRef, propagationPolicy: "Background" | "Orphan" = "Background"): Promise<void> {
     await this.#at("DELETE", ref, { body: { propagationPolicy } }).catch(absent);
+  }
+
+  /** Whether our own credentials allow it. */
+  async may(resourceAttributes: Record<string, string | undefined>): Promise<boolean> {
+    const type = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview" };
+    const body = { ...type, spec: { resourceAttributes } };
+    return (await this.#at<{ status: { allowed: boolean } }>("POST", type, { body })).status.allowed;
   }
 
   /** The first megabyte of what a container has printed. */

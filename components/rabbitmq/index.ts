@@ -1,5 +1,6 @@
 import { SWITCH, TEXT } from "../kubernetes/annotations.ts";
 import type { Kind } from "../kubernetes/kind.ts";
+import { intoPods, RUNS_SERVERS } from "../kubernetes/rights.ts";
 import { rabbitmqFormat } from "./format.ts";
 import { BOOKKEEPING } from "./render/metadata.ts";
 import type { RabbitmqManifest } from "./schema.ts";
@@ -18,5 +19,10 @@ export const rabbitmqKind: Kind<RabbitmqManifest> = {
   },
   paused: ({ metadata }) => metadata.labels?.[PAUSE_LABEL] === "true",
   notExported: [PAUSE_LABEL, ...BOOKKEEPING],
+  rights: [
+    ...RUNS_SERVERS,
+    intoPods("exec"),
+    { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", verbs: ["list"] },
+  ],
   load: () => import("./behaviour.ts"),
 };

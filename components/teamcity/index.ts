@@ -1,5 +1,6 @@
 import { SWITCH, TEXT } from "../kubernetes/annotations.ts";
 import type { Kind } from "../kubernetes/kind.ts";
+import { intoPods, RUNS_SERVERS } from "../kubernetes/rights.ts";
 import { DATABASE_OPTIONS } from "./database.ts";
 import { teamCityFormat } from "./format.ts";
 import type { TeamCityManifest } from "./schema.ts";
@@ -16,5 +17,6 @@ export const teamCityKind: Kind<TeamCityManifest> = {
     "per-node-paths": SWITCH,
     "strict-readiness": SWITCH,
   },
+  rights: [...RUNS_SERVERS, intoPods("portforward")],
   load: () => import("./behaviour.ts"),
 };

@@ -4,6 +4,7 @@ import { metadataSchema } from "../kubernetes/api/metadata.ts";
 import { strictObject } from "../kubernetes/api/values.ts";
 import { type Finding, refusal } from "../kubernetes/findings.ts";
 import type { Kind } from "../kubernetes/kind.ts";
+import { intoPods } from "../kubernetes/rights.ts";
 import { prerequisitesOf, refOfAddress } from "./address.ts";
 import type { Description } from "./description.ts";
 import { API_VERSION, type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
@@ -39,6 +40,10 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
       const address = description.address(manifest);
       return address ? [refOfAddress(placeOf(manifest), address)] : [];
     },
+    rights: [
+      intoPods("portforward"),
+      { apiVersion: "v1", kind: "ConfigMap", verbs: ["get", "list", "create", "patch"] },
+    ],
     load: async () => (await import("./behaviour.ts")).behaviourOf(description),
   };
 }

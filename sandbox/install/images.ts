@@ -1,5 +1,4 @@
-import { readFileSync } from "node:fs";
-import { sourcePath } from "../sources.ts";
+import { readBundle } from "../bundles.ts";
 
 /** How to make one image without a registry. Every image starts from BusyBox. Paths are those inside the image. */
 export interface ImageRecipe {
@@ -80,12 +79,11 @@ const NODE_PATH = `PATH=/usr/local/bin:${PATH}`;
 
 /** Not TeamCity, but a small program that starts, upgrades and backs up as it does. */
 function teamCityStandIn(version: string) {
-  const program = (name: string) => readFileSync(sourcePath(`stand-ins/${name}.ts`), "utf8");
   return {
     name: `docker.io/jetbrains/teamcity-server:${version}`,
     files: {
-      "/opt/teamcity/server.mts": program("teamcity"),
-      "/opt/teamcity/maintain-db.mts": program("maintain-db"),
+      "/opt/teamcity/server.mts": readBundle("teamcity.mts"),
+      "/opt/teamcity/maintain-db.mts": readBundle("maintain-db.mts"),
       "/opt/teamcity/bin/maintainDB.sh": '#!/bin/sh\nexec node /opt/teamcity/maintain-db.mts "$@"\n',
       "/opt/teamcity/bin/shutdown.sh": "#!/bin/sh\nsleep 2\n",
     },

@@ -1,10 +1,10 @@
-import { readdir, readFile } from "node:fs/promises";
+import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { bundlePath, readBundle } from "../bundles.ts";
 import { cached, fingerprint, type ProgressOptions } from "../cache.ts";
 import { installConda } from "../install/conda.ts";
 import { shellQuote, writeScript } from "../programs.ts";
-import { sourcePath } from "../sources.ts";
-import { bundleTo, launcher } from "./assemble.ts";
+import { launcher } from "./assemble.ts";
 import { sdkVersion } from "./providers.ts";
 
 const VERSION = "7.33.0";
@@ -19,16 +19,12 @@ export async function gcpPluginFolder({ onProgress }: ProgressOptions): Promise<
     fill: ({ folder, destination }) =>
       installConda([`terraform-provider-google=${VERSION}`], join(folder, "conda"), join(destination, "conda")),
   });
-  const files = (await readdir(sourcePath("gcp-plugin"))).sort().map((file) => `gcp-plugin/${file}`);
-  const sources = [...files, "stand-ins/plugin.ts", "state.ts", "cluster/addresses.ts"].map((file) =>
-    readFile(sourcePath(file), "utf8"),
-  );
   return cached({
-    key: `gcp-plugin-${fingerprint([provider, sdkVersion("gcp"), await Promise.all(sources)])}`,
-    activity: "Bundling the stand-in for Pulumi's gcp plugin",
+    key: `gcp-plugin-${fingerprint([provider, sdkVersion("gcp"), readBundle("gcp-plugin.cjs")])}`,
+    activity: "Installing the stand-in for Pulumi's gcp plugin",
     onProgress,
     async fill({ folder, destination }) {
-      await bundleTo(sourcePath("gcp-plugin/main.ts"), join(folder, "plugin.cjs"));
+      await copyFile(bundlePath("gcp-plugin.cjs"), join(folder, "plugin.cjs"));
       const args = [join(provider, BINARY), sdkVersion("gcp")].map(shellQuote).join(" ");
       await writeScript(
         join(folder, "pulumi-resource-gcp"),

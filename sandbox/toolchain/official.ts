@@ -4,12 +4,11 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import semver from "semver";
+import { OLDEST_PULUMI } from "../../components/kubernetes/versions.ts";
 import { cachePath, type ProgressOptions } from "../cache.ts";
 import { findPrograms, isExecutable } from "../programs.ts";
 import { pluginPath, PROVIDERS, sdkVersion } from "./providers.ts";
 
-/** The release that completed `exclude` and refreshing with the program. */
-const OLDEST_CLI = "3.231.0";
 const DOWNLOAD_TIMEOUT_MS = 300_000;
 
 /** The user's own Pulumi, if it is new enough and has, or can download, the official plugins. */
@@ -39,7 +38,7 @@ async function flawOfCli(cli: string): Promise<string | undefined> {
   const { stdout } = await execa(cli, ["version"], { env: { PULUMI_SKIP_UPDATE_CHECK: "true" }, reject: false });
   const version = semver.coerce(stdout);
   if (version === null) return "it does not tell its version";
-  if (semver.lt(version, OLDEST_CLI)) return `it is version ${version}, and ${OLDEST_CLI} or later is needed`;
+  if (semver.lt(version, OLDEST_PULUMI)) return `it is version ${version}, and ${OLDEST_PULUMI} or later is needed`;
   const hosts = [await realpath(cli), cli].map((file) => join(dirname(file), "pulumi-language-nodejs"));
   return hosts.some(isExecutable) ? undefined : "pulumi-language-nodejs is not beside it";
 }

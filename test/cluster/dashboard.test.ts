@@ -80,15 +80,27 @@ test("fits a narrow screen", async () => {
 
 test("every route but health needs a token, and the read-only one changes nothing", async () => {
   const { paths } = (await (await service.fetch("/openapi.json")).json()) as { paths: Record<string, object> };
-  const routes = Object.entries({ ...paths, "/": { get: 1 }, "/dashboard.js": { get: 1 }, "/openapi.json": { get: 1 } }).flatMap(([path, methods]) =>
-    Object.keys(methods).map((method) => ({ method, path: path.replace("{name}", project.name).replace("{plan}", plan) })),
+  const routes = Object.entries({
+    ...paths,
+    "/": { get: 1 },
+    "/dashboard.js": { get: 1 },
+    "/openapi.json": { get: 1 },
+  }).flatMap(([path, methods]) =>
+    Object.keys(methods).map((method) => ({
+      method,
+      path: path.replace("{name}", project.name).replace("{plan}", plan),
+    })),
   );
   expect(routes.length).toBeGreaterThan(12);
   for (const { method, path } of routes) {
     const statusWith = async (token: string) => (await service.fetch(path, { method, token })).status;
     const refused = path === "/healthz" ? 200 : 401;
     const asReader = method === "get" ? 200 : path === "/hooks/git" ? 401 : 403;
-    expect([await statusWith(""), await statusWith("unknown"), await statusWith(TOKENS.bob)], path).toEqual([refused, refused, asReader]);
+    expect([await statusWith(""), await statusWith("unknown"), await statusWith(TOKENS.bob)], path).toEqual([
+      refused,
+      refused,
+      asReader,
+    ]);
   }
   const reader = await signIn(TOKENS.bob);
   await reader.getByRole("link", { name: project.name, exact: true }).click();
@@ -110,11 +122,16 @@ test("a page of another origin changes nothing, though the browser sends its coo
   const approve = `${service.url}/api/environments/${project.name}/plans/${plan}/approve`;
   const other = await page.context().newPage();
   const form = `<form method="post" action="${approve}"><button>Go</button></form>`;
-  await other.goto(await listen(project, (_request, response) => response.setHeader("content-type", "text/html").end(form)));
+  await other.goto(
+    await listen(project, (_request, response) => response.setHeader("content-type", "text/html").end(form)),
+  );
   const [response] = await Promise.all([other.waitForResponse(approve), other.getByRole("button").click()]);
   expect([response.status(), await response.request().headerValue("cookie")]).toEqual([403, `holdfast=${TOKENS.ann}`]);
   await other.close();
-  const older = await service.fetch(new URL(approve).pathname, { method: "POST", headers: { origin: "http://elsewhere.invalid" } });
+  const older = await service.fetch(new URL(approve).pathname, {
+    method: "POST",
+    headers: { origin: "http://elsewhere.invalid" },
+  });
   expect(older.status).toBe(403);
   await expectUntouched();
 });

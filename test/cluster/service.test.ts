@@ -5,7 +5,7 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Deployment, V1Service } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startApiProxy } from "../support/api-proxy.ts";
+import { type ApiProxy, startApiProxy } from "../support/api-proxy.ts";
 import { eventually, TestProject } from "../support/project.ts";
 import { configMap, dataOf, deployment, editData, listen, nodePort, TestService, TOKENS } from "../support/service.ts";
 
@@ -13,12 +13,15 @@ const RULES = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
 
 let project: TestProject;
 let service: TestService;
-let proxy: Awaited<ReturnType<typeof startApiProxy>>;
+let proxy: ApiProxy;
 const notifications: string[] = [];
 
-const setPolicy = (policy: object) => service.passAfter(project, () => project.configure({ "holdfast:policy": policy }));
-const save = (data: Record<string, string>) => service.passAfter(project, () => project.write("settings", configMap("settings", data)));
-const expectSettings = (data: object) => eventually(async () => expect(await dataOf(project, "settings")).toEqual(data));
+const setPolicy = (policy: object) =>
+  service.passAfter(project, () => project.configure({ "holdfast:policy": policy }));
+const save = (data: Record<string, string>) =>
+  service.passAfter(project, () => project.write("settings", configMap("settings", data)));
+const expectSettings = (data: object) =>
+  eventually(async () => expect(await dataOf(project, "settings")).toEqual(data));
 const instantRepairs = () => service.metric("holdfast_repair_seconds_count", '"instant"');
 
 beforeAll(async () => {
@@ -40,7 +43,9 @@ beforeAll(async () => {
     response.end("ok");
   });
   service = await TestService.start(project, ["--keep-updates=2"], { env: { HOLDFAST_NOTIFY_URL: hook } });
-  await service.reaches(project, "Converged", ({ counts }) => expect(counts).toMatchObject({ manifests: 8, healthy: 8 }));
+  await service.reaches(project, "Converged", ({ counts }) =>
+    expect(counts).toMatchObject({ manifests: 8, healthy: 8 }),
+  );
 });
 afterAll(() => project.dispose());
 
@@ -90,7 +95,9 @@ describe("under the policy safe", () => {
     await project.kubectl("set", "image", "deployment/web", "main=busybox:latest");
     await service.reaches(project, "Converged", async () => {
       expect((await project.get("Secret", "login")).data).toEqual({ password: btoa("first-password") });
-      expect((await project.get<V1Deployment>("Deployment", "web")).spec?.template.spec?.containers[0]?.image).toBe("busybox:stable");
+      expect((await project.get<V1Deployment>("Deployment", "web")).spec?.template.spec?.containers[0]?.image).toBe(
+        "busybox:stable",
+      );
     });
     expect(await instantRepairs()).toBe(before);
     expect(await service.metric("holdfast_repair_seconds_count", '"pass"')).toBeGreaterThan(0);
@@ -103,10 +110,19 @@ describe("under the policy safe", () => {
   test("reports a sidecar with its manager, which the engine cannot see", async () => {
     const engines = await service.enginesRun(project);
     const patch = (containers: object[]) =>
-      project.kubectl("patch", "deployment", "web", "--field-manager=injector", "--patch", JSON.stringify({ spec: { template: { spec: { containers } } } }));
+      project.kubectl(
+        "patch",
+        "deployment",
+        "web",
+        "--field-manager=injector",
+        "--patch",
+        JSON.stringify({ spec: { template: { spec: { containers } } } }),
+      );
     await patch([{ name: "proxy", image: "busybox:stable", command: ["sleep", "3600"] }]);
     const { drift } = await service.reaches(project, "Drifted");
-    expect(drift).toMatchObject([{ fields: [{ path: "spec.template.spec.containers[name=proxy]", added: true, manager: "injector" }] }]);
+    expect(drift).toMatchObject([
+      { fields: [{ path: "spec.template.spec.containers[name=proxy]", added: true, manager: "injector" }] },
+    ]);
     await patch([{ name: "proxy", $patch: "delete" }]);
     await service.reaches(project, "Converged");
     expect(await service.enginesRun(project)).toBe(engines);
@@ -115,7 +131,14 @@ describe("under the policy safe", () => {
   test("backs off from a controller that keeps changing a field back, and names it", async () => {
     const before = await instantRepairs();
     const patch = (owner: string) =>
-      project.kubectl("patch", "configmap", "contested", "--field-manager=rival", "--patch", JSON.stringify({ data: { owner } }));
+      project.kubectl(
+        "patch",
+        "configmap",
+        "contested",
+        "--field-manager=rival",
+        "--patch",
+        JSON.stringify({ data: { owner } }),
+      );
     const { drift, message } = await eventually(async () => {
       await patch("them");
       return service.reaches(project, "Drifted", ({ counts }) => expect(counts.fights).toBe(1), 0.6);
@@ -130,7 +153,10 @@ describe("under the policy safe", () => {
 
   test("keeps the last good state under an invalid manifest, says so once, and goes on repairing it", async () => {
     const told = notifications.length;
-    await writeFile(project.fileOf("settings"), "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndta: {}\n");
+    await writeFile(
+      project.fileOf("settings"),
+      "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndta: {}\n",
+    );
     const { message } = await service.reaches(project, "Invalid");
     expect(message).toContain(`stacks/${project.name}/settings.yaml:4:1`);
     await editData(project, "settings", { colour: "blue" });
@@ -140,7 +166,9 @@ describe("under the policy safe", () => {
 
     await save({ colour: "green" });
     expect(await dataOf(project, "settings")).toEqual({ colour: "green" });
-    await eventually(async () => expect(notifications.slice(told).map((text) => /: (\w+)\./.exec(text)?.[1])).toEqual(["Invalid", "Converged"]));
+    await eventually(async () =>
+      expect(notifications.slice(told).map((text) => /: (\w+)\./.exec(text)?.[1])).toEqual(["Invalid", "Converged"]),
+    );
   });
 
   test("L2: an approval applies its own plan and no other, and a held manifest holds up nothing else", async () => {
@@ -153,14 +181,16 @@ describe("under the policy safe", () => {
 
     // While it is paused, the service still shows the first plan and takes its approval.
     const flags = ["--url", service.url];
-    const cli = (command: string, ...args: string[]) => project.holdfast(command, [...args, ...flags], { HOLDFAST_TOKEN: TOKENS.ann });
+    const cli = (command: string, ...args: string[]) =>
+      project.holdfast(command, [...args, ...flags], { HOLDFAST_TOKEN: TOKENS.ann });
     expect((await cli("pause", "--reason", "an incident")).code).toBe(0);
     expect((await service.reaches(project, "Paused")).message).toBe("Paused by ann: an incident");
     await project.remove("settings");
     await editData(project, "old", { a: "2" });
     expect((await cli("approve", first.id)).code).toBe(0);
     await service.passAfter(project, () => cli("resume"));
-    const second = (await service.reaches(project, "Held", ({ heldPlan }) => expect(heldPlan).not.toBe(first.id))).held!;
+    const second = (await service.reaches(project, "Held", ({ heldPlan }) => expect(heldPlan).not.toBe(first.id)))
+      .held!;
     expect(Object.keys(await project.uids("ConfigMap"))).toEqual(expect.arrayContaining(["old", "settings"]));
     expect(await cli("approve", first.id)).toMatchObject({ code: 1, output: expect.stringContaining(second.id) });
 
@@ -217,7 +247,8 @@ describe("under the policies that apply nothing by themselves", () => {
   test("a watch that is cut, or whose version has expired, misses no drift", async () => {
     // Paused, it runs no pass, so only a watch can find anything.
     await service.order(project, "pause");
-    const expectSeen = (colour: string) => service.reaches(project, "Paused", ({ drift }) => expect(drift[0]?.fields[0]?.from).toBe(colour));
+    const expectSeen = (colour: string) =>
+      service.reaches(project, "Paused", ({ drift }) => expect(drift[0]?.fields[0]?.from).toBe(colour));
     proxy.mode = "cut";
     proxy.endWatches("destroy");
     await editData(project, "settings", { colour: "while-cut" });

@@ -27,11 +27,14 @@ async function push(): Promise<string> {
 }
 
 async function saveInBoth(colour: string, command = "sleep"): Promise<void> {
-  const web = JSON.parse(JSON.stringify(deployment("web", 1)).replace('"sleep"', JSON.stringify(command))) as ReturnType<typeof deployment>;
+  const web = JSON.parse(
+    JSON.stringify(deployment("web", 1)).replace('"sleep"', JSON.stringify(command)),
+  ) as ReturnType<typeof deployment>;
   for (const each of [dev, prod]) await each.write("app", configMap("settings", { colour }), web);
 }
 
-const runs = (project: TestProject, revision: string) => service.reaches(project, "Converged", (detail) => expect(detail.revision).toBe(revision));
+const runs = (project: TestProject, revision: string) =>
+  service.reaches(project, "Converged", (detail) => expect(detail.revision).toBe(revision));
 
 beforeAll(async () => {
   dev = await TestProject.create("dev");
@@ -42,7 +45,9 @@ beforeAll(async () => {
   await saveInBoth("red");
   await dev.run("git", ["init", "--initial-branch=main"]);
   good = await commit();
-  service = await TestService.start(dev, [`--git=${dev.root}`, "--poll=1h"], { env: { HOLDFAST_WEBHOOK_SECRET: SECRET } });
+  service = await TestService.start(dev, [`--git=${dev.root}`, "--poll=1h"], {
+    env: { HOLDFAST_WEBHOOK_SECRET: SECRET },
+  });
 });
 afterAll(() => dev.dispose());
 
@@ -54,7 +59,10 @@ test("L8: prod keeps its version while a change fails in dev, says what it waits
   const { message, revision } = await service.reaches(prod, "Waiting");
   expect(message).toContain(`It keeps revision ${good} until ${bad} has been healthy in ${dev.name} for 10 s.`);
   expect(await service.passAfter(prod, () => service.order(prod, "reconcile"))).toMatchObject({ revision });
-  expect([await dataOf(dev, "settings"), await dataOf(prod, "settings")]).toEqual([{ colour: "blue" }, { colour: "red" }]);
+  expect([await dataOf(dev, "settings"), await dataOf(prod, "settings")]).toEqual([
+    { colour: "blue" },
+    { colour: "red" },
+  ]);
 
   await saveInBoth("green");
   await runs(prod, await push());
@@ -64,12 +72,19 @@ test("L8: prod keeps its version while a change fails in dev, says what it waits
 
 test("a restart waits for its maintenance window, and a safe change does not", async () => {
   const opens = new Date((Math.floor(Date.now() / 60_000) + 2) * 60_000);
-  await dev.configure({ "holdfast:policy": { windows: [{ start: `${opens.getUTCMinutes()} * * * *`, duration: "10m" }] } });
+  await dev.configure({
+    "holdfast:policy": { windows: [{ start: `${opens.getUTCMinutes()} * * * *`, duration: "10m" }] },
+  });
   await saveInBoth("yellow", "/bin/sleep");
   await push();
-  const command = async () => (await dev.get<V1Deployment>("Deployment", "web")).spec?.template.spec?.containers[0]?.command?.[0];
+  const command = async () =>
+    (await dev.get<V1Deployment>("Deployment", "web")).spec?.template.spec?.containers[0]?.command?.[0];
   const { held } = await service.reaches(dev, "Held");
-  expect([held?.opensAt, await dataOf(dev, "settings"), await command()]).toEqual([opens.toISOString(), { colour: "yellow" }, "sleep"]);
+  expect([held?.opensAt, await dataOf(dev, "settings"), await command()]).toEqual([
+    opens.toISOString(),
+    { colour: "yellow" },
+    "sleep",
+  ]);
   await service.reaches(dev, "Converged");
   expect([Date.now() > opens.getTime(), await command()]).toEqual([true, "/bin/sleep"]);
 });

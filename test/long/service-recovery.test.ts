@@ -22,7 +22,9 @@ async function behindProxy(project: TestProject) {
 }
 
 async function pendingOperations(project: TestProject): Promise<unknown[]> {
-  const { deployment } = JSON.parse((await project.pulumi("stack", "export")).stdout) as { deployment: { pending_operations?: unknown[] } };
+  const { deployment } = JSON.parse((await project.pulumi("stack", "export")).stdout) as {
+    deployment: { pending_operations?: unknown[] };
+  };
   return deployment.pending_operations ?? [];
 }
 
@@ -39,7 +41,8 @@ test("L3 and L4: recovers from kills in the middle of a create, stops cleanly, a
     await held.written;
     return { release: held.release, uid: (await project.get("ConfigMap", name)).metadata.uid };
   }
-  const story = async () => (await service.history(project)).flatMap(({ message, lines }) => [message, ...lines]).join("\n");
+  const story = async () =>
+    (await service.history(project)).flatMap(({ message, lines }) => [message, ...lines]).join("\n");
 
   const { uid } = await midCreate("first");
   await service.kill();
@@ -52,7 +55,9 @@ test("L3 and L4: recovers from kills in the middle of a create, stops cleanly, a
   for (const [name, isVictim] of Object.entries({ engine: isEngine, worker: isWorker })) {
     const made = await midCreate(name);
     signal(service.processes().filter(isVictim));
-    await service.reaches(project, "Converged", ({ counts }) => expect(counts.manifests).toBe(name === "engine" ? 4 : 5));
+    await service.reaches(project, "Converged", ({ counts }) =>
+      expect(counts.manifests).toBe(name === "engine" ? 4 : 5),
+    );
     expect([(await project.uids("ConfigMap"))[name], await pendingOperations(project)]).toEqual([made.uid, []]);
     expect(service.processes().filter(({ args }) => args[0]?.includes("pulumi"))).toEqual([]);
   }
@@ -107,8 +112,14 @@ test("L6: a program that throws and a malformed kubeconfig harm no other environ
 
   await service.reaches(project, "Converged");
   await eventually(async () => {
-    expect(await service.detail(throwing)).toMatchObject({ state: "Failed", message: expect.stringContaining("a bug of the user's") });
-    expect(await service.detail(garbled)).toMatchObject({ state: "Failed", message: expect.stringContaining("The kubeconfig cannot be read") });
+    expect(await service.detail(throwing)).toMatchObject({
+      state: "Failed",
+      message: expect.stringContaining("a bug of the user's"),
+    });
+    expect(await service.detail(garbled)).toMatchObject({
+      state: "Failed",
+      message: expect.stringContaining("The kubeconfig cannot be read"),
+    });
   });
   await service.passAfter(project, () => project.write("settings", configMap("settings", { colour: "green" })));
   expect(await dataOf(project, "settings")).toEqual({ colour: "green" });

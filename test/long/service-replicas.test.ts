@@ -14,7 +14,12 @@ const replicas = new Map<string, TestService>();
 const writers = { most: 0, timer: undefined as NodeJS.Timeout | undefined };
 
 async function startReplica(host: string): Promise<TestService> {
-  const flags = [`--lease-namespace=${project.name}`, "--lease-context=sandbox", "--lease-duration=15s", `--data=data-${host}`];
+  const flags = [
+    `--lease-namespace=${project.name}`,
+    "--lease-context=sandbox",
+    "--lease-duration=15s",
+    `--data=data-${host}`,
+  ];
   const through = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host];
   return replicas.set(host, await TestService.start(project, flags, { through })).get(host)!;
 }
@@ -27,7 +32,9 @@ async function midCreate(name: string): Promise<string> {
 }
 
 const convergedOn = (host: string, manifests: number, asked = replicas.get(host)!) =>
-  asked.reaches(project, "Converged", (detail) => expect(detail).toMatchObject({ replica: expect.stringMatching(`^${host}-`), counts: { manifests } }));
+  asked.reaches(project, "Converged", (detail) =>
+    expect(detail).toMatchObject({ replica: expect.stringMatching(`^${host}-`), counts: { manifests } }),
+  );
 
 beforeAll(async () => {
   project = await TestProject.create("replicas");
@@ -51,7 +58,9 @@ test("either replica shows an environment and takes orders, and its holder repai
   await convergedOn("first", 2);
   const second = await startReplica("second");
   await convergedOn("first", 2, second);
-  expect(await first.passAfter(project, () => second.order(project, "reconcile"))).toMatchObject({ causes: ["request"] });
+  expect(await first.passAfter(project, () => second.order(project, "reconcile"))).toMatchObject({
+    causes: ["request"],
+  });
   await convergedOn("first", 2);
   await editData(project, "settings", { colour: "blue" });
   await eventually(async () => expect(await first.metric("holdfast_repair_seconds_count", '"instant"')).toBe(1));

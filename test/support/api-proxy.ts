@@ -1,27 +1,39 @@
-/** Stands between a client and the sandbox's real API server, and can spoil its watches. */
+/** Stands between a client and the sandbox's real API server, and can spoil its watches and its answers. */
 import { writeFile } from "node:fs/promises";
 import { request, type ServerResponse } from "node:http";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { createInterface } from "node:readline";
 import { once } from "node:events";
 import { execa } from "execa";
 import type { TestProject } from "./project.ts";
 import { listen } from "./service.ts";
 
+export type ApiProxy = Awaited<ReturnType<typeof startApiProxy>>;
+
 export async function startApiProxy(project: TestProject) {
   const upstream = execa("kubectl", ["proxy", "--port=0"], { reject: false });
   project.cleanUps.push(async () => upstream.kill());
   const [line] = (await once(createInterface({ input: upstream.stdout }), "line")) as [string];
   const watches = new Set<ServerResponse>();
+  const withheld = new Map<string, { written(): void; released: Promise<void> }>();
   const proxy = {
     kubeconfig: join(project.root, "proxy.kubeconfig"),
-    /** `expired` has each watch ask for a version that the server has long forgotten. */
-    mode: "open" as "open" | "cut" | "expired",
+    /**
+     * `expired` has each watch ask for a version that the server has long forgotten. `stalled` answers everything but
+     * the request for the OpenAPI document, for which Pulumi's provider has no time limit.
+     */
+    mode: "open" as "open" | "cut" | "expired" | "stalled",
     /** Watches wait for this before they are passed on. */
     gate: Promise.resolve(),
     expiries: 0,
     endWatches(how: "end" | "destroy") {
       for (const response of watches) response[how]();
+    },
+    /** The next real write of an object with this name is carried out, but not answered until `release`. */
+    withholdAnswer(name: string) {
+      const [written, released] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+      withheld.set(name, { written: written.resolve, released: released.promise });
+      return { written: written.promise, release: released.resolve };
     },
   };
 
@@ -29,9 +41,15 @@ export async function startApiProxy(project: TestProject) {
     const url = new URL(incoming.url!, `http://${line.split(" ").at(-1)}`);
     const isWatch = url.searchParams.has("watch");
     if (proxy.mode === "cut") return void response.destroy();
+    if (proxy.mode === "stalled" && url.pathname.startsWith("/openapi")) return void watches.add(response);
+    const name = incoming.method === "PATCH" && !url.searchParams.has("dryRun") ? basename(url.pathname) : "";
+    const hold = withheld.get(name);
+    withheld.delete(name);
     if (isWatch && proxy.mode === "expired") url.searchParams.set("resourceVersion", "1");
     if (isWatch) await proxy.gate;
-    const outgoing = request(url, { method: incoming.method, headers: incoming.headers }, (answer) => {
+    const outgoing = request(url, { method: incoming.method, headers: incoming.headers }, async (answer) => {
+      hold?.written();
+      if (hold) await hold.released;
       response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
       if (isWatch) watches.add(response);
       answer.on("data", (chunk: Buffer) => {

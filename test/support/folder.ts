@@ -19,5 +19,9 @@ export async function folderWith(files: Record<string, string> = {}): Promise<st
 
 /** A project whose environment `dev` is on no cluster. */
 export function projectWith(files: Record<string, string>): Promise<string> {
-  return folderWith({ "Pulumi.yaml": "name: p\nstackConfigDir: stacks\n", "stacks/Pulumi.dev.yaml": SETTINGS, ...files });
+  return folderWith({
+    "Pulumi.yaml": "name: p\nstackConfigDir: stacks\n",
+    "stacks/Pulumi.dev.yaml": SETTINGS,
+    ...files,
+  });
 }

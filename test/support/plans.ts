@@ -4,7 +4,18 @@ import type { ManifestPlan, Plan } from "../../automation/plan.ts";
 import type { Impact } from "../../components/kubernetes/kind.ts";
 
 export function manifestPlan(id: string, impact: Impact, more: Partial<ManifestPlan> = {}): ManifestPlan {
-  return { id, label: id, state: "changed", impact, changes: [], problems: [], notes: [], needs: [], earlier: [], ...more };
+  return {
+    id,
+    label: id,
+    state: "changed",
+    impact,
+    changes: [],
+    problems: [],
+    notes: [],
+    needs: [],
+    earlier: [],
+    ...more,
+  };
 }
 
 export function planWith(...manifests: ManifestPlan[]): Plan {

@@ -10,10 +10,17 @@ const NOBODY = { uid: 65_534, gid: 65_534, cwd: "/" };
 
 /** Debian's PostgreSQL, on loopback, with a folder of its own. */
 export async function startPostgres(): Promise<{ url: string; stop(): Promise<void> }> {
-  const [bin, folder, port] = [postgresFolder()!, await mkdtemp(join(tmpdir(), "holdfast-postgres-")), randomInt(20_000, 30_000)];
+  const [bin, folder, port] = [
+    postgresFolder()!,
+    await mkdtemp(join(tmpdir(), "holdfast-postgres-")),
+    randomInt(20_000, 30_000),
+  ];
   await chown(folder, NOBODY.uid, NOBODY.gid);
   await execa(join(bin, "initdb"), ["--no-sync", "--auth=trust", "--username=holdfast", folder], NOBODY);
-  const server = execa(join(bin, "postgres"), ["-D", folder, "-p", String(port), "-k", folder, "-h", "127.0.0.1"], { ...NOBODY, reject: false });
+  const server = execa(join(bin, "postgres"), ["-D", folder, "-p", String(port), "-k", folder, "-h", "127.0.0.1"], {
+    ...NOBODY,
+    reject: false,
+  });
   await eventually(() => execa(join(bin, "pg_isready"), ["-h", "127.0.0.1", "-p", String(port)]));
   return {
     url: `postgres://holdfast:not-for-logs@127.0.0.1:${port}/postgres?sslmode=disable`,

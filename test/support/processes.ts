@@ -17,7 +17,12 @@ export function processesWith(variable: string): Process[] {
         const read = (file: string) => readFileSync(`/proc/${pid}/${file}`, "utf8");
         if (!read("environ").split("\0").includes(variable)) return [];
         const fields = read("stat").replace(/.*\) /s, "").split(" ").map(Number);
-        return { pid: Number(pid), args: read("cmdline").split("\0"), rssBytes: fields[21]! * 4_096, cpuSeconds: (fields[11]! + fields[12]!) / 100 };
+        return {
+          pid: Number(pid),
+          args: read("cmdline").split("\0"),
+          rssBytes: fields[21]! * 4_096,
+          cpuSeconds: (fields[11]! + fields[12]!) / 100,
+        };
       } catch {
         return [];
       }

@@ -133,11 +133,11 @@ export function numbered(count: number): string[] {
 }
 
 /** Publishes with confirms to a quorum queue until it is stopped, and reconnects whenever it is cut off. */
-export function keepPublishing(project: TestProject, queue: string) {
+export function keepPublishing(project: TestProject, queue: string, target?: Target) {
   const confirmed: string[] = [];
   const state = { stopped: false, next: 0 };
   async function session(): Promise<void> {
-    await using client = await openChannel(project);
+    await using client = await openChannel(project, target);
     await client.channel.assertQueue(queue, QUORUM);
     while (!state.stopped) {
       const body = String(state.next++);
@@ -162,7 +162,7 @@ export function keepPublishing(project: TestProject, queue: string) {
     /** Stops, empties the queue, and gives the number of confirmed messages, all of which were in it. */
     async expectNoneLost(): Promise<number> {
       await stop();
-      const received = new Set(await drain(project, queue));
+      const received = new Set(await drain(project, queue, target));
       expect(confirmed.filter((body) => !received.has(body))).toEqual([]);
       return confirmed.length;
     },

@@ -33,7 +33,14 @@ export class TestService {
   readonly ended: Promise<number | null>;
 
   private constructor(root: string, flags: string[], { env, through = [] }: Launch) {
-    const [program, ...args] = [...through, join(CHECKOUT, "bin/holdfast"), "serve", "--port=0", "--tokens=tokens.json", ...flags];
+    const [program, ...args] = [
+      ...through,
+      join(CHECKOUT, "bin/holdfast"),
+      "serve",
+      "--port=0",
+      "--tokens=tokens.json",
+      ...flags,
+    ];
     this.#child = spawn(program!, args, { cwd: root, env: { ...process.env, ...env, TEST_SERVICE: this.#mark } });
     this.ended = once(this.#child, "exit").then(([code]) => code as number | null);
     for (const input of [this.#child.stdout!, this.#child.stderr!]) {
@@ -81,7 +88,10 @@ export class TestService {
   }
 
   fetch(path: string, { token = TOKENS.ann, ...init }: RequestInit & { token?: string } = {}): Promise<Response> {
-    return fetch(this.url + path, { ...init, headers: { ...(token && { authorization: `Bearer ${token}` }), ...init.headers } });
+    return fetch(this.url + path, {
+      ...init,
+      headers: { ...(token && { authorization: `Bearer ${token}` }), ...init.headers },
+    });
   }
 
   async detail({ name }: Named): Promise<Detail> {
@@ -97,7 +107,12 @@ export class TestService {
   }
 
   /** Waits until no pass is running and it is in this state, and `also` holds. */
-  reaches(environment: Named, state: Detail["state"], also?: (detail: Detail) => unknown, seconds = 180): Promise<Detail> {
+  reaches(
+    environment: Named,
+    state: Detail["state"],
+    also?: (detail: Detail) => unknown,
+    seconds = 180,
+  ): Promise<Detail> {
     return eventually(async () => {
       const detail = await this.detail(environment);
       expect([detail.state, detail.running], detail.message).toEqual([state, undefined]);
@@ -122,7 +137,9 @@ export class TestService {
   /** The sum of the samples whose lines have all of these parts. */
   async metric(name: string, ...parts: string[]): Promise<number> {
     const lines = (await (await this.fetch("/metrics")).text()).split("\n");
-    const samples = lines.filter((line) => line.split(/[{ ]/)[0] === name && parts.every((part) => line.includes(part)));
+    const samples = lines.filter(
+      (line) => line.split(/[{ ]/)[0] === name && parts.every((part) => line.includes(part)),
+    );
     return samples.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
@@ -147,11 +164,21 @@ export function deployment(name: string, replicas: number, kind = "Deployment"):
   const labels = { app: name };
   const containers = [{ name: "main", image: "busybox:stable", command: ["sleep", "3600"] }];
   const template = { metadata: { labels }, spec: { terminationGracePeriodSeconds: 1, containers } };
-  return { apiVersion: "apps/v1", kind, metadata: { name }, spec: { replicas, minReadySeconds: 1, selector: { matchLabels: labels }, template } };
+  return {
+    apiVersion: "apps/v1",
+    kind,
+    metadata: { name },
+    spec: { replicas, minReadySeconds: 1, selector: { matchLabels: labels }, template },
+  };
 }
 
 export function nodePort(name: string): KubeObject {
-  return { apiVersion: "v1", kind: "Service", metadata: { name }, spec: { type: "NodePort", selector: { app: name }, ports: [{ port: 80 }] } };
+  return {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name },
+    spec: { type: "NodePort", selector: { app: name }, ports: [{ port: 80 }] },
+  };
 }
 
 export async function dataOf(project: TestProject, name: string): Promise<unknown> {

@@ -1,35 +1,19 @@
 /** The command line, as far as it goes without a cluster. */
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { execa } from "execa";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { checkManifests } from "../../components/environment/check.ts";
 import { loadEnvironment } from "../../components/environment/load.ts";
+import { projectWith as bareProjectWith, SETTINGS } from "../support/folder.ts";
 
 const CHECKOUT = join(import.meta.dirname, "../..");
 const holdfast = (...args: string[]) =>
   execa(join(CHECKOUT, "bin/holdfast"), args, { cwd: CHECKOUT, reject: false, all: true });
 
-const SETTINGS = "config:\n  holdfast:clusters:\n    local: {context: nowhere, kubeconfig: kubeconfig}\n";
 const cluster = (more = "") => `apiVersion: rabbitmq.com/v1beta1\nkind: RabbitmqCluster\nmetadata:\n  name: r\n${more}`;
 
-async function projectWith(files: Record<string, string>): Promise<string> {
-  const root = await mkdtemp(join(tmpdir(), "holdfast-cli-"));
-  onTestFinished(() => rm(root, { recursive: true }));
-  const all = {
-    "Pulumi.yaml": "name: p\nstackConfigDir: stacks\n",
-    "stacks/Pulumi.dev.yaml": SETTINGS,
-    "stacks/dev/r.yaml": cluster(),
-    ...files,
-  };
-  for (const [path, text] of Object.entries(all)) {
-    await mkdir(dirname(join(root, path)), { recursive: true });
-    await writeFile(join(root, path), text);
-  }
-  return root;
-}
+const projectWith = (files: Record<string, string>) => bareProjectWith({ "stacks/dev/r.yaml": cluster(), ...files });
 
 describe.concurrent("the command line", () => {
   test("finds the examples valid, each environment on its own", async () => {

@@ -6,7 +6,12 @@ import type { KubeObject, Live } from "../../components/kubernetes/objects.ts";
 
 const ENCRYPTED = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", ciphertext: "v1:x" };
 
-const object = (kind: string, body: object = {}, apiVersion = "v1"): KubeObject => ({ apiVersion, kind, metadata: { name: "x" }, ...body });
+const object = (kind: string, body: object = {}, apiVersion = "v1"): KubeObject => ({
+  apiVersion,
+  kind,
+  metadata: { name: "x" },
+  ...body,
+});
 
 /** `owners` has each manager's set of fields. */
 function live(applied: KubeObject, body: object, owners: Record<string, object>): Live {
@@ -16,7 +21,13 @@ function live(applied: KubeObject, body: object, owners: Record<string, object>)
     time: `2026-01-01T00:00:0${index + 1}Z`,
     fieldsV1,
   }));
-  const metadata = { name: "x", uid: "u", resourceVersion: "1", creationTimestamp: "2026-01-01T00:00:00Z", managedFields };
+  const metadata = {
+    name: "x",
+    uid: "u",
+    resourceVersion: "1",
+    creationTimestamp: "2026-01-01T00:00:00Z",
+    managedFields,
+  };
   return { ...applied, ...body, metadata: { ...metadata, ...(body as Partial<Live>).metadata } } as Live;
 }
 
@@ -41,7 +52,11 @@ describe("drift", () => {
 
   test("is not an added label, a default, a status, or a value that the server respelt", () => {
     const quota = object("ResourceQuota", { spec: { hard: { cpu: 0.5 } } });
-    const body = { metadata: { labels: { team: "a" } }, spec: { hard: { cpu: "500m" }, scopes: ["x"] }, status: { used: {} } };
+    const body = {
+      metadata: { labels: { team: "a" } },
+      spec: { hard: { cpu: "500m" }, scopes: ["x"] },
+      status: { used: {} },
+    };
     const owners = {
       holdfast: { "f:spec": { "f:hard": { "f:cpu": {} } } },
       vim: { "f:metadata": { "f:labels": { "f:team": {} } }, "f:status": { "f:used": {} } },
@@ -51,11 +66,16 @@ describe("drift", () => {
 
   test("matches a list's items by their keys, wherever a stranger puts one", () => {
     const service = object("Service", { spec: { ports: [{ port: 80 }] } });
-    const member = (port: number) => ({ "f:spec": { "f:ports": { [`k:{"port":${port},"protocol":"TCP"}`]: { ".": {}, "f:port": {} } } } });
-    const ports = [{ name: "debug", port: 9, protocol: "TCP" }, { port: 80, protocol: "TCP" }];
-    expect(driftedFields(service, live(service, { spec: { ports } }, { holdfast: member(80), vim: member(9) }))).toEqual([
-      { path: "spec.ports[name=debug]", from: ports[0], added: true, manager: "vim" },
-    ]);
+    const member = (port: number) => ({
+      "f:spec": { "f:ports": { [`k:{"port":${port},"protocol":"TCP"}`]: { ".": {}, "f:port": {} } } },
+    });
+    const ports = [
+      { name: "debug", port: 9, protocol: "TCP" },
+      { port: 80, protocol: "TCP" },
+    ];
+    expect(
+      driftedFields(service, live(service, { spec: { ports } }, { holdfast: member(80), vim: member(9) })),
+    ).toEqual([{ path: "spec.ports[name=debug]", from: ports[0], added: true, manager: "vim" }]);
   });
 
   test("in a Secret shows neither value", () => {
@@ -82,7 +102,9 @@ describe("instant repair", () => {
     ["what a procedure wrote", false, set, { path: "spec.replicas", manager: "holdfast-step" }],
     ["what was only added", false, object("ConfigMap"), { path: "data.b", added: true }],
   ] as const)("of %s: %s", ([, expected, applied, field]) => {
-    const drift = field ? { what: "edited" as const, fields: [{ ...edit, ...field }] } : { what: "deleted" as const, fields: [] };
+    const drift = field
+      ? { what: "edited" as const, fields: [{ ...edit, ...field }] }
+      : { what: "deleted" as const, fields: [] };
     expect(isHarmless({ manifest: "m", object: applied, secret: false }, drift)).toBe(expected);
     expect(isHarmless({ manifest: "m", object: applied, secret: true }, drift)).toBe(false);
   });
@@ -90,7 +112,11 @@ describe("instant repair", () => {
   test("asks for a Service's old address and node ports first, and gives them up one by one", () => {
     const service = object("Service", { spec: { type: "NodePort", ports: [{ port: 80 }] } });
     const spec = { type: "NodePort", clusterIP: "10.0.0.9", ports: [{ port: 80, protocol: "TCP", nodePort: 30_080 }] };
-    const asked = remakesOf(service, live(service, { spec }, {})).map((each) => JSON.stringify(each).match(/10\.0\.0\.9|30080/g)?.join(" "));
+    const asked = remakesOf(service, live(service, { spec }, {})).map((each) =>
+      JSON.stringify(each)
+        .match(/10\.0\.0\.9|30080/g)
+        ?.join(" "),
+    );
     expect(asked).toEqual(["10.0.0.9 30080", "10.0.0.9", "30080", undefined]);
     expect(remakesOf(service, live(service, { spec: { ...spec, type: "LoadBalancer" } }, {}))).toEqual([service]);
   });

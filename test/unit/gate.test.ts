@@ -1,39 +1,11 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { gate, heldBy } from "../../automation/gate.ts";
-import { hasWork, type ManifestPlan, type Plan } from "../../automation/plan.ts";
-import { type Impact, IMPACTS } from "../../components/kubernetes/kind.ts";
+import { hasWork } from "../../automation/plan.ts";
+import { IMPACTS } from "../../components/kubernetes/kind.ts";
+import { change, manifestPlan, planWith } from "../support/plans.ts";
 
 const POLICIES = ["report", "approve", "safe", "all"] as const;
-
-function manifest(id: string, impact: Impact, more: Partial<ManifestPlan> = {}): ManifestPlan {
-  return {
-    id,
-    label: id,
-    state: "changed",
-    impact,
-    changes: [],
-    problems: [],
-    notes: [],
-    needs: [],
-    earlier: [],
-    ...more,
-  };
-}
-const planWith = (...manifests: ManifestPlan[]): Plan => ({
-  environment: "e",
-  manifests,
-  others: [],
-  hasOtherWork: false,
-});
-const change = (action: "create" | "delete", impact: Impact) => ({
-  action,
-  impact,
-  subject: "x",
-  drift: false,
-  fields: [],
-  restarts: [],
-});
 
 describe("the gate", () => {
   test.each([
@@ -45,23 +17,27 @@ describe("the gate", () => {
     ["safe", true, IMPACTS],
     ["all", false, IMPACTS],
   ] as const)("under %s, approved %s, applies %j", (policy, approved, applied) => {
-    expect(gate(planWith(...IMPACTS.map((impact) => manifest(impact, impact))), policy, approved).apply).toEqual(
+    expect(gate(planWith(...IMPACTS.map((impact) => manifestPlan(impact, impact))), policy, approved).apply).toEqual(
       applied,
     );
   });
 
   test("holds what needs something that a held manifest has yet to create, and nothing else", () => {
     const plan = planWith(
-      manifest("creates", "destructive", { changes: [change("create", "safe")] }),
-      manifest("edits", "destructive"),
-      manifest("a", "safe", { needs: ["creates"] }),
-      manifest("b", "safe", { needs: ["edits"] }),
+      manifestPlan("creates", "destructive", { changes: [change("create", "safe")] }),
+      manifestPlan("edits", "destructive"),
+      manifestPlan("a", "safe", { needs: ["creates"] }),
+      manifestPlan("b", "safe", { needs: ["edits"] }),
     );
     expect(gate(plan, "safe", false)).toMatchObject({ apply: ["b"], waiting: ["creates", "edits", "a"] });
   });
 
   test("holds everything for a destructive change that cannot be left out", () => {
-    const plan = { ...planWith(manifest("a", "safe")), others: [change("delete", "destructive")], hasOtherWork: true };
+    const plan = {
+      ...planWith(manifestPlan("a", "safe")),
+      others: [change("delete", "destructive")],
+      hasOtherWork: true,
+    };
     expect(gate(plan, "safe", false)).toEqual({ apply: [], waiting: ["a"], blocked: true });
   });
 
@@ -69,7 +45,7 @@ describe("the gate", () => {
     const states = fc.constantFrom("unchanged", "changed", "removed", "refused", "paused", "skipped");
     const plans = fc
       .array(fc.tuple(fc.constantFrom(...IMPACTS), states))
-      .map((rows) => planWith(...rows.map(([impact, state], index) => manifest(`m${index}`, impact, { state }))));
+      .map((rows) => planWith(...rows.map(([impact, state], index) => manifestPlan(`m${index}`, impact, { state }))));
     const property = fc.property(plans, fc.constantFrom(...POLICIES), fc.boolean(), (plan, policy, approved) => {
       const decision = gate(plan, policy, approved);
       const held = heldBy(plan, decision);

@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { gate } from "../../automation/gate.ts";
-import type { ManifestPlan, Plan } from "../../automation/plan.ts";
+import type { ManifestPlan } from "../../automation/plan.ts";
 import { wavesOf } from "../../automation/waves.ts";
 import { checkManifests } from "../../components/environment/check.ts";
 import { order } from "../../components/environment/order.ts";
@@ -15,6 +15,7 @@ import { chosenBy, readChoice } from "../../components/placement/choice.ts";
 import { stageBlocker } from "../../components/placement/stages.ts";
 import { placedStatus } from "../../components/placement/status.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
+import { manifestPlan, planWith } from "../support/plans.ts";
 
 const CLUSTERS = {
   local: {},
@@ -180,24 +181,7 @@ describe("the effective state", () => {
 });
 
 describe("stages", () => {
-  const planned = (id: string, more: Partial<ManifestPlan> = {}): ManifestPlan => ({
-    id,
-    label: id,
-    state: "changed",
-    impact: "safe",
-    changes: [],
-    problems: [],
-    notes: [],
-    needs: [],
-    earlier: [],
-    ...more,
-  });
-  const planWith = (...manifests: ManifestPlan[]): Plan => ({
-    environment: "e",
-    manifests,
-    others: [],
-    hasOtherWork: false,
-  });
+  const planned = (id: string, more?: Partial<ManifestPlan>) => manifestPlan(id, "safe", more);
 
   test("each has a run of its own, which what needs it joins", () => {
     const plan = planWith(

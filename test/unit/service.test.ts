@@ -88,14 +88,21 @@ describe("a maintenance window", () => {
 });
 
 test("a follower takes only a revision that was healthy for long enough, and never goes back", async () => {
-  const steps = fc.array(fc.tuple(fc.constantFrom("a", "b", "c"), fc.constantFrom("good", "bad", "unknown"), fc.integer({ min: 1, max: 20 })));
+  const steps = fc.array(
+    fc.tuple(
+      fc.constantFrom("a", "b", "c"),
+      fc.constantFrom("good", "bad", "unknown"),
+      fc.integer({ min: 1, max: 20 }),
+    ),
+  );
   const property = fc.property(steps, (history) => {
     let [proofs, now] = [[] as Proof[], 0];
     let taken: Proof | undefined;
     const runs = new Map<string, number>();
     let current = { revision: "", since: 0 };
     for (const [revision, standing, seconds] of history) {
-      if (standing === "bad" || revision !== current.revision) current = { revision: standing === "good" ? revision : "", since: now };
+      if (standing === "bad" || revision !== current.revision)
+        current = { revision: standing === "good" ? revision : "", since: now };
       if (standing === "bad") runs.delete(revision);
       proofs = withStanding(proofs, revision, standing, now);
       now += seconds;
@@ -126,13 +133,30 @@ test("backoff is capped, and never gives up", () => {
 });
 
 test("quiet passes and bursts of repairs do not push an approval out of the history", () => {
-  const entry = (type: HistoryEntry["type"]): HistoryEntry => ({ id: "i", type, at: "2026-01-01T00:00:00Z", message: type, lines: [], times: 1 });
-  const entries = [entry("approve"), ...Array<HistoryEntry>(500).fill(entry("pass")), ...Array<HistoryEntry>(500).fill(entry("repair"))];
-  expect(entries.reduce(withEntry, []).map(({ type, times }) => `${type} ${times}`)).toEqual(["repair 500", "pass 500", "approve 1"]);
+  const entry = (type: HistoryEntry["type"]): HistoryEntry => ({
+    id: "i",
+    type,
+    at: "2026-01-01T00:00:00Z",
+    message: type,
+    lines: [],
+    times: 1,
+  });
+  const entries = [
+    entry("approve"),
+    ...Array<HistoryEntry>(500).fill(entry("pass")),
+    ...Array<HistoryEntry>(500).fill(entry("repair")),
+  ];
+  expect(entries.reduce(withEntry, []).map(({ type, times }) => `${type} ${times}`)).toEqual([
+    "repair 500",
+    "pass 500",
+    "approve 1",
+  ]);
 });
 
 test("a manifest's text cannot call a Slack channel", () => {
-  expect(slackText("p", { ...blankView("dev"), message: "<!channel> & co" })).toBe("p/dev: Starting. &lt;!channel&gt; &amp; co");
+  expect(slackText("p", { ...blankView("dev"), message: "<!channel> & co" })).toBe(
+    "p/dev: Starting. &lt;!channel&gt; &amp; co",
+  );
 });
 
 test("damaged records are refused, since they may hold a pause", async () => {
@@ -162,7 +186,11 @@ describe("tokens", () => {
     await ensureTokens(file);
     const tokens = await readTokens(file);
     await ensureTokens(file);
-    expect([await readTokens(file), tokens.map(({ role }) => role), (await stat(file)).mode & 0o777]).toEqual([tokens, ["approve", "read"], 0o600]);
+    expect([await readTokens(file), tokens.map(({ role }) => role), (await stat(file)).mode & 0o777]).toEqual([
+      tokens,
+      ["approve", "read"],
+      0o600,
+    ]);
   });
 
   test("that are short are refused by line, and not shown", async () => {
@@ -177,7 +205,10 @@ describe("tokens", () => {
     [["--interval", "often"], "--interval"],
     [["--lease-namespace", "holdfast"], "--lease-context"],
   ] as const)("serve %s does not start", async ([flags, said]) => {
-    const { exitCode, stderr } = await execa(HOLDFAST, ["serve", ...flags], { cwd: await projectWith({}), reject: false });
+    const { exitCode, stderr } = await execa(HOLDFAST, ["serve", ...flags], {
+      cwd: await projectWith({}),
+      reject: false,
+    });
     expect([exitCode, stderr]).toEqual([1, expect.stringContaining(said)]);
   });
 });

@@ -1,0 +1,120 @@
+# Two replicas of `holdfast serve`. They need the Secret that docs/operating.md describes, and your image.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: holdfast
+  labels: { pod-security.kubernetes.io/enforce: restricted }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: holdfast, namespace: holdfast }
+---
+# Leases say which replica has which environment. ConfigMaps hold history, pauses and approvals.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: holdfast-replicas, namespace: holdfast }
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: holdfast-replicas, namespace: holdfast }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: holdfast-replicas }
+subjects:
+  - { kind: ServiceAccount, name: holdfast, namespace: holdfast }
+---
+# Give the context the name that your environments' settings use.
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: kubeconfig, namespace: holdfast }
+data:
+  config: |
+    apiVersion: v1
+    kind: Config
+    clusters:
+      - name: here
+        cluster:
+          server: https://kubernetes.default.svc
+          certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt
+    users:
+      - name: holdfast
+        user:
+          tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    contexts:
+      - name: prod
+        context: { cluster: here, user: holdfast }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: holdfast, namespace: holdfast }
+spec:
+  replicas: 2
+  selector:
+    matchLabels: { app.kubernetes.io/name: holdfast }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: holdfast }
+    spec:
+      serviceAccountName: holdfast
+      enableServiceLinks: false
+      # Longer than --grace, so that running steps can finish.
+      terminationGracePeriodSeconds: 90
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        fsGroup: 1000
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: holdfast
+          image: holdfast
+          args:
+            - serve
+            - --host=0.0.0.0
+            - --tokens=/etc/holdfast/tokens.yaml
+            - --data=/tmp/holdfast
+            - --lease-namespace=holdfast
+            - --lease-context=prod
+          env:
+            - { name: KUBECONFIG, value: /etc/kube/config }
+            - { name: PULUMI_CONFIG_PASSPHRASE_FILE, value: /etc/holdfast/passphrase }
+            - name: PULUMI_BACKEND_URL
+              valueFrom:
+                secretKeyRef: { name: holdfast, key: backend }
+          ports:
+            - { name: http, containerPort: 7420 }
+          readinessProbe:
+            httpGet: { path: /healthz, port: http }
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            initialDelaySeconds: 30
+            timeoutSeconds: 10
+          resources:
+            requests: { cpu: 100m, memory: 512Mi }
+            limits: { memory: 3Gi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: secret, mountPath: /etc/holdfast, readOnly: true }
+            - { name: kubeconfig, mountPath: /etc/kube, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - name: secret
+          secret: { secretName: holdfast }
+        - name: kubeconfig
+          configMap: { name: kubeconfig }
+        - name: tmp
+          emptyDir: {}
+---
+apiVersion: v1
+kind: Service
+metadata: { name: holdfast, namespace: holdfast }
+spec:
+  selector: { app.kubernetes.io/name: holdfast }
+  ports:
+    - { name: http, port: 7420, targetPort: http }
