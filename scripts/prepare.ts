@@ -2,9 +2,28 @@
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { execa } from "execa";
 import { manifestJsonSchema, settingsJsonSchema } from "../components/environment/json-schema.ts";
+import * as library from "../components/index.ts";
+
+/** Pulumi falls back on TypeScript 3.8, which cannot read the real types. Arguments are still checked at run time. */
+const LOOSE_TYPES = [
+  'import { ComponentResource, ComponentResourceOptions, Output } from "@pulumi/pulumi";',
+  "declare class Component extends ComponentResource {",
+  "  constructor(name: string, args?: { metadata?: unknown; spec?: unknown }, opts?: ComponentResourceOptions);",
+  "  readonly metadata: Output<{ name: string; namespace?: string }>;",
+  "  readonly [output: string]: any;",
+  "}",
+  "export class Environment extends ComponentResource { constructor(name: string, opts?: ComponentResourceOptions) }",
+  ...Object.keys(library)
+    .filter((name) => name !== "Environment")
+    .map(
+      (name) =>
+        `export class ${name} extends Component {}\nexport type ${name}Args = { metadata?: unknown; spec?: unknown };`,
+    ),
+];
 
 await rm("types", { recursive: true, force: true });
 await execa("tsc", ["--project", "tsconfig.types.json"], { stdout: process.stderr, stderr: "inherit" });
+await writeFile("types/loose.d.ts", LOOSE_TYPES.join("\n"));
 await mkdir("schemas", { recursive: true });
 await writeFile("schemas/manifest.json", JSON.stringify(manifestJsonSchema()));
 await writeFile("schemas/settings.json", JSON.stringify(settingsJsonSchema()));

@@ -47,11 +47,12 @@ export class TestProject {
     this.name = name;
   }
 
-  static async create(purpose: string): Promise<TestProject> {
-    const project = new TestProject(
-      await mkdtemp(join(tmpdir(), "holdfast-test-")),
-      `${purpose}-${randomBytes(2).toString("hex")}`,
-    );
+  static create(purpose: string): Promise<TestProject> {
+    return TestProject.named(`${purpose}-${randomBytes(2).toString("hex")}`);
+  }
+
+  static async named(name: string): Promise<TestProject> {
+    const project = new TestProject(await mkdtemp(join(tmpdir(), "holdfast-test-")), name);
     const { root } = project;
     await mkdir(join(root, "stacks"));
     await mkdir(join(root, "node_modules"));

@@ -39,9 +39,9 @@ describe("drift", () => {
     expect(driftedFields(settings, live(settings, { data: { a: "2" } }, { holdfast: {}, vim: ours }))).toEqual([
       { path: "data.a", from: "2", to: "1", added: false, manager: "vim" },
     ]);
-    expect(driftedFields(settings, live(settings, { data: undefined }, { holdfast: {} }))).toMatchObject([
-      { path: expect.stringMatching(/^data/), added: false },
-    ]);
+    expect(
+      driftedFields(settings, live(settings, { data: undefined }, { holdfast: { "f:metadata": {} } })),
+    ).toMatchObject([{ path: expect.stringMatching(/^data/), added: false }]);
   });
 
   test("has an added key, unless its manager is ignored", () => {

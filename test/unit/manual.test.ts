@@ -2,8 +2,9 @@
 import { existsSync, globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Command } from "commander";
+import { isMatch } from "es-toolkit/compat";
 import { describe, expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, parseAllDocuments } from "yaml";
 import { program } from "../../automation/cli/program.ts";
 import { readTokens } from "../../automation/service/tokens.ts";
 import { checkManifests } from "../../components/environment/check.ts";
@@ -25,6 +26,12 @@ async function problemsOf(text: string): Promise<string[]> {
   const file = join(await folderWith({ "block.yaml": text }), "block.yaml");
   if (/^- name: .*\n {2}role:/m.test(text)) return readTokens(file).then(() => []);
   if (/^jobs:/m.test(text)) return (parse(text), commandsIn(text).flatMap(faultsOfCommand));
+  // A part of a manifest names the example that has the whole.
+  const example = /^# From (\S+)/.exec(text)?.[1];
+  if (example)
+    return parseAllDocuments(read(example)).some((each) => isMatch(each.toJS() as object, parse(text) as object))
+      ? []
+      : [`Not in ${example}`];
   const { problems } = await (/^config:/m.test(text) ? readSettings(file) : checkManifests([file]));
   return problems.filter(isRefusal).map(formatProblem);
 }
