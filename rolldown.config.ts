@@ -82,7 +82,7 @@ export default defineConfig([
   {
     input: "sandbox/cluster/init.ts",
     platform: "node",
-    logLevel: "silent",
+    checks: { ineffectiveDynamicImport: false },
     external: (id, importer) => !!importer && !/^[./]/.test(id),
     plugins: ["teamcity", "maintain-db"].map((name) => copy(`sandbox/stand-ins/${name}.ts`, `${name}.mts`)),
     output: { dir: "dist/sandbox" },

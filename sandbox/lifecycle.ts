@@ -70,7 +70,8 @@ async function launch(state: State, installation: Installation): Promise<void> {
     detached: true,
     stdio: ["ignore", log.fd, log.fd, "ipc"],
   });
-  const released = once(child, "disconnect");
+  // While a socket that was sent has not been received, Node reports no disconnection.
+  const released = Promise.race([once(child, "disconnect"), once(child, "exit")]);
 
   // A socket stays in the network that it was made in, so these are the sandbox's only doors to the host.
   const doors: Server[] = [];
