@@ -16,6 +16,7 @@ import { type Failure, failuresOf } from "./events.ts";
 import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts";
 import type { Progress } from "./progress.ts";
 import { openProject, type Project } from "./project.ts";
+import type { Scope } from "./scope.ts";
 import { parseState, type State } from "./state.ts";
 import { type Survey, withFormerIds } from "./survey.ts";
 
@@ -25,13 +26,6 @@ export interface EngineOptions {
   signal?: AbortSignal;
   /** Engines on other hosts whose locks may be removed. */
   fenced?: Fenced[];
-}
-
-/** The part of an environment that a run is limited to. */
-export interface Scope {
-  ids: string[];
-  /** Every cluster that the environment uses. */
-  clusters: string[];
 }
 
 const findPulumi = once(() =>
@@ -189,7 +183,7 @@ export class Engine {
     const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
     await writeFile(
       join(this.#folder, "directions.json"),
-      JSON.stringify({ ...directions, away, approved, only: this.scope?.ids }),
+      JSON.stringify({ ...directions, away, approved, only: this.scope?.read }),
     );
     const events: EngineEvent[] = [];
     try {
@@ -218,13 +212,10 @@ export class Engine {
 
 /** The engine takes targets or exclusions, but not both. */
 function selectionOf(scope: Scope | undefined, held: string[], away: string[]): Pick<RunOptions, "target" | "exclude"> {
-  const providerOf = (cluster: string) => `**$pulumi:providers:kubernetes::${cluster}`;
-  if (!scope)
-    return { exclude: [...held.flatMap(patternsOf), ...away.flatMap((name) => [`**::${name}/**`, providerOf(name)])] };
-  const ids = scope.ids.filter((id) => !held.includes(id) && !away.includes(clusterOfId(id)));
-  return {
-    target: [...ids.flatMap(patternsOf), ...scope.clusters.filter((name) => !away.includes(name)).map(providerOf)],
-  };
+  const isLeftOut = (id: string) => held.includes(id) || away.includes(clusterOfId(id));
+  if (scope && !scope.targets.some(isLeftOut)) return { target: scope.targets.flatMap(patternsOf) };
+  const ofClusters = away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]);
+  return { exclude: [...[...held, ...(scope?.others ?? [])].flatMap(patternsOf), ...ofClusters] };
 }
 
 interface RunOptions {
@@ -240,6 +231,8 @@ interface RunOptions {
 /** The SDK's message repeats the command line and all of its output. The CLI's own words are the useful part. */
 function explained(error: unknown): HoldfastError {
   const { message } = error as Error;
+  const signal = /Command was killed with (SIG\w+)/.exec(message)?.[1];
+  if (signal) return new HoldfastError(`Pulumi was killed with ${signal}. The next pass carries on from here.`);
   const said = /^error: (.+(?:\n {2}.+)*)/m.exec(message)?.[1] ?? message;
   return new HoldfastError(`Pulumi failed: ${said}`);
 }

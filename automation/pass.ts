@@ -9,6 +9,7 @@ import { waitForHealth } from "./health.ts";
 import { type HeldPlan, heldPlanOf } from "./held.ts";
 import type { Plan } from "./plan.ts";
 import { previewEnvironment } from "./preview.ts";
+import type { Scope } from "./scope.ts";
 import { findUnreachable, usedClusters } from "./survey.ts";
 import { closedUntil } from "./windows.ts";
 
@@ -20,7 +21,7 @@ export interface PassOptions extends EngineOptions {
   /** Asked when the policy holds changes that a person may release. */
   approve?(held?: HeldPlan): Promise<boolean>;
   /** Leaves out every other manifest, unread. */
-  only?: string[];
+  scope?: Scope;
 }
 
 export interface Outcome {
@@ -70,7 +71,7 @@ export async function converge(definition: Definition, options: PassOptions): Pr
   const unreachable = await reach(definition, options);
   await using engine = await Engine.open(definition.root, definition.name, options);
   if (definition.settings.policy !== "report") await engine.requireUnlocked();
-  engine.scope = options.only && { ids: options.only, clusters: usedClusters(definition) };
+  engine.scope = options.scope;
   const { plan, state } = await preview(engine, definition, unreachable, options);
   options.onPlan?.(plan);
 

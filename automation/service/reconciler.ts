@@ -306,7 +306,11 @@ export class Reconciler {
     if (result === "invalid") for (const each of suspect) this.#suspect.add(each);
     else {
       const isSound =
-        planned && inventory && !view.held?.others.length && !view.manifests.some(({ sync }) => sync === "Failed");
+        planned &&
+        inventory &&
+        !(planned.scope && result === "failed") &&
+        !view.held?.others.length &&
+        !view.manifests.some(({ sync }) => sync === "Failed");
       this.#known = isSound
         ? { basis: planned.basis, program: revision.program, version: inventory.version }
         : undefined;

@@ -14,6 +14,7 @@ import { converge, type Outcome } from "../pass.ts";
 import type { ManifestPlan } from "../plan.ts";
 import { openProject } from "../project.ts";
 import { basisOf, scopeOf } from "../scope.ts";
+import { parseState } from "../state.ts";
 import { count } from "../words.ts";
 import { type Inventory, inventoryOf, readsOf } from "./inventory.ts";
 import type { JobOf, Jobs, PassJob, PassResult } from "./jobs.ts";
@@ -45,10 +46,12 @@ export const work: Work = {
 
 async function inventory({ root, environment }: JobOf<"inventory">, options: EngineOptions): Promise<Inventory> {
   const settings = await loadSettings(root, environment);
-  await using engine = await Engine.open(root, environment, options);
+  const stored = await locateStack(await openProject(root), environment);
   // In this order, a write in between makes the version look old, and never the state.
-  const version = await engine.stored?.version();
-  return inventoryOf(await engine.state(), root, settings, version);
+  const version = await stored?.version();
+  if (stored && version) return inventoryOf(parseState(await stored.deployment()), root, settings, version);
+  await using engine = await Engine.open(root, environment, options);
+  return inventoryOf(await engine.state(), root, settings, undefined);
 }
 
 async function pass(
@@ -60,8 +63,8 @@ async function pass(
   const isAsLeft = since?.version === undefined || since.version === (await stored?.version().catch(() => undefined));
   const basis = basisOf(definition);
   const scope = since && isAsLeft ? scopeOf(definition.entries, since.basis, basis, since.suspect) : undefined;
-  const known = { basis, scope, reads: readsOf(definition.entries) };
-  if (scope?.length === 0) {
+  const known = { basis, scope: scope?.read, reads: readsOf(definition.entries) };
+  if (scope?.targets.length === 0) {
     const planned = { ...known, manifests: [], applied: [], wasApproved: false, drift: [] };
     return { result: "converged", message: "Nothing to do.", planned };
   }
@@ -70,14 +73,14 @@ async function pass(
   const outcome = await converge(definition, {
     ...options,
     fenced,
-    only: scope,
+    scope,
     approve: async (held) => (wasApproved = approved !== undefined && held?.id === approved),
   });
   await stored
     ?.prune(keepUpdates)
     .catch((error: Error) => options.progress.note(`The history was not pruned: ${error.message}`));
 
-  const inScope = scope && new Set(scope);
+  const inScope = scope && new Set(scope.read);
   const manifests = outcome.plan.manifests
     .filter(({ id, state }) => (!inScope || inScope.has(id)) && !(state === "removed" && isApplied(id, outcome)))
     .map((manifest) => viewOf(manifest, outcome));

@@ -164,7 +164,8 @@ describe("under the policy safe", () => {
     await service.passAfter(project, () => service.order(project, "reconcile"));
     await eventually(async () => expect(notifications.length).toBeGreaterThan(told));
 
-    await save({ colour: "green" });
+    // Only that manifest is targeted, and what is left out of the program stays.
+    expect(await save({ colour: "green" })).toMatchObject({ result: "converged", detail: "Applied 1 manifest." });
     expect(await dataOf(project, "settings")).toEqual({ colour: "green" });
     await eventually(async () =>
       expect(notifications.slice(told).map((text) => /: (\w+)\./.exec(text)?.[1])).toEqual(["Invalid", "Converged"]),
@@ -265,7 +266,7 @@ describe("under the policies that apply nothing by themselves", () => {
     await expectSeen("while-cut");
     gate.resolve();
     await expectSeen("while-expired");
-    expect(proxy.expiries).toBeGreaterThan(0);
+    expect(proxy.expired).toContain(`/api/v1/namespaces/${project.name}/configmaps`);
   });
 });
 

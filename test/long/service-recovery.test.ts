@@ -90,12 +90,12 @@ test("L5: deadlines free the workers from two hung environments, and three other
   const proxies = await Promise.all(hung.map(behindProxy));
   for (const each of others) await each.write("settings", configMap("settings", { colour: "red" }));
   for (const proxy of proxies) proxy.mode = "stalled";
-  const service = await TestService.start(project, ["--workers=2", "--deadline=75s", "--grace=2s"]);
+  const service = await TestService.start(project, ["--workers=2", "--deadline=45s", "--grace=2s"]);
 
   for (const each of well) await service.reaches(each, "Converged", undefined, 400);
   const ends = service.logs.filter(({ msg }) => msg === "a pass ended").slice(0, 2);
   expect(ends.map(({ environment }) => String(environment)).toSorted()).toEqual(hung.map(({ name }) => name));
-  expect(ends.map(({ detail }) => detail)).toEqual(hung.map(() => expect.stringContaining("at its deadline of 75 s")));
+  expect(ends.map(({ detail }) => detail)).toEqual(hung.map(() => expect.stringContaining("at its deadline of 45 s")));
   for (const proxy of proxies) Object.assign(proxy, { mode: "open" }).endWatches("destroy");
   for (const each of hung) await service.reaches(each, "Converged", undefined, 300);
 });

@@ -8,6 +8,18 @@ import { execa } from "execa";
 import type { TestProject } from "./project.ts";
 import { listen } from "./service.ts";
 
+const EXPIRED = {
+  type: "ERROR",
+  object: {
+    kind: "Status",
+    apiVersion: "v1",
+    status: "Failure",
+    message: "too old resource version",
+    reason: "Expired",
+    code: 410,
+  },
+};
+
 export type ApiProxy = Awaited<ReturnType<typeof startApiProxy>>;
 
 export async function startApiProxy(project: TestProject) {
@@ -19,13 +31,13 @@ export async function startApiProxy(project: TestProject) {
   const proxy = {
     kubeconfig: join(project.root, "proxy.kubeconfig"),
     /**
-     * `expired` has each watch ask for a version that the server has long forgotten. `stalled` answers everything but
-     * the request for the OpenAPI document, for which Pulumi's provider has no time limit.
+     * `expired` answers each watch once as the server does for a version that it has forgotten. `stalled` answers everything but
+     * the request for the OpenAPI document, on which a pass then hangs for over a minute.
      */
     mode: "open" as "open" | "cut" | "expired" | "stalled",
     /** Watches wait for this before they are passed on. */
     gate: Promise.resolve(),
-    expiries: 0,
+    expired: new Set<string>(),
     endWatches(how: "end" | "destroy") {
       for (const response of watches) response[how]();
     },
@@ -45,15 +57,17 @@ export async function startApiProxy(project: TestProject) {
     const name = incoming.method === "PATCH" && !url.searchParams.has("dryRun") ? basename(url.pathname) : "";
     const hold = withheld.get(name);
     withheld.delete(name);
-    if (isWatch && proxy.mode === "expired") url.searchParams.set("resourceVersion", "1");
     if (isWatch) await proxy.gate;
+    if (isWatch && proxy.mode === "expired" && !proxy.expired.has(url.pathname)) {
+      proxy.expired.add(url.pathname);
+      return void response.end(`${JSON.stringify(EXPIRED)}\n`);
+    }
     const outgoing = request(url, { method: incoming.method, headers: incoming.headers }, async (answer) => {
       hold?.written();
       if (hold) await hold.released;
       response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
       if (isWatch) watches.add(response);
       answer.on("data", (chunk: Buffer) => {
-        if (isWatch && chunk.includes('"reason":"Expired"')) proxy.expiries++;
         if (!response.writableEnded) response.write(chunk);
       });
       answer.on("close", () => response.end());

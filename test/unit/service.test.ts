@@ -51,14 +51,23 @@ describe("the scope of a pass", () => {
   const all = namespace + configMap("a") + configMap("b") + pod;
 
   test.for([
-    ["nothing", all, [], []],
-    ["an edit, with its users and what it needs", all.replace('"1"', '"2"'), [], ["a", "p", "shop"]],
-    ["drift", all, ["local/ConfigMap/shop/b"], ["b", "shop"]],
+    ["nothing", all, [], [[], []]],
+    [
+      "an edit, with its users and what it needs",
+      all.replace('"1"', '"2"'),
+      [],
+      [
+        ["a", "p"],
+        ["a", "p", "shop"],
+      ],
+    ],
+    ["drift", all, ["local/ConfigMap/shop/b"], [["b"], ["b", "shop"]]],
     ["everything after a removal", all.replace(configMap("b"), ""), [], undefined],
   ] as const)("is %s", async ([, manifests, suspect, expected]) => {
     const [before, now] = await Promise.all([environmentOf(all), environmentOf(manifests)]);
     const scope = scopeOf(now.entries, basisOf(before), basisOf(now), [...suspect]);
-    expect(scope?.map((id) => id.split("/").at(-1)).toSorted()).toEqual(expected);
+    const namesOf = (ids: string[]) => ids.map((id) => id.split("/").at(-1)).toSorted();
+    expect(scope && [scope.targets, scope.read].map(namesOf)).toEqual(expected);
   });
 
   test("is everything after a change of settings", async () => {
