@@ -1,13 +1,15 @@
+import { posix } from "node:path";
 import { escapeIdentifier, Pool } from "pg";
 import type { Bucket } from "./bucket.ts";
 
 const TIMEOUT_MS = 10_000;
 
-/** Pulumi's table has a row for each file, with its bytes in base64. */
+/** Pulumi's table has a row for each file, with its bytes in base64. Its keys start with the database's name. */
 export function postgresBucket(address: string): Bucket {
   const url = new URL(address);
   const name = url.searchParams.get("table") || "pulumi_state";
   const table = name.toLowerCase().split(".").map(escapeIdentifier).join(".");
+  const keyOf = (path: string) => posix.join(decodeURIComponent(url.pathname).replace(/^\/+/, ""), path);
   url.searchParams.delete("table");
   // The same meaning and default for `sslmode` as Pulumi's own driver has.
   url.searchParams.set("uselibpqcompat", "true");
@@ -27,15 +29,16 @@ export function postgresBucket(address: string): Bucket {
 
   return {
     async list(folder) {
-      const pattern = `${folder.replaceAll(/[\\%_]/g, "\\$&")}/%`;
+      const pattern = `${keyOf(folder).replaceAll(/[\\%_]/g, "\\$&")}/%`;
       const keys = await values(`SELECT key AS value FROM ${table} WHERE key LIKE $1`, pattern);
-      return keys.map((key) => key.slice(folder.length + 1));
+      return keys.map((key) => key.slice(keyOf(folder).length + 1));
     },
     async read(key) {
-      const [data] = await values(`SELECT data->>'data' AS value FROM ${table} WHERE key = $1`, key);
+      const [data] = await values(`SELECT data->>'data' AS value FROM ${table} WHERE key = $1`, keyOf(key));
       return data === undefined ? undefined : Buffer.from(data, "base64");
     },
-    version: async (key) => (await values(`SELECT updated_at::text AS value FROM ${table} WHERE key = $1`, key))[0],
-    remove: async (keys) => void (await values(`DELETE FROM ${table} WHERE key = ANY($1)`, keys)),
+    version: async (key) =>
+      (await values(`SELECT updated_at::text AS value FROM ${table} WHERE key = $1`, keyOf(key)))[0],
+    remove: async (keys) => void (await values(`DELETE FROM ${table} WHERE key = ANY($1)`, keys.map(keyOf))),
   };
 }

@@ -53,6 +53,8 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const object = (pulumi.runtime.isDryRun() && child.previewAs) || child.object;
   // What outlives its manifest could come back after its cluster's name has gone to another.
   const inputs = structuredClone(site.cluster && !child.retain ? markCluster(object, site.cluster) : object);
+  // To anyone but an administrator, a dry run refuses to bind a role that is yet to be made. An unknown value skips it.
+  if (pulumi.runtime.isDryRun() && !child.exists && "roleRef" in inputs) inputs.roleRef = pulumi.output(pulumi.unknown);
   const whole = isSecret(inputs) || site.secret ? ["data", "stringData", "spec"].filter((key) => key in inputs) : [];
   const secrets = whole.length > 0 ? whole.map((key) => [key]) : (child.secrets ?? []);
   for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
