@@ -68,7 +68,7 @@ async function record(): Promise<void> {
     if (Object.keys(annotations).length > 0) notes.push({ object, annotations: annotations as Record<string, string> });
   }
   const folder = join(FIXTURES, manifest.version);
-  await mkdir(folder);
+  await mkdir(folder, { recursive: true });
   await cp(join(project.root, "stacks"), join(folder, "stacks"), {
     recursive: true,
     filter: (path) => !path.endsWith(".ts"),
