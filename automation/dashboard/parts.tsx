@@ -34,7 +34,7 @@ const UNITS = [
   ["hour", 3_600],
   ["minute", 60],
 ] as const;
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const relative = new Intl.RelativeTimeFormat("en");
 
 export function When({ at }: { at: string }) {
   const [, tick] = useState(0);

@@ -48,7 +48,9 @@ export function Manifests({ manifests }: { manifests: ManifestView[] }) {
                   return (
                     <td>
                       {copy && <Badge word={wordOf(copy)} />}{" "}
-                      <span class="dim text">{copy ? (copy.problem ?? copy.summary) : "–"}</span>
+                      <span class="dim text">
+                        {copy ? (copy.problem ?? (copy.backups && copy.health === "Healthy" ? "" : copy.summary)) : "–"}
+                      </span>
                     </td>
                   );
                 })}

@@ -52,7 +52,7 @@ afterAll(async () => {
 });
 
 test("shows drift as it happens, as text, and loads nothing from elsewhere", async () => {
-  page = await signIn(TOKENS.ann);
+  page = await signIn(TOKENS.approve);
   const addresses: string[] = [];
   page.on("request", (request) => addresses.push(request.url()));
   await page.getByText("Nothing needs you.").waitFor();
@@ -96,13 +96,13 @@ test("every route but health needs a token, and the read-only one changes nothin
     const statusWith = async (token: string) => (await service.fetch(path, { method, token })).status;
     const refused = path === "/healthz" ? 200 : 401;
     const asReader = method === "get" ? 200 : path === "/hooks/git" ? 401 : 403;
-    expect([await statusWith(""), await statusWith("unknown"), await statusWith(TOKENS.bob)], path).toEqual([
+    expect([await statusWith(""), await statusWith("unknown"), await statusWith(TOKENS.read)], path).toEqual([
       refused,
       refused,
       asReader,
     ]);
   }
-  const reader = await signIn(TOKENS.bob);
+  const reader = await signIn(TOKENS.read);
   await reader.getByRole("link", { name: project.name, exact: true }).click();
   await reader.getByText("Your token may only read.").waitFor();
   expect(await reader.getByRole("button").allInnerTexts()).toEqual(["Sign out"]);
@@ -126,7 +126,10 @@ test("a page of another origin changes nothing, though the browser sends its coo
     await listen(project, (_request, response) => response.setHeader("content-type", "text/html").end(form)),
   );
   const [response] = await Promise.all([other.waitForResponse(approve), other.getByRole("button").click()]);
-  expect([response.status(), await response.request().headerValue("cookie")]).toEqual([403, `holdfast=${TOKENS.ann}`]);
+  expect([response.status(), await response.request().headerValue("cookie")]).toEqual([
+    403,
+    `holdfast=${TOKENS.approve}`,
+  ]);
   await other.close();
   const older = await service.fetch(new URL(approve).pathname, {
     method: "POST",
@@ -141,7 +144,7 @@ test("approves the plan by keyboard, and watches it converge", async () => {
   await byKeyboard("Yes, apply it");
   await page.getByRole("region", { name: "A pass is running" }).waitFor();
   await page.getByRole("heading", { name: `${project.name} Converged` }).waitFor();
-  await page.getByRole("region", { name: "History" }).getByText("approved by ann").waitFor();
+  await page.getByRole("region", { name: "History" }).getByText("approved by on-call").waitFor();
   expect(await page.getByRole("region", { name: /Drift|Held plan/ }).count()).toBe(0);
   expect(await dataOf(project, "settings")).toEqual({ greeting: "hello" });
 });

@@ -183,9 +183,9 @@ describe("under the policy safe", () => {
     // While it is paused, the service still shows the first plan and takes its approval.
     const flags = ["--url", service.url];
     const cli = (command: string, ...args: string[]) =>
-      project.holdfast(command, [...args, ...flags], { HOLDFAST_TOKEN: TOKENS.ann });
+      project.holdfast(command, [...args, ...flags], { HOLDFAST_TOKEN: TOKENS.approve });
     expect((await cli("pause", "--reason", "an incident")).code).toBe(0);
-    expect((await service.reaches(project, "Paused")).message).toBe("Paused by ann: an incident");
+    expect((await service.reaches(project, "Paused")).message).toBe("Paused by on-call: an incident");
     await project.remove("settings");
     await editData(project, "old", { a: "2" });
     expect((await cli("approve", first.id)).code).toBe(0);
@@ -200,7 +200,7 @@ describe("under the policy safe", () => {
     await service.passAfter(project, () => service.order(project, `plans/${first.id}/approve`));
     expect(Object.keys(await project.uids("ConfigMap"))).not.toContain("old");
     await service.reaches(project, "Converged");
-    expect((await service.history(project))[0]).toMatchObject({ type: "pass", by: "ann", plan: first.id });
+    expect((await service.history(project))[0]).toMatchObject({ type: "pass", by: "on-call", plan: first.id });
   });
 
   test("keeps only the newest updates in the backend's history", async () => {

@@ -85,12 +85,12 @@ test("L3 and L4: recovers from kills in the middle of a create, stops cleanly, a
 
 test("L5: deadlines free the workers from two hung environments, and three others converge", async () => {
   const project = await newProject("a-hung");
-  const others = await Promise.all(["b-hung", "c", "d", "e"].map((purpose) => project.sibling(purpose)));
-  const [hung, well] = [[project, others[0]!], others.slice(1)];
+  const hung = [project, await project.sibling("b-hung")];
   const proxies = await Promise.all(hung.map(behindProxy));
-  for (const each of others) await each.write("settings", configMap("settings", { colour: "red" }));
   for (const proxy of proxies) proxy.mode = "stalled";
   const service = await TestService.start(project, ["--workers=2", "--deadline=45s", "--grace=2s"]);
+  await eventually(async () => expect(service.logs.filter(({ msg }) => msg === "a pass started")).toHaveLength(2));
+  const well = await Promise.all(["c", "d", "e"].map((purpose) => project.sibling(purpose)));
 
   for (const each of well) await service.reaches(each, "Converged", undefined, 400);
   const ends = service.logs.filter(({ msg }) => msg === "a pass ended").slice(0, 2);

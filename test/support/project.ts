@@ -3,9 +3,10 @@ import { randomBytes } from "node:crypto";
 import { cp, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { parse, stringify } from "yaml";
 import type { Outcome } from "../../automation/pass.ts";
 import type { Plan } from "../../automation/plan.ts";
@@ -222,9 +223,15 @@ export function planOf({ plan }: { plan: Plan }, kind: string, name: string) {
   return { ...found, said: found.problems.map(({ message, fix }) => `${message} ${fix}`).join("\n") };
 }
 
-/** Polls until `check` stops throwing. */
-export function eventually<T>(check: () => Promise<T>, seconds = 120): Promise<T> {
-  return vi.waitFor(check, { timeout: seconds * 1_000, interval: 500 });
+/** Polls until `check` stops throwing. Vitest's own `waitFor` does not work in the benchmarks. */
+export async function eventually<T>(check: () => Promise<T>, seconds = 120): Promise<T> {
+  for (const deadline = Date.now() + seconds * 1_000; ; await sleep(500)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
 }
 
 /** `holdfast.dev/` annotations, as a manifest's metadata. */

@@ -13,7 +13,7 @@ import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { type Process, processesWith, signal } from "./processes.ts";
 import { CHECKOUT, eventually, type TestProject } from "./project.ts";
 
-export const TOKENS = { ann: "ann-may-approve-0123456789", bob: "bob-may-only-read-0123456789" };
+export const TOKENS = { approve: "this-may-approve-0123456789", read: "this-may-only-read-0123456789" };
 
 type Named = Pick<TestProject, "name">;
 
@@ -54,8 +54,8 @@ export class TestService {
 
   static async start(project: TestProject, flags: string[] = [], launch: Launch = {}): Promise<TestService> {
     const tokens = [
-      { name: "ann", role: "approve", token: TOKENS.ann },
-      { name: "bob", role: "read", token: TOKENS.bob },
+      { name: "on-call", role: "approve", token: TOKENS.approve },
+      { name: "viewer", role: "read", token: TOKENS.read },
     ];
     await writeFile(join(project.root, "tokens.json"), JSON.stringify(tokens));
     const service = new TestService(project.root, flags, launch);
@@ -87,7 +87,7 @@ export class TestService {
     await this.ended;
   }
 
-  fetch(path: string, { token = TOKENS.ann, ...init }: RequestInit & { token?: string } = {}): Promise<Response> {
+  fetch(path: string, { token = TOKENS.approve, ...init }: RequestInit & { token?: string } = {}): Promise<Response> {
     return fetch(this.url + path, {
       ...init,
       headers: { ...(token && { authorization: `Bearer ${token}` }), ...init.headers },

@@ -170,7 +170,7 @@ test("a manifest's text cannot call a Slack channel", () => {
 
 test("damaged records are refused, since they may hold a pause", async () => {
   const folder = await folderWith();
-  const [store, pause] = [fileStore(folder), { by: "ann", at: "2026-01-01T00:00:00Z", paused: true }];
+  const [store, pause] = [fileStore(folder), { by: "on-call", at: "2026-01-01T00:00:00Z", paused: true }];
   await Promise.all([store.write("dev", { pause }), store.write("dev", { view: blankView("dev") })]);
   expect(await store.read("dev")).toEqual({ pause, view: blankView("dev") });
   await writeFile(join(folder, "dev.json"), '{"pause":');
@@ -203,7 +203,7 @@ describe("tokens", () => {
   });
 
   test("that are short are refused by line, and not shown", async () => {
-    const folder = await folderWith({ "tokens.yaml": "- name: ann\n  role: approve\n  token: hunter2\n" });
+    const folder = await folderWith({ "tokens.yaml": "- name: on-call\n  role: approve\n  token: hunter2\n" });
     const message = await readTokens(join(folder, "tokens.yaml")).then(String, String);
     expect(message).toMatch(/tokens\.yaml:3:.*too short/);
     expect(message).not.toContain("hunter2");
