@@ -115,7 +115,9 @@ export class Engine {
       )
     )
       return (await this.#clearDead(now), true);
-    await this.#stack.cancel();
+    await this.#stack.cancel().catch((error: unknown) => {
+      throw explained(error);
+    });
     const [{ pid, host }] = holders as [Holder];
     this.#options.progress.note(`Removed the lock of an update that was killed (pid ${pid} on ${host}).`);
     return true;

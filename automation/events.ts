@@ -91,6 +91,7 @@ export function failuresOf(events: EngineEvent[]): Failure[] {
   return [...new Map(failures.map((failure) => [JSON.stringify(failure), failure])).values()];
 }
 
+/** The provider's advice for a cluster that does not answer would drop it from state during an outage. */
 function tidy(message: string): string {
   return message
     .replace(/^Preview failed: /, "")
@@ -98,6 +99,7 @@ function tidy(message: string): string {
       /(resource|update of resource) "urn:\S+" (failed because|was not successfully created by) the Kubernetes API server( reported that it failed to fully initialize or become live)?: /,
       "",
     )
+    .replace(/ If the cluster was deleted, you can remove this resource .* PULUMI_K8S_DELETE_UNREACHABLE .*/s, "")
     .replace(/^\d+ errors? occurred:\s+\* /, "");
 }
 
