@@ -49,7 +49,9 @@ try {
   const service = await TestService.start(project);
   const passes = await repeat(PASSES, async () => {
     await cool(service, project);
-    return Number((await service.passAfter(project, () => service.order(project, "reconcile"))).seconds);
+    const { result, detail, seconds } = await service.passAfter(project, () => service.order(project, "reconcile"));
+    if (result !== "converged") throw new Error(String(detail));
+    return Number(seconds);
   });
   const edits = await repeat(PASSES, async (index) => (await cool(service, project), edit(`service-${index}`)));
   for (const [what, ours, stock] of [

@@ -1,5 +1,6 @@
 /** What the parts share: clocks, figures, and a watch of our own. */
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { median, sumBy } from "es-toolkit/math";
 import type { Live } from "../components/kubernetes/objects.ts";
 import { isWorker, processesWith, signal } from "../test/support/processes.ts";
@@ -77,6 +78,7 @@ export async function cool(service: TestService, project: TestProject): Promise<
     if (quiet < 5 || (await service.detail(project)).running) throw new Error("The service is still busy.");
   }, 1_200);
   signal(service.processes().filter(isWorker));
+  await sleep(500);
 }
 
 export const valueOf = (live: Live | undefined) => (live?.data as { value?: string } | undefined)?.value;

@@ -1,5 +1,4 @@
 /** Keeps one environment converged. Triggers only note what is wanted; a pass reads everything else afresh. */
-import { hostname } from "node:os";
 import type { Settings } from "../../components/environment/settings.ts";
 import { reasonOf } from "../../components/kubernetes/errors.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
@@ -10,12 +9,11 @@ import { Board, newId } from "./board.ts";
 import { Checkup } from "./checkup.ts";
 import type { Context } from "./context.ts";
 import type { Inventory, Read } from "./inventory.ts";
-import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
+import { Runner } from "./runner.ts";
 import { jittered, retryMs } from "./schedule.ts";
 import { Sentry } from "./sentry.ts";
 import type { Revision } from "./source.ts";
 import { settingsAt, type Target, targetOf } from "./target.ts";
-import { MOST_LINES } from "./verdict.ts";
 import { blankView, type Drift, type Records } from "./view.ts";
 
 /** What a person waits for goes first. */
@@ -36,7 +34,6 @@ const WHOLE: Cause[] = ["start", "check", "request", "resume"];
 
 /** A hand edit is often several, and a script's many more. */
 const GATHER_MS = 300;
-const MOST_ENGINES = 20;
 
 export class Reconciler {
   readonly #name: string;
@@ -44,6 +41,7 @@ export class Reconciler {
   readonly #board: Board;
   readonly #sentry: Sentry;
   readonly #checkup: Checkup;
+  readonly #runner: Runner;
   readonly #timers = new Map<string, NodeJS.Timeout>();
   /** Aborts when the environment is no longer ours. */
   readonly #dropped = new AbortController();
@@ -52,8 +50,6 @@ export class Reconciler {
   #suspect = new Set<string>();
   #queued?: AbortController;
   #running?: Promise<void>;
-  #toWorker?: (message: ToWorker) => void;
-  #leaseUntil?: number;
   #failures = 0;
 
   #target: Target = {};
@@ -72,6 +68,7 @@ export class Reconciler {
       isBusy: () => this.isBusy || this.#timers.has("gather"),
       waitsFor: () => this.#target.waitsFor,
     });
+    this.#runner = new Runner(this.#board, context, this.#dropped.signal);
     this.#checkup = new Checkup(
       name,
       context,
@@ -106,8 +103,7 @@ export class Reconciler {
   }
 
   hold(until: number): void {
-    this.#leaseUntil = until;
-    this.#toWorker?.({ type: "lease", until });
+    this.#runner.hold(until);
   }
 
   /** With `kill`, a running pass ends at once and nothing more is written. Otherwise it is waited for. */
@@ -273,7 +269,7 @@ export class Reconciler {
     [this.#revision, view.revision] = [revision, revision.id];
     board.changed();
     log.info({ environment, pass: id, causes, revision: revision.id }, "a pass started");
-    const ended = await this.#run({
+    const ended = await this.#runner.run({
       root: revision.root,
       environment,
       since,
@@ -330,53 +326,6 @@ export class Reconciler {
       this.#after("window", opensAt - Date.now() + 1, () => this.#trigger("window"));
   }
 
-  async #run(job: PassJob): Promise<PassResult> {
-    const { pool, stopping, deadlineMs, graceMs } = this.#context;
-    const deadline = new AbortController();
-    const late = new HoldfastError(
-      `The pass was stopped at its deadline of ${deadlineMs / 1_000} s. The next one carries on from here.`,
-    );
-    const timer = setTimeout(() => deadline.abort(late), deadlineMs);
-    try {
-      return await pool.run("pass", job, {
-        stop: AbortSignal.any([stopping, deadline.signal]),
-        kill: this.#dropped.signal,
-        graceMs,
-        onStart: (send) => {
-          this.#toWorker = send;
-          if (this.#leaseUntil) this.hold(this.#leaseUntil);
-        },
-        onMessage: (message) => this.#hear(message),
-      });
-    } catch (error) {
-      return { result: "failed", message: reasonOf(error) };
-    } finally {
-      clearTimeout(timer);
-      this.#toWorker = undefined;
-    }
-  }
-
-  #hear(message: FromWorker): void {
-    const [{ view }, environment, send] = [this.#board, this.#name, this.#toWorker];
-    const running = view.running!;
-    if (message.type === "working") {
-      if (message.what) running.working[message.subject] = message.what;
-      else delete running.working[message.subject];
-    } else if (message.type === "line") {
-      running.lines = [...running.lines, message.text].slice(-MOST_LINES);
-      this.#context.log.info({ environment, pass: running.id }, message.text);
-    } else if (message.type === "pulumi") {
-      const { pid, command, writes } = message;
-      this.#context.metrics.engines.inc({ environment, command });
-      if (!writes) return;
-      view.engines = [...view.engines, { host: hostname(), pid }].slice(-MOST_ENGINES);
-      // Alone, the service can prove its own engines dead, so a disk that is full need not stop it.
-      const failed = () => send?.(this.#leaseUntil ? { type: "stop" } : { type: "recorded", pid });
-      this.#board.save().then(() => send?.({ type: "recorded", pid }), failed);
-    }
-    this.#board.changed();
-  }
-
   async #survey(inventory: Inventory, revision: Revision, reads = this.#reads): Promise<void> {
     const settings = await settingsAt(revision, this.#name);
     const stored = await openProject(revision.root).then(
@@ -390,12 +339,11 @@ export class Reconciler {
 
   #mayRepair(id: string): boolean {
     const { policy, paused } = this.#board.view;
-    const isOurs = Date.now() < (this.#leaseUntil ?? Infinity) && !this.#context.stopping.aborted;
     // An edit that has not been read yet may pause the manifest, or change the policy.
     return (
       (policy === "safe" || policy === "all") &&
       !paused &&
-      isOurs &&
+      this.#runner.mayWrite &&
       this.#settled.has(id) &&
       !this.#causes.has("files")
     );
