@@ -86,7 +86,7 @@ function unreachable({ id, cluster }: Entry, summary: string): ManifestStatus {
   return { id, label: labelOfName(id), cluster, state: "Unreachable", summary, conditions, details: {} };
 }
 
-export function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">, health: Health): ManifestStatus {
+function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">, health: Health): ManifestStatus {
   const children = verdict.phases.flat().filter((part) => part.part === "object");
   const pending = pendingIn(verdict);
   const refused = verdict.findings.find(isRefusal);

@@ -1,6 +1,6 @@
 /** The kinds, and Google's names for what they stand for. */
 
-export const GROUP = "alloydb.cnrm.cloud.google.com";
+const GROUP = "alloydb.cnrm.cloud.google.com";
 export const API_VERSION = `${GROUP}/v1beta1`;
 export const ALPHA_VERSION = `${GROUP}/v1alpha1`;
 export const CONNECTOR = "cnrm.cloud.google.com/";

@@ -24,7 +24,7 @@ export type Retention =
 
 export const KEPT_FAILURES = 3;
 /** A source that is made again starts empty, and its backups must not push out the one that can restore it. */
-export const KEPT_ORIGINS = 3;
+const KEPT_ORIGINS = 3;
 
 export function newestFirst<Each extends Backup>(backups: readonly Each[]): Each[] {
   return backups.toSorted((a, b) => Date.parse(b.created) - Date.parse(a.created) || (a.name < b.name ? 1 : -1));

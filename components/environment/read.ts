@@ -8,8 +8,8 @@ import { parseDocument } from "./parse.ts";
 import { fileProblem, isPrintable, type Loaded, type Problem, problemAt, problemIn } from "./problems.ts";
 import { parseYamlFile, type YamlDocument } from "./yaml.ts";
 
-export { type Parsed, parseManifest } from "./parse.ts";
-export type { Loaded, Problem, Source } from "./problems.ts";
+export { parseManifest } from "./parse.ts";
+export type { Loaded, Problem } from "./problems.ts";
 
 /**
  * Reads files and folders, and reports every problem at once, in the order of the files and their lines.

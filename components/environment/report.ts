@@ -60,7 +60,7 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
 
 export const MASK = "[secret]";
 
-export function shownGaps({ object, unmet, secrets = [] }: JudgedChild): Difference[] {
+function shownGaps({ object, unmet, secrets = [] }: JudgedChild): Difference[] {
   const hidden = isSecret(object) ? [["data"]] : secrets;
   return unmet
     .flatMap((gap) => (gap.path.join(".") === "metadata.annotations" ? eachAnnotation(gap) : gap))

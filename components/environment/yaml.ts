@@ -59,7 +59,7 @@ export function parseYaml(text: string, file: string, { dialect = "kubectl" }: Y
         throw new LimitError(document.range[0], message, "Split it into several.");
       }
       const root = document.contents;
-      const syntax = syntaxFault(document);
+      const syntax = syntaxFault(document, text);
       if (syntax) problems.push(toProblem(syntax));
       if (syntax || !root) continue;
 

@@ -8,7 +8,7 @@ import type { Rendered } from "./objects.ts";
 import { templateDifferences } from "./restarts.ts";
 import type { StatefulSet } from "./statefulsets.ts";
 
-export const ALLOW_RESTART = "allow-restart";
+const ALLOW_RESTART = "allow-restart";
 const KEPT = "applied.holdfast.dev/template-kept-for";
 const SHOWN = 8;
 

@@ -45,7 +45,7 @@ export function createContext(cluster: Cluster, rest: Omit<Context, "cluster" | 
   return { cluster, live, ...rest };
 }
 
-export function isPaused(kind: Kind, manifest: Manifest): boolean {
+function isPaused(kind: Kind, manifest: Manifest): boolean {
   return isOn(manifest, "paused") || !!kind.paused?.(manifest);
 }
 

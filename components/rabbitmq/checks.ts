@@ -11,7 +11,7 @@ import { LEGACY_PROBE } from "./switches.ts";
 import { versionOf } from "./version.ts";
 
 /** The field that decides the broker's image. */
-export function imageField(manifest: RabbitmqManifest): FieldPath {
+function imageField(manifest: RabbitmqManifest): FieldPath {
   return brokerOverrideOf(manifest)?.image
     ? [...containerField(manifest, BROKER_CONTAINER), "image"]
     : ["spec", "image"];

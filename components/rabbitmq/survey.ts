@@ -36,7 +36,7 @@ export function splitOf(survey: Survey): string | undefined {
   return partitioned && `${partitioned.pod} reports a network partition`;
 }
 
-export function isHeld(pod: Pod, now = Date.now()): boolean {
+function isHeld(pod: Pod, now = Date.now()): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   // The time stamp is when the grace period ends.
   return (

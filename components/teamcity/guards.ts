@@ -15,7 +15,7 @@ type Set = Rendered<V1StatefulSet>;
 
 const IMAGE = ["spec", "image"];
 
-export function fieldOfNode(index: number): FieldPath {
+function fieldOfNode(index: number): FieldPath {
   return index === 0 ? ["spec", "mainNode"] : ["spec", "secondaryNodes", index - 1];
 }
 

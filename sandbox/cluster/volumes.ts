@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { V1PersistentVolume, V1PersistentVolumeClaim, V1StorageClass } from "@kubernetes/client-node";
 
-export const PROVISIONER = "holdfast.dev/sandbox";
+const PROVISIONER = "holdfast.dev/sandbox";
 const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 
 export const STORAGE_CLASSES: readonly V1StorageClass[] = [

@@ -17,7 +17,7 @@ export interface Property {
   lone?: boolean;
 }
 
-export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 const SECRET = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270" };
 
 type TerraformType = string | [string, TerraformType | Record<string, TerraformType>];

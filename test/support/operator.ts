@@ -6,7 +6,7 @@ import { absent } from "../../components/kubernetes/errors.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { eventually, type TestProject } from "./project.ts";
 
-export function crdNameOf({ apiVersion, kind }: KubeObject): string {
+function crdNameOf({ apiVersion, kind }: KubeObject): string {
   return `${kind.toLowerCase().replace(/y$/, "ie")}s.${apiVersion.split("/")[0]}`;
 }
 

@@ -46,6 +46,10 @@ test("aliases and merge keys give copies, located where their text is", () => {
 test.each([
   ["a: 1\na: hunter2", "f.yaml:2:1: error: a: This key appears twice."],
   ["a:\n\tb: hunter2", "A tab is used"],
+  ["a: hunter2\rb: 1\r", "carriage return alone"],
+  ["a:\u00a0hunter2\nb: 1", "no-break space"],
+  ["```yaml\na: hunter2", "code fence"],
+  ["a: hunter2: b\r\n", 'an unquoted value holds ": "'],
   ['a: "hunter2', "A closing quote"],
   ['a: "\\hunter2"', "A backslash"],
   ["a: hunter2: b", 'an unquoted value holds ": "'],

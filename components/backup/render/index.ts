@@ -15,7 +15,7 @@ import { renderPod, RUNNER_FILE } from "./pod.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 /** For starting the pod and for pruning. The runner keeps to the time limit itself, so that it can name the backup. */
-export const MARGIN_SECONDS = 300;
+const MARGIN_SECONDS = 300;
 
 const readProgram = memoize((name: string) => readFileSync(createRequire(import.meta.url).resolve(name), "utf8"));
 /** Google's login library would make every runner several times larger. */
@@ -36,7 +36,7 @@ export function templateOf({ orders: { driver } }: Schedule): Template | undefin
 }
 
 /** Offline, where no API server can say. */
-export function guessPlural(kind: string): string {
+function guessPlural(kind: string): string {
   return `${kind
     .toLowerCase()
     .replace(/([^aeiou])y$/, "$1ie")

@@ -80,11 +80,24 @@ const EXPLANATIONS: Partial<Record<ErrorCode, [message: string, fix: string]>> =
   TAG_RESOLVE_FAILED: ['A value starts with "!", which makes it a YAML tag that holdfast does not know.', QUOTE_IT],
 };
 
+/** What pasting leaves in a line, and an editor may not show. */
+const DEBRIS: [RegExp, message: string, fix: string][] = [
+  [/\r(?!$)/, "A line ends with a carriage return alone.", "Save the file with LF or CRLF line endings."],
+  [/\u00a0/, "This line has a no-break space (U+00A0).", "Replace it with an ordinary space."],
+  [/^```/, "This line is a Markdown code fence.", "Remove it."],
+];
+
 /** Only the first, since the rest usually follow from it. */
-export function syntaxFault({ errors, warnings }: Document.Parsed): Fault | undefined {
+export function syntaxFault({ errors, warnings }: Document.Parsed, text: string): Fault | undefined {
   // The library only warns of an unknown tag, and then loses the text of `password: !abc`.
   const error = errors[0] ?? warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (!error) return undefined;
-  const [message, fix] = EXPLANATIONS[error.code] ?? ["Something here is out of place.", `${INDENT} ${QUOTE_IT}`];
-  return { ...refusal([], `This is not valid YAML. ${message}`, fix), offset: error.pos[0] };
+  const [offset] = error.pos;
+  const end = text.indexOf("\n", offset);
+  const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1, end < 0 ? undefined : end);
+  const [, message, fix] = DEBRIS.find(([pattern]) => pattern.test(line)) ?? [
+    error.code,
+    ...(EXPLANATIONS[error.code] ?? ["Something here is out of place.", `${INDENT} ${QUOTE_IT}`]),
+  ];
+  return { ...refusal([], `This is not valid YAML. ${message}`, fix), offset };
 }

@@ -1,4 +1,3 @@
-import { groupOf } from "../objects.ts";
 import { type KindEntry, table } from "./table.ts";
 
 export interface BuiltInKind extends KindEntry {
@@ -15,13 +14,8 @@ export const builtInKinds: readonly BuiltInKind[] = Object.entries(table.kinds).
 );
 
 const byName = new Map(builtInKinds.map((entry) => [`${entry.apiVersion} ${entry.kind}`, entry]));
-const groups = new Set(builtInKinds.map(({ apiVersion }) => groupOf(apiVersion)));
 
 /** The kind's scope and type name, or undefined when it is not built in under that apiVersion. */
 export function builtInKind({ apiVersion, kind }: { apiVersion: string; kind: string }): BuiltInKind | undefined {
   return byName.get(`${apiVersion} ${kind}`);
-}
-
-export function isBuiltInGroup(group: string): boolean {
-  return groups.has(group);
 }

@@ -5,7 +5,7 @@ import { itemType, typeEntry } from "./table.ts";
 import { base64Schema, mapOf, quantitySchema, strictObject } from "./values.ts";
 
 export { annotationsSchema, labelsSchema, metadataSchema } from "./metadata.ts";
-export { amountSchema, explained, mapOf, optionalText, quantitySchema, strictObject } from "./values.ts";
+export { amountSchema, explained, mapOf, optionalText, strictObject } from "./values.ts";
 
 const SCALARS: Record<string, () => z.ZodType> = {
   any: () => z.unknown(),

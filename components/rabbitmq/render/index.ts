@@ -12,7 +12,7 @@ import { renderNodesService, renderService, type Service } from "./services.ts";
 import { imageOf, ownsDefaultUser } from "./settings.ts";
 import { renderStatefulSet, type StatefulSet } from "./stateful-set.ts";
 
-export { configuredUser, imageOf, ownsDefaultUser, pluginsOf, replicasOf, tlsOf } from "./settings.ts";
+export { configuredUser, imageOf, ownsDefaultUser, pluginsOf, replicasOf } from "./settings.ts";
 
 /** What a manifest does not say, because it is generated once or read from the live cluster. */
 export interface Known {

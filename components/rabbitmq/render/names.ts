@@ -19,5 +19,3 @@ export function namesOf(clusterName: string) {
     disruptionBudget: `${clusterName}-server`,
   };
 }
-
-export type Names = ReturnType<typeof namesOf>;

@@ -14,7 +14,7 @@ import type { TeamCityManifest } from "../schema.ts";
 import { type Call, call } from "../server.ts";
 import { compareMajor, formatVersion, versionOf } from "../version.ts";
 
-export const TOKEN_OPTION = "backup-token";
+const TOKEN_OPTION = "backup-token";
 const BACKUP = "/app/rest/server/backup";
 
 export async function assessBackup(
