@@ -3,6 +3,7 @@ import get from "es-toolkit/compat/get";
 import toPath from "es-toolkit/compat/toPath";
 import { isEqual, isPlainObject } from "es-toolkit/predicate";
 import { MASK, type PartReport } from "../components/environment/report.ts";
+import type { Difference } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import type { Effect, Impact } from "../components/kubernetes/kind.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
@@ -82,7 +83,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
         : { ...change, impact: LOSS[kind] ?? "destructive" };
     case "update":
     case "replace": {
-      const fields = fieldsOf(step, stored);
+      const fields = fieldsOf(step, stored, part?.besideSecrets);
       const impact =
         operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
       return { ...change, impact, fields, restarts, drift: fields.some((field) => field.drift) };
@@ -99,14 +100,19 @@ export function impactOfEdit(kind: string, fields: Omit<FieldChange, "drift">[])
   return replicas && Number(replicas.to) < Number(replicas.from) ? "disruptive" : undefined;
 }
 
-function fieldsOf({ paths, refreshedPaths, before, after }: EngineStep, stored?: StoredResource): FieldChange[] {
+function fieldsOf(
+  { paths, refreshedPaths, before, after }: EngineStep,
+  stored?: StoredResource,
+  known: Difference[] = [],
+): FieldChange[] {
   return paths
     .filter((path) => !isMark(String(toPath(path).at(-1))))
     .map((path) => {
       const [was, from, to] = [stored?.inputs, before, after].map((inputs) => valueAt(inputs, path));
       // Events mask a secret, but the refresh still says whether it found one changed.
       const drift = from === MASK ? refreshedPaths.includes(path) : !isEqual(was, from);
-      return { path, from, to, drift };
+      const clear = to === MASK ? known.find((gap) => formatPath(gap.path) === path) : undefined;
+      return { from, to, ...clear, path, drift };
     });
 }
 

@@ -16,6 +16,8 @@ export interface PartReport {
   restarts?: string[];
   /** For an object that is being adopted: what that changes in it. Secret values are left out. */
   unmet?: Difference[];
+  /** For an object that holds a secret: what changes beside it. The provider masks a whole list for one value. */
+  besideSecrets?: Difference[];
   /** For a cloud resource: what applying it changes. */
   changes?: CloudResource["unmet"];
   /** For a task that runs in this pass, or a cloud resource whose change is not safe. */
@@ -52,6 +54,7 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
         restarts: part.restarts,
         bookkeeping: part.bookkeeping,
         unmet: adopting ? shownGaps(part) : undefined,
+        besideSecrets: part.secrets?.length ? shownGaps(part).filter(({ to }) => to !== MASK) : undefined,
       },
     ];
   });
@@ -62,12 +65,14 @@ export const MASK = "[secret]";
 
 function shownGaps({ object, unmet, secrets = [] }: JudgedChild): Difference[] {
   const hidden = isSecret(object) ? [["data"]] : secrets;
+  // Variables are compared by position, so a live secret may face a variable that is none.
+  const isVariable = ({ path }: Difference) => secrets.length > 0 && path.includes("env");
   return unmet
     .flatMap((gap) => (gap.path.join(".") === "metadata.annotations" ? eachAnnotation(gap) : gap))
     .filter(({ path }) => !isMark(String(path.at(-1))))
     .map((gap) => {
       const overlaps = hidden.some((secret) => secret.every((key, at) => key === (gap.path[at] ?? key)));
-      return overlaps ? { path: gap.path, from: MASK, to: MASK } : gap;
+      return overlaps || isVariable(gap) ? { path: gap.path, from: MASK, to: MASK } : gap;
     });
 }
 

@@ -45,6 +45,19 @@ describe("a TeamCity of one node", () => {
     await eventually(async () => expect((await fetch(`http://tc.${project.name}.svc:8111/`)).status).toBe(200));
   });
 
+  test("a plan shows the new image beside a token, and not the token where its variable has moved", async () => {
+    const env = { STANDIN_START_SECONDS: "3", STANDIN_TAKES_ITS_PLACE: "yes", STANDIN_TOKEN: TOKEN };
+    await project.write("tc", teamCity(BUGFIX, { mainNode: node("main", { env }) }, zeroDowntime()));
+    const plan = await project.plan();
+    expect(planOf(plan, "TeamCity", "tc").changes.flatMap(({ fields }) => fields)).toContainEqual({
+      path: "spec.template.spec.containers[0].image",
+      from: expect.stringContaining(FIRST),
+      to: expect.stringContaining(BUGFIX),
+      drift: false,
+    });
+    expect(JSON.stringify(plan)).not.toContain(TOKEN);
+  });
+
   test("T3: an upgrade stuck on a mistyped image keeps its replica, and resumes with no gap once corrected", async () => {
     await using client = keepPolling(project);
     await project.write("tc", teamCity("2025.07.22", TOLERANT, zeroDowntime()));
