@@ -13,5 +13,9 @@ export async function installPackages(): Promise<void> {
   console.error(`Installing ${missing.join(", ")} with apt-get`);
   const env = { DEBIAN_FRONTEND: "noninteractive" };
   await run("apt-get", ["update"], { env });
-  await run("apt-get", ["install", "--yes", "--no-install-recommends", ...missing], { env });
+  await run(
+    "apt-get",
+    ["install", "--yes", "--no-install-recommends", "--option=DPkg::Lock::Timeout=600", ...missing],
+    { env },
+  );
 }
