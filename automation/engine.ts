@@ -28,7 +28,8 @@ export interface EngineOptions {
   fenced?: Fenced[];
 }
 
-const findPulumi = once(() =>
+/** Starts a process, once. */
+export const findPulumi = once(() =>
   PulumiCommand.get().catch((error: Error) => {
     const fix = "Install it from https://www.pulumi.com/docs/install/.";
     throw new HoldfastError(`The Pulumi CLI cannot be run (${error.message.split("\n")[0]}). ${fix}`);

@@ -2,7 +2,7 @@
 import { type Definition, loadEnvironment } from "../components/environment/load.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
 import { apply } from "./apply.ts";
-import { Engine, type EngineOptions } from "./engine.ts";
+import { Engine, type EngineOptions, findPulumi } from "./engine.ts";
 import type { Failure } from "./events.ts";
 import { type Decision, gate, heldBy, stagedBehind } from "./gate.ts";
 import { waitForHealth } from "./health.ts";
@@ -99,6 +99,8 @@ export async function converge(definition: Definition, options: PassOptions): Pr
 
 function reach(definition: Definition, { progress }: EngineOptions): Promise<Map<string, string>> {
   progress.working(definition.name, "reading the cluster");
+  // It runs while the API client loads. Opening the engine reports its failure.
+  findPulumi().catch(() => {});
   return findUnreachable(definition, usedClusters(definition));
 }
 

@@ -7,9 +7,9 @@ import type { Live } from "../components/kubernetes/objects.ts";
 import { TestProject } from "../test/support/project.ts";
 import { rabbitmq } from "../test/support/rabbitmq.ts";
 import { configMap, deployment, nodePort, TestService } from "../test/support/service.ts";
-import { cool, repeat, secondsOf, spread, valueOf, verdict, watchOf } from "./measure.ts";
+import { atRest, cool, repeat, secondsOf, spread, valueOf, verdict, watchOf } from "./measure.ts";
 
-const [OBJECTS, ROUNDS, PASSES] = [5, 3, 3];
+const [OBJECTS, ROUNDS, PASSES] = [5, 3, 5];
 
 const project = await TestProject.create("loop");
 const save = (value: string) => project.write("edited", configMap("edited", { value }));
@@ -54,9 +54,11 @@ try {
     return Number(seconds);
   });
   const edits = await repeat(PASSES, async (index) => (await cool(service, project), edit(`service-${index}`)));
+  const warmEdits = await repeat(PASSES, async (index) => (await atRest(service, project), edit(`warm-${index}`)));
   for (const [what, ours, stock] of [
     ["nothing to do", passes, stockPasses],
     ["an edit", edits, stockEdits],
+    ["an edit while a worker is warm", warmEdits, stockEdits],
   ] as const) {
     const ratio = median(ours) / median(stock);
     console.log(

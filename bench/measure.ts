@@ -67,8 +67,7 @@ export async function watchOf(project: TestProject, kind: string) {
   };
 }
 
-/** Waits until the service is at rest, and ends its idle workers, as half a minute of quiet would. */
-export async function cool(service: TestService, project: TestProject): Promise<void> {
+export async function atRest(service: TestService, project: TestProject): Promise<void> {
   const busy = () => sumBy(service.processes(), ({ cpuSeconds }) => cpuSeconds);
   await service.reaches(project, "Converged", undefined, 1_200);
   let [before, quiet] = [busy(), 0];
@@ -77,6 +76,11 @@ export async function cool(service: TestService, project: TestProject): Promise<
     [before, quiet] = [now, now - before < 0.03 ? quiet + 1 : 0];
     if (quiet < 5 || (await service.detail(project)).running) throw new Error("The service is still busy.");
   }, 1_200);
+}
+
+/** Also ends its idle workers, as half a minute of quiet would. */
+export async function cool(service: TestService, project: TestProject): Promise<void> {
+  await atRest(service, project);
   signal(service.processes().filter(isWorker));
   await sleep(500);
 }
