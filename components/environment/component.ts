@@ -12,7 +12,7 @@ import { ClusterProvider } from "../kubernetes/provider.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
 import { checkHandovers } from "./handover.ts";
 import { connectionOf, type Definition, loadEnvironment } from "./load.ts";
-import { formatProblem, type Problem, problemAt } from "./problems.ts";
+import { formatProblem, InvalidInput, type Problem, problemAt } from "./problems.ts";
 import { reportOf } from "./report.ts";
 import { runError } from "./run-error.ts";
 import { addStages } from "./staging.ts";
@@ -38,9 +38,15 @@ export class Environment extends pulumi.ComponentResource {
       addStages(assessed, definition, !directions || pulumi.runtime.isDryRun());
       register(this, definition, await admit(definition, assessed, directions), directions?.away ?? []);
     } catch (error) {
+      if (error instanceof InvalidInput) throw runError(error.problems.map(shown).join("\n"));
       throw error instanceof HoldfastError ? runError(error.message) : error;
     }
   }
+}
+
+/** The program runs in the folder of its entry point, but people start Pulumi in the project's. */
+function shown(problem: Problem): string {
+  return formatProblem({ ...problem, file: relative(pulumi.getRootDirectory(), problem.file) });
 }
 
 /**
@@ -58,7 +64,7 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
   }
 
   const found = assessed.flatMap(({ entry, verdict }) => verdict.findings.map((finding) => problemAt(entry, finding)));
-  const refusals = found.filter(isRefusal).map(formatProblem);
+  const refusals = found.filter(isRefusal).map(shown);
   if (refusals.length > 0) throw new HoldfastError(["Refused, and nothing was changed.", ...refusals].join("\n"));
   if (directions) checkApprovals(assessed, directions);
   else explain(assessed, [...definition.warnings, ...found]);
@@ -78,7 +84,7 @@ function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
 
 /** Under plain `pulumi`, the log is the only place to say these things. */
 function explain(assessed: Assessed[], warnings: Problem[]): void {
-  for (const problem of warnings) void pulumi.log.warn(formatProblem(problem));
+  for (const problem of warnings) void pulumi.log.warn(shown(problem));
   for (const { manifest, verdict } of assessed) {
     const label = labelOf(refOf(manifest));
     if (verdict.paused) void pulumi.log.warn(`${label} is paused, and is left as it is.`);

@@ -1,6 +1,6 @@
 /**
  * All that holdfast runs of the client library, imported as `#client`. The library is about a thousand modules, which
- * cost every step and every run of the program a second to load, so `npm run prepare` bundles this file.
+ * cost every step and every run of the program a second to load, so `npm run build` bundles this file.
  */
 export {
   Exec,

@@ -4,7 +4,7 @@
  */
 import { z } from "zod";
 import type { Cluster } from "../kubernetes/cluster.ts";
-import { absent, ApiError } from "../kubernetes/errors.ts";
+import { absent, alreadyExists, ApiError } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { KubeObject, ObjectRef } from "../kubernetes/objects.ts";
 import { type Place, refsOf } from "../rabbitmq/place.ts";
@@ -65,10 +65,8 @@ export async function enter(cluster: Cluster, place: Place, key: string, holding
       { apiVersion, kind: cookie.kind, name: cookie.metadata.name, uid: cookie.metadata.uid },
     ];
     const metadata = { ...ref, labels: LABELS, ownerReferences };
-    await cluster.create({ apiVersion, kind, metadata }).catch((error: unknown) => {
-      // Another manifest's step was quicker.
-      if (!(error instanceof ApiError && error.status === 409)) throw error;
-    });
+    // Another manifest's step may be quicker.
+    await cluster.create({ apiVersion, kind, metadata }).catch(alreadyExists);
   }
   await cluster.patch(ledgerRefOf(place), { data: { [key]: JSON.stringify(holding) } });
 }

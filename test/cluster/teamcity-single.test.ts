@@ -79,6 +79,7 @@ describe("a TeamCity of one node", () => {
     const { code, output } = await project.pulumi("preview");
     expect(code).not.toBe(0);
     expect(output).toContain(RECREATE_ANNOTATION);
+    expect(output).toMatch(/\sstacks\/[\w-]+\/tc\.yaml:\d+/);
     expect(output).toContain('Claim data has "standard", and cannot get "fixed"');
     expect(output).toContain(`holdfast.dev/have-backup: "${MAJOR}"`);
   });

@@ -1,4 +1,4 @@
-/** The program in a schedule's pods: `backup`, `drill` or `restore NAME`. `npm run prepare` bundles it. */
+/** The program in a schedule's pods: `backup`, `drill` or `restore NAME`. `npm run build` bundles it. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CronJob } from "@kubernetes/client-node";
