@@ -4,7 +4,7 @@ import { isEqual } from "es-toolkit/predicate";
 import { optionOf } from "../kubernetes/annotations.ts";
 import type { JsonObject } from "../kubernetes/api/values.ts";
 import type { Difference } from "../kubernetes/compare.ts";
-import { type Finding, formatPath, refusal } from "../kubernetes/findings.ts";
+import { type Finding, formatPath, refusal, warning } from "../kubernetes/findings.ts";
 import type { Effect } from "../kubernetes/kind.ts";
 import { MIDNIGHT } from "./checks.ts";
 import { primaryOf } from "./family.ts";
@@ -65,6 +65,14 @@ export function* guard(situation: Situation): Generator<Finding> {
       ["spec", ...plans.split(".")],
       "Google's provider cannot send 0 here, and the instance would get 5.",
       fix,
+    );
+  }
+  const { initialUser, restoreBackupSource, restoreContinuousBackupSource } = wanted.body;
+  if (!live && initialUser && (restoreBackupSource ?? restoreContinuousBackupSource)) {
+    yield warning(
+      ["spec", "initialUser"],
+      "Google ignores this in a restore, so the cluster keeps the passwords of its source.",
+      "To set one, change it once the cluster has a PRIMARY instance.",
     );
   }
   if (!live) return;

@@ -60,6 +60,19 @@ async function against(stored: JsonObject, manifest: KubeObject, appliedBody?: J
 const primary = (spec = {}, metadata = {}) => instance("primary", "main", spec, metadata);
 const deleting = (name: string) => ({ annotations: { "holdfast.dev/delete-data": name } });
 
+test("a cluster that is about to be restored warns that its initial user is ignored", async () => {
+  const initialUser = { password: { value: "new" } };
+  const restoreBackupSource = { backupNameRef: { external: "projects/shop/locations/europe-west1/backups/last" } };
+  async function onCreation(spec: JsonObject) {
+    const { members } = await read(cluster("main", spec));
+    return [...guard({ wanted: members[0]!, gaps: [] })];
+  }
+  const [finding, ...more] = await onCreation({ initialUser, restoreBackupSource });
+  expect([formatPath(finding!.field), isRefusal(finding!), more]).toEqual(["spec.initialUser", false, []]);
+  expect(await onCreation({ initialUser })).toEqual([]);
+  expect((await against({}, cluster("main", { initialUser, restoreBackupSource }))).said).toBe("");
+});
+
 describe("offline", () => {
   const withMain = (...more: KubeObject[]) => [cluster("main"), primary(), ...more];
   const ofPrimary = (spec: object) => [cluster("main"), primary(spec)];
