@@ -1,6 +1,8 @@
 /** Adopted pods keep the template that they run until the user agrees to a restart. */
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { fieldOfOption, isOn } from "./annotations.ts";
+import type { Difference } from "./compare.ts";
+import { secretPathsOf, setsSecret } from "./env-secrets.ts";
 import { type Finding, formatPath, refusal, warning } from "./findings.ts";
 import type { Manifest } from "./format.ts";
 import type { Context } from "./kind.ts";
@@ -19,7 +21,6 @@ export async function keepAdoptedTemplate(
   wish: string,
   manifest: Manifest,
   context: Context,
-  isSecret: (value: unknown) => boolean = () => false,
 ): Promise<{ statefulSet: Rendered<V1StatefulSet>; kept: boolean; findings: Finding[] }> {
   const asIs = { statefulSet: desired, kept: false, findings: [] };
   const keptFor = live?.metadata.annotations?.[KEPT];
@@ -27,12 +28,7 @@ export async function keepAdoptedTemplate(
   const changes = await templateDifferences(context.cluster, desired, live);
   if (changes.length === 0) return asIs;
 
-  const lines = changes
-    .slice(0, SHOWN)
-    .map(
-      ({ path, from, to }) =>
-        `${formatPath(path)}: ${[from, to].map((value) => (isSecret(value) ? "[secret]" : show(value))).join(" → ")}`,
-    );
+  const lines = changes.slice(0, SHOWN).map((change) => describeChange(change, live, desired));
   const more = changes.length > SHOWN ? [`and ${changes.length - SHOWN} more`] : [];
   const list = [...lines, ...more].map((line) => `\n  ${line}`).join("");
   const field = fieldOfOption(ALLOW_RESTART);
@@ -56,7 +52,16 @@ export async function keepAdoptedTemplate(
   return { statefulSet, kept: true, findings: [finding] };
 }
 
-function show(value: unknown): string {
-  const text = JSON.stringify(value) ?? "unset";
-  return text.length > 100 ? `${text.slice(0, 99)}…` : text;
+type Workload = Pick<V1StatefulSet, "spec">;
+
+/** `path` starts at the pod template. */
+export function describeChange({ path, from, to }: Difference, live: Workload, desired: Workload): string {
+  const whole = ["spec", "template", ...path];
+  function show(value: unknown, side: Workload): string {
+    const text = JSON.stringify(value) ?? "unset";
+    const holdsSecret = secretPathsOf(side).some((secret) => whole.every((part, index) => part === secret[index]));
+    if (holdsSecret || setsSecret(text)) return "[secret]";
+    return text.length > 100 ? `${text.slice(0, 99)}…` : text;
+  }
+  return `${formatPath(path)}: ${show(from, live)} → ${show(to, desired)}`;
 }

@@ -43,9 +43,15 @@ function isAuthorised({ headers: { authorization } }: IncomingMessage): boolean 
   );
 }
 
-/** A zip with no entries. Its comment holds the data's version and the files of `config`, for `maintain-db.ts`. */
-function archive(): Buffer {
-  const names = ["system/version", ...readdirSync(join(data, "config")).map((name) => `config/${name}`)];
+/** A zip with no entries. Its comment holds the data's version and the files that were asked for, for `maintain-db.ts`. */
+function archive(query: URLSearchParams): Buffer {
+  const filesIf = (switchName: string, folder: string) =>
+    query.get(switchName) === "true" ? readdirSync(join(data, folder)).map((name) => `${folder}/${name}`) : [];
+  const names = [
+    "system/version",
+    ...filesIf("includeConfigs", "config"),
+    ...filesIf("includeSupplimentaryData", "system/pluginData"),
+  ];
   const comment = Buffer.from(JSON.stringify(Object.fromEntries(names.map((name) => [name, read(name)]))));
   const end = Buffer.from("504b0506".padEnd(44, "0"), "hex");
   end.writeUInt16LE(comment.length, 20);
@@ -62,7 +68,7 @@ function startBackup(query: URLSearchParams): Answer {
   const file = query.get("addTimestamp") === "false" ? `${prefix}.zip` : `${prefix}_${stamp}.zip`;
   backingUp = true;
   setTimeout(() => {
-    if (read("fail-backups") === undefined) writeFileSync(join(data, "backup", file), archive());
+    if (read("fail-backups") === undefined) writeFileSync(join(data, "backup", file), archive(query));
     backingUp = false;
   }, BACKUP_MS);
   return [200, file];
@@ -93,7 +99,7 @@ function answer(request: IncomingMessage): Answer {
   return [200, JSON.stringify({ nodeId, version, role: isMain ? "main_node" : "secondary_node" })];
 }
 
-for (const folder of [logs, ...["system", "backup", "config"].map((name) => join(data, name))])
+for (const folder of [logs, ...["system/pluginData", "backup", "config"].map((name) => join(data, name))])
   mkdirSync(folder, { recursive: true });
 const found = read("system/version");
 if (found !== undefined && formatOf(found) > formatOf(version)) {
@@ -105,7 +111,7 @@ if (read("system/first-node") === undefined) writeFileSync(join(data, "system/fi
 const isMain = duties ? duties.includes("MAIN_NODE") : read("system/first-node") === nodeId;
 if (isMain && found === undefined && properties.get("teamcity.startup.maintenance") === "false") convert();
 if (isMain && found !== undefined && formatOf(found) < formatOf(version)) log(`Authentication token: ${upgradeToken}`);
-if (isMain) log(`Super user authentication token: ${superUser}`);
+log(`Super user authentication token: ${superUser}`);
 
 process.on("SIGTERM", () => process.exit(0));
 createServer((request, response) => {

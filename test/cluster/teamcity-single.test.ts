@@ -103,6 +103,7 @@ describe("a TeamCity of one node", () => {
 
   test("T1: a major upgrade backs up, and keeps its replica serving until it is confirmed", async () => {
     await using client = keepPolling(project);
+    await inNode(project, "main", "touch", "/storage/system/pluginData/triggers");
     const pass = project.pulumi("up", "--yes", "--skip-preview");
     await eventually(async () => {
       expect((await project.get<V1Pod>("Pod", "main-0")).spec?.containers[0]?.image).toContain(MAJOR);
@@ -111,6 +112,7 @@ describe("a TeamCity of one node", () => {
     expect(await status()).toMatchObject({ state: "WaitingForUpgradeConfirmation" });
     expect(await project.uids("Pod")).toHaveProperty("main-update-replica-0");
     expect(await inNode(project, "main", "ls", "/storage/backup")).toMatch(/^before-2026\.1\.1_\d+_\d+\.zip$/);
+    expect(await inNode(project, "main", "sh", "-c", "cat /storage/backup/*")).toContain("pluginData/triggers");
 
     await confirmUpgrade(project);
     const { code, output } = await pass;

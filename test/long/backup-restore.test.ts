@@ -116,6 +116,9 @@ describe.concurrent("restores", () => {
 
     await inNode(project, "main", "sh", "-c", "echo projects >/storage/config/main-config.xml");
     await expectRun(project, "ci-cron");
+    // As a secondary node that shares the log does when it starts.
+    const another = "echo 'Super user authentication token: 42' >>/storage/logs/teamcity-server.log";
+    await inNode(project, "main", "sh", "-c", another);
     await expectRun(project, "ci-cron");
     await inNode(project, "main", "touch", "/storage/fail-backups");
     expect(await expectRun(project, "ci-cron", "Failed")).toContain("left no file");

@@ -1,7 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { differences } from "../../components/kubernetes/compare.ts";
+import { secretPathsOf } from "../../components/kubernetes/env-secrets.ts";
 import { formatFinding, formatPath } from "../../components/kubernetes/findings.ts";
+import { describeChange } from "../../components/kubernetes/kept-template.ts";
 import type { Pod } from "../../components/kubernetes/pods.ts";
 import type { StatefulSet } from "../../components/kubernetes/statefulsets.ts";
 import { checkManifest } from "../../components/teamcity/checks.ts";
@@ -10,7 +13,7 @@ import { dataVersionOf, guardDowngrade, guardIdentity } from "../../components/t
 import type { Observed } from "../../components/teamcity/observe.ts";
 import { placeOf } from "../../components/teamcity/place.ts";
 import { heapOf } from "../../components/teamcity/render/heap.ts";
-import { renderReplica, renderTeamCity, secretPathsOf, serverOf } from "../../components/teamcity/render/index.ts";
+import { renderReplica, renderTeamCity, serverOf } from "../../components/teamcity/render/index.ts";
 import { literalValuesOf, withoutRepeats } from "../../components/teamcity/render/variables.ts";
 import { teamCitySchema } from "../../components/teamcity/schema.ts";
 import type { Stance } from "../../components/teamcity/server.ts";
@@ -22,6 +25,22 @@ const manifestOf = (spec: object = {}, annotations?: Record<string, string>, ver
 const mainOf = (...given: Parameters<typeof manifestOf>) => renderTeamCity(manifestOf(...given)).nodes[0]!;
 const variablesOf = (set: ReturnType<typeof mainOf>) => literalValuesOf(serverOf(set)!.env!);
 const version = (tag: string) => versionOf(`teamcity:${tag}`)!;
+
+test("an adopted template's differences show no secret, though only a variable's name gives it away", () => {
+  const withEnv = (env: object, initContainers: object[] = []) =>
+    mainOf({ mainNode: node("main", { env, initContainers }) });
+  const fetcher = { name: "fetch", image: "curl", args: ["https://me:hidden-3@example.com"] };
+  const helper = { name: "helper", image: "curl", env: [{ name: "API_KEY", value: "hidden-4" }] };
+  const live = withEnv({ A_PASSWORD: "hidden-1", COLOUR: "red" }, [{ name: "first", image: "curl" }]);
+  const desired = withEnv({ A_PASSWORD: "hidden-2", COLOUR: "blue", Z_TOKEN: "hidden-5" }, [fetcher, helper]);
+  const text = differences(live.spec.template, desired.spec.template)
+    .map((change) => describeChange(change, live, desired))
+    .join("\n");
+  expect(text).not.toContain("hidden");
+  expect(text).toContain("env[6].value: [secret] → [secret]");
+  expect(text).toContain('env[7].value: "red" → "blue"');
+  expect(text).toContain("initContainers[1]: unset → [secret]");
+});
 
 test.for<[number, string, string]>([
   [95, "1512Mi", "1506174566"],

@@ -10,9 +10,9 @@ import { nodesOf } from "./settings.ts";
 import { type NodeSet, renderNode } from "./stateful-set.ts";
 
 export { renderReplica } from "./replica.ts";
-export { secretPathsOf, superUserTokenOf } from "./secrets.ts";
 export { allowsRecreate, isZeroDowntime } from "./settings.ts";
 export { type NodeSet, serverIn, serverOf } from "./stateful-set.ts";
+export { superUserTokenOf } from "./super-user.ts";
 
 export interface RenderedTeamCity {
   /** The extra claims, then the data claim. */

@@ -6,6 +6,7 @@ import { type Finding, HoldfastError } from "../../kubernetes/findings.ts";
 import type { Context, Task } from "../../kubernetes/kind.ts";
 import { defineProcedure } from "../../kubernetes/procedure.ts";
 import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
+import { BACKUP, BACKUP_FILES, backupRequest } from "../backup-request.ts";
 import { dataVersionOf, guardDowngrade, refuseWithoutBackup } from "../guards.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
@@ -15,7 +16,6 @@ import { type Call, call } from "../server.ts";
 import { compareMajor, formatVersion, versionOf } from "../version.ts";
 
 const TOKEN_OPTION = "backup-token";
-const BACKUP = "/app/rest/server/backup";
 
 export async function assessBackup(
   manifest: TeamCityManifest,
@@ -80,15 +80,11 @@ export const backUp = defineProcedure({
 
     // One that an interrupted pass began may still be running, and may be old by now, so a new one is always made.
     await untilIdle();
-    const contents = { includeConfigs: "true", includeDatabase: "true", includeBuildLogs: "false" };
-    const file = await textOf(
-      `${BACKUP}?${new URLSearchParams({ fileName: prefix, addTimestamp: "true", ...contents })}`,
-      "POST",
-    );
+    const file = await textOf(backupRequest(prefix, { addTimestamp: true }), "POST");
     did("started a backup");
     await untilIdle();
     // A backup that fails goes back to Idle as well.
-    const { status } = await ask(`/app/rest/server/files/backups/metadata/${encodeURIComponent(file)}`);
+    const { status } = await ask(`${BACKUP_FILES}/metadata/${encodeURIComponent(file)}`);
     if (status !== 200) throw failed(`the backup left no file ${file} (see teamcity-server.log)`);
     await memory.write(cluster, keeperOf(place), { backup: file });
     did(`checked the backup ${file}, which is on the data claim`);

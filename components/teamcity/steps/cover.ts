@@ -1,5 +1,6 @@
 /** Before the main node restarts: notes that it served, and, for zero downtime, sees that another node does. */
 import { z } from "zod";
+import { secretPathsOf } from "../../kubernetes/env-secrets.ts";
 import { type Finding, HoldfastError, refusal } from "../../kubernetes/findings.ts";
 import type { Task } from "../../kubernetes/kind.ts";
 import { refOf } from "../../kubernetes/objects.ts";
@@ -7,7 +8,7 @@ import { blockerOf } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, memory, type Place, placeSchema, readNode, setRef } from "../place.ts";
-import { isZeroDowntime, type NodeSet, renderReplica, secretPathsOf, serverIn, serverOf } from "../render/index.ts";
+import { isZeroDowntime, type NodeSet, renderReplica, serverIn, serverOf } from "../render/index.ts";
 import { replicaNameOf } from "../render/names.ts";
 import type { TeamCityManifest } from "../schema.ts";
 import { takesTraffic } from "../server.ts";
