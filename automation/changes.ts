@@ -5,7 +5,7 @@ import { isEqual, isPlainObject } from "es-toolkit/predicate";
 import { MASK, type PartReport } from "../components/environment/report.ts";
 import type { Difference } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
-import type { Effect, Impact } from "../components/kubernetes/kind.ts";
+import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
 import { COMMAND_TYPE, type EngineStep, isInCloud, labelOfName, manifestOf, nameOf, type Operation } from "./events.ts";
 import { isWrappedSecret, type StoredResource } from "./state.ts";
@@ -24,6 +24,8 @@ export interface Change {
   /** The object, or what the step does. */
   subject: string;
   impact: Impact;
+  /** What may be lost, as the live state shows it. */
+  stake?: string;
   /** It was deleted or edited by someone else. */
   drift: boolean;
   fields: FieldChange[];
@@ -57,7 +59,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
   const isOurs = manifestOf(urn) !== undefined;
   if (type === COMMAND_TYPE && isOurs) {
     const does = operation === "delete" ? effect : part?.due;
-    return does && { ...blank, action: "run", subject: does.summary, impact: does.impact };
+    return does && { ...blank, action: "run", subject: does.summary, impact: does.impact, stake: does.stake };
   }
 
   const kind = type.split(":").at(-1)!;
@@ -67,7 +69,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
     const subject = part.due ? `${change.subject}: ${part.due.summary}` : change.subject;
     const action = operation === "create" && part.exists ? "adopt" : operation;
     const drift = fields.some((field) => field.drift) || (action === "create" && stored !== undefined);
-    return { ...change, action, subject, fields, drift, impact: part.due?.impact ?? "safe" };
+    return { ...change, action, subject, fields, drift, impact: part.due?.impact ?? "safe", stake: part.due?.stake };
   }
   const restarts = part?.restarts ?? [];
   const restarting = restarts.length > 0 ? "disruptive" : "safe";
@@ -86,7 +88,9 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
       const fields = fieldsOf(step, stored, part?.besideSecrets);
       const impact =
         operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
-      return { ...change, impact, fields, restarts, drift: fields.some((field) => field.drift) };
+      const drift = fields.some((field) => field.drift);
+      const { impact: own = "safe", stake = part?.due?.summary } = part?.due ?? {};
+      return { ...change, impact: worstOf([impact, own]), stake, fields, restarts, drift };
     }
   }
 }

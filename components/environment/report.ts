@@ -20,7 +20,7 @@ export interface PartReport {
   besideSecrets?: Difference[];
   /** For a cloud resource: what applying it changes. */
   changes?: CloudResource["unmet"];
-  /** For a task that runs in this pass, or a cloud resource whose change is not safe. */
+  /** For a task that runs in this pass, or an object or cloud resource whose change is not safe. */
   due?: Effect;
   bookkeeping?: boolean;
 }
@@ -52,6 +52,7 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
         exists: part.exists,
         reclaimable: part.retain || part.shared,
         restarts: part.restarts,
+        due: part.effect,
         bookkeeping: part.bookkeeping,
         unmet: adopting ? shownGaps(part) : undefined,
         besideSecrets: part.secrets?.length ? shownGaps(part).filter(({ to }) => to !== MASK) : undefined,

@@ -73,13 +73,20 @@ export interface Assessment {
 export type Part = Child | CloudResource | Task | Teardown;
 
 export const IMPACTS = ["safe", "disruptive", "destructive"] as const;
-/** `disruptive` restarts pods; `destructive` deletes or replaces something that holds data or an address. */
+/** `safe` is shown to restart and lose nothing, `disruptive` to restart pods and lose nothing. All else is `destructive`. */
 export type Impact = (typeof IMPACTS)[number];
 
 export interface Effect {
   impact: Impact;
   /** A phrase for the plan, such as "grow 3 claims to 15Gi". */
   summary: string;
+  /**
+   * What may be lost, as the live state shows it: "would discard 45 of 50 messages in orders on RabbitmqCluster shop/bus".
+   * Counts belong here and not in `summary`, since an approval outlasts a change of these numbers alone.
+   */
+  stake?: string;
+  /** It deletes messages or backups outright, so plain `pulumi` refuses it too unless it is approved by name. */
+  discards?: boolean;
   /** For a teardown that needs approval: what it does without, as when the whole environment is destroyed. */
   unapproved?: string;
 }
@@ -97,6 +104,8 @@ export interface Child {
   fixed?: Record<string, unknown>;
   /** The pods that applying it restarts. */
   restarts?: string[];
+  /** What applying it now costs, beyond those restarts. */
+  effect?: Effect;
   /** It holds only holdfast's own notes, so plans do not list its changes. */
   bookkeeping?: boolean;
 }
@@ -169,7 +178,7 @@ export function worstOf(impacts: Impact[]): Impact {
 
 /** What a part is about to do beyond a plain write. */
 export function effectOf(part: Part): Effect | undefined {
-  return part.part === "task" ? part.due : part.part === "resource" ? part.effect : undefined;
+  return part.part === "task" ? part.due : part.part === "teardown" ? undefined : part.effect;
 }
 
 export function condition(type: string, holds: boolean | undefined, reason: string, message = ""): Condition {

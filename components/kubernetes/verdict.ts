@@ -139,7 +139,7 @@ async function freeze({ phases, formerChildren = [] }: Assessment, context: Cont
     if (part.part === "resource") return part.exists ? [{ ...part, unmet: [], effect: undefined }] : [];
     if (part.part !== "object") return [part.part === "task" ? { ...part, due: undefined } : part];
     const exists = ownerOf(await context.live(refOf(part.object))) === owner;
-    return exists ? [{ ...part, object: mark(part, owner), restarts: [], exists, unmet: [] }] : [];
+    return exists ? [{ ...part, object: mark(part, owner), restarts: [], effect: undefined, exists, unmet: [] }] : [];
   }
   const kept = await Promise.all([former, ...phases].map(async (parts) => (await Promise.all(parts.map(keep))).flat()));
   return { paused: true, adopting: false, findings: [], phases: kept };
