@@ -11,7 +11,7 @@ import { buildPlan, type Plan } from "./plan.ts";
 import { isWrappedSecret, type State, unwrap } from "./state.ts";
 import { renamed, surveyOf } from "./survey.ts";
 
-type Clusters = Pick<Definition, "root" | "settings">;
+type Clusters = Pick<Definition, "root" | "settings"> & Partial<Pick<Definition, "entries">>;
 
 export async function previewEnvironment(
   engine: Engine,
@@ -70,15 +70,20 @@ export async function effectsOf(steps: EngineStep[], state: State, clusters: Clu
     ({ urn, type, operation }) => type === COMMAND_TYPE && operation === "delete" && manifestOf(urn),
   );
   const effects = new Map<string, Effect>();
+  const jobs = removals.flatMap(({ urn }) => {
+    const inputs = state.resources.get(urn)?.inputs;
+    return inputs?.delete ? { urn, job: jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin)))) } : [];
+  });
   await Promise.all(
-    removals.map(async ({ urn }) => {
-      const inputs = state.resources.get(urn)?.inputs;
-      if (!inputs?.delete) return;
-      const job = jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin))));
+    jobs.map(async ({ urn, job }) => {
       const procedure = await findProcedure(job);
       const [cluster = ""] = job.owner.split("/");
       const connection = cluster in clusters.settings.clusters ? connectionOf(clusters, cluster) : job.connection;
-      const effect = await procedure.effect?.(job.input, await connect(connection)).catch(unknownEffect);
+      const alongside = {
+        manifests: (clusters.entries ?? []).flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
+        teardowns: jobs.flatMap((other) => (other.job.owner.startsWith(`${cluster}/`) ? other.job : [])),
+      };
+      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
       if (effect) effects.set(urn, effect);
     }),
   );

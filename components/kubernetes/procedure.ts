@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Cluster } from "./cluster.ts";
+import type { Manifest } from "./format.ts";
 import type { Effect, Task, Teardown } from "./kind.ts";
 
 /** What a running procedure can do. */
@@ -7,6 +8,8 @@ export interface Step {
   cluster: Cluster;
   /** A person, or the policy, agreed to what `Procedure.effect` said. */
   approved: boolean;
+  /** A pass planned it, and can hold it for approval after a failure. Not so under plain `pulumi`, or in a destroy. */
+  gated?: boolean;
   /** Reports a finished write. The procedure must be able to carry on after a kill at each of these. */
   did(what: string): void;
   /** Reports something that the user should know, though nothing failed. */
@@ -17,12 +20,20 @@ export interface Step {
   remainingMs(): number;
 }
 
+/** The rest of the plan that a teardown is part of, on the same cluster. */
+export interface Alongside {
+  /** What the environment declares. It is written before any teardown runs. */
+  manifests: readonly Manifest[];
+  /** The teardowns that are to run, this one included. */
+  teardowns: readonly Pick<Teardown, "procedure" | "input">[];
+}
+
 export interface Procedure {
   /** Part of a Pulumi resource name and of stored commands, so it must not change. */
   name: string;
   run(input: unknown, step: Step): Promise<void>;
   /** For a teardown: what running it now would cost. Without this it does not show in plans. */
-  effect?(input: unknown, cluster: Cluster): Promise<Effect>;
+  effect?(input: unknown, cluster: Cluster, alongside?: Alongside): Promise<Effect>;
 }
 
 interface Definition<Input> {
@@ -30,7 +41,7 @@ interface Definition<Input> {
   /** A teardown's input is stored, so its schema must keep accepting what earlier releases wrote. */
   input: z.ZodType<Input>;
   run(input: Input, step: Step): Promise<void>;
-  effect?(input: Input, cluster: Cluster): Promise<Effect>;
+  effect?(input: Input, cluster: Cluster, alongside?: Alongside): Promise<Effect>;
 }
 
 export interface TypedProcedure<Input> extends Procedure {
@@ -42,7 +53,7 @@ export function defineProcedure<Input>({ name, input: schema, run, effect }: Def
   return {
     name,
     run: (input, step) => run(schema.parse(input), step),
-    effect: effect && ((input, cluster) => effect(schema.parse(input), cluster)),
+    effect: effect && ((input, cluster, alongside) => effect(schema.parse(input), cluster, alongside)),
     task: (input, due) => ({ part: "task", procedure: name, input, due }),
     teardown: (input) => ({ part: "teardown", procedure: name, input }),
   };

@@ -16,6 +16,7 @@ export async function runStep(procedure: Procedure, job: Job): Promise<void> {
   const running = procedure.run(job.input, {
     cluster: await connect(job.connection),
     approved: readDirections()?.approved.includes(job.owner) ?? false,
+    gated: readDirections()?.revision !== undefined,
     did: say(LINE.did),
     note: say(LINE.note),
     remainingMs: () => deadline - Date.now(),
