@@ -1,11 +1,12 @@
 /** Applies what the gate let through, a stage at a time. */
 import type { Definition } from "../components/environment/load.ts";
+import type { State } from "../components/runtime/state.ts";
+import { manifestOf } from "../components/runtime/urns.ts";
 import type { Engine, EngineOptions } from "./engine.ts";
-import { type Failure, manifestOf, narrate } from "./events.ts";
+import { type Failure, narrate } from "./events.ts";
 import { type Decision, heldBy, waitingFor } from "./gate.ts";
 import { waitForStage } from "./health.ts";
 import type { ManifestPlan, Plan } from "./plan.ts";
-import type { State } from "./state.ts";
 import { wavesOf } from "./waves.ts";
 
 export interface Applied {

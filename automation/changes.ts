@@ -7,8 +7,9 @@ import type { Difference } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
-import { COMMAND_TYPE, type EngineStep, isInCloud, labelOfName, manifestOf, nameOf, type Operation } from "./events.ts";
-import { isWrappedSecret, type StoredResource } from "./state.ts";
+import { isWrappedSecret, type StoredResource } from "../components/runtime/state.ts";
+import { COMMAND_TYPE, isInCloud, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
+import { type EngineStep, type Operation } from "./events.ts";
 
 export interface FieldChange {
   path: string;

@@ -10,6 +10,7 @@ import type { Report } from "../components/environment/report.ts";
 import { type Directions, DIRECTIONS_VARIABLE } from "../components/kubernetes/directions.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { clusterOfId, patternsOf } from "../components/kubernetes/names.ts";
+import { parseState, type State } from "../components/runtime/state.ts";
 import { locateStack } from "./backend/locate.ts";
 import type { StoredStack } from "./backend/stack.ts";
 import { type Failure, failuresOf } from "./events.ts";
@@ -17,7 +18,6 @@ import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts"
 import type { Progress } from "./progress.ts";
 import { openProject, type Project } from "./project.ts";
 import type { Scope } from "./scope.ts";
-import { parseState, type State } from "./state.ts";
 import { type Survey, withFormerIds } from "./survey.ts";
 
 export interface EngineOptions {

@@ -1,11 +1,8 @@
 /** Reads the engine's event stream. */
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
-import { LOCAL } from "../components/environment/settings.ts";
 import { LINE } from "../components/kubernetes/job.ts";
-import { clusterOfId, ownerOfName } from "../components/kubernetes/names.ts";
+import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import type { Progress } from "./progress.ts";
-
-export const COMMAND_TYPE = "command:local:Command";
 
 export type Operation = "create" | "update" | "replace" | "delete";
 
@@ -26,33 +23,6 @@ export interface Failure {
   /** The manifest, unless the whole run failed. */
   id?: string;
   message: string;
-}
-
-/** Whether a resource of this type is something outside Kubernetes. */
-export function isInCloud(type: string): boolean {
-  return !/^(kubernetes|command|holdfast|pulumi):/.test(type);
-}
-
-export function nameOf(urn: string): string {
-  return urn.split("::").slice(3).join("::");
-}
-
-/** The id of the manifest that a resource belongs to. The stack, its providers and a user's own resources have none. */
-export function manifestOf(urn: string): string | undefined {
-  const [, , types = ""] = urn.split("::");
-  const isOurs = types.startsWith("holdfast:index:Environment$") && !types.includes("$pulumi:providers:");
-  return isOurs ? ownerOfName(nameOf(urn)) : undefined;
-}
-
-/** `Service shop/orders` for the id `local/Service/shop/orders`, or for a part's name that ends so. */
-export function labelOfName(name: string): string {
-  const key = name.includes("#") ? name.slice(name.indexOf("#") + 1) : name.slice(name.indexOf("/") + 1);
-  return key.replace(/^([^./]+)[^/]*\//, "$1 ");
-}
-
-/** The same, with its cluster unless that is `local`. */
-export function labelOfId(id: string): string {
-  return labelOfName(id) + (clusterOfId(id) === LOCAL ? "" : ` on ${clusterOfId(id)}`);
 }
 
 export function stepsOf(events: EngineEvent[]): EngineStep[] {

@@ -4,8 +4,8 @@ import { z } from "zod";
 import { loadEnvironment } from "../components/environment/load.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
+import { manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { Engine } from "./engine.ts";
-import { manifestOf, nameOf } from "./events.ts";
 import type { PassOptions } from "./pass.ts";
 
 const urns = z.array(z.string());

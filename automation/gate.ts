@@ -2,7 +2,7 @@
 import type { Policy } from "../components/environment/settings.ts";
 import { type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
-import { labelOfName } from "./events.ts";
+import { labelOfName } from "../components/runtime/urns.ts";
 import { hasWork, type Plan } from "./plan.ts";
 
 export interface Decision {

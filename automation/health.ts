@@ -7,7 +7,7 @@ import { connect } from "../components/kubernetes/connection.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
 import { stageBlocker } from "../components/placement/stages.ts";
-import { labelOfId } from "./events.ts";
+import { labelOfId } from "../components/runtime/urns.ts";
 import type { Progress } from "./progress.ts";
 
 const POLL_MS = 2_000;

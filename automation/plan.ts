@@ -6,9 +6,10 @@ import type { Report } from "../components/environment/report.ts";
 import { type Finding, isRefusal, refusal } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
+import type { State } from "../components/runtime/state.ts";
+import { isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { type Change, changeOf } from "./changes.ts";
-import { type EngineStep, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "./events.ts";
-import type { State } from "./state.ts";
+import { type EngineStep } from "./events.ts";
 
 export interface ManifestPlan {
   id: string;

@@ -5,10 +5,11 @@ import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { jobSchema } from "../components/kubernetes/job.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
 import { findProcedure } from "../components/procedures.ts";
+import { isWrappedSecret, type State, unwrap } from "../components/runtime/state.ts";
+import { COMMAND_TYPE, manifestOf } from "../components/runtime/urns.ts";
 import type { Engine } from "./engine.ts";
-import { COMMAND_TYPE, type EngineStep, manifestOf, stepsOf } from "./events.ts";
+import { type EngineStep, stepsOf } from "./events.ts";
 import { buildPlan, type Plan } from "./plan.ts";
-import { isWrappedSecret, type State, unwrap } from "./state.ts";
 import { renamed, surveyOf } from "./survey.ts";
 
 type Clusters = Pick<Definition, "root" | "settings"> & Partial<Pick<Definition, "entries">>;

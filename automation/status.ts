@@ -8,7 +8,7 @@ import { type Condition, condition, type Health } from "../components/kubernetes
 import { appliedDigestOf } from "../components/kubernetes/marks.ts";
 import { pendingIn } from "../components/kubernetes/verdict.ts";
 import { type ClusterEntry, type PlacedStatus, placedStatus } from "../components/placement/status.ts";
-import { labelOfName } from "./events.ts";
+import { labelOfName } from "../components/runtime/urns.ts";
 import { healthReader } from "./health.ts";
 import type { Project } from "./project.ts";
 import { findUnreachable, usedClusters } from "./survey.ts";

@@ -6,8 +6,8 @@ import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { ownerFor } from "../components/kubernetes/marks.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
 import { formerNamesOf } from "../components/placement/identity.ts";
-import { manifestOf, nameOf } from "./events.ts";
-import type { State } from "./state.ts";
+import type { State } from "../components/runtime/state.ts";
+import { manifestOf, nameOf } from "../components/runtime/urns.ts";
 
 /** Among several clusters, one that hangs holds up the others for no longer than this. */
 const PATIENCE_MS = 8_000;

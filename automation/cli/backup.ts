@@ -3,7 +3,7 @@ import { connectionOf, loadEnvironment, surroundingsOf } from "../../components/
 import type { Backup, Backups, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
 import { connect } from "../../components/kubernetes/connection.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { labelOfId } from "../events.ts";
+import { labelOfId } from "../../components/runtime/urns.ts";
 import type { Progress } from "../progress.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";

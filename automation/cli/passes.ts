@@ -1,7 +1,7 @@
 /** The commands that run the engine. */
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { labelOfId } from "../../components/runtime/urns.ts";
 import { destroyEnvironment } from "../destroy.ts";
-import { labelOfId } from "../events.ts";
 import { forgetCluster } from "../forget.ts";
 import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pass.ts";
 import { hasWork } from "../plan.ts";

@@ -7,8 +7,8 @@ import { formatPath } from "../../components/kubernetes/findings.ts";
 import { FIELD_MANAGER, STEP_MANAGER } from "../../components/kubernetes/managers.ts";
 import type { KubeObject, Live, ManagedFields } from "../../components/kubernetes/objects.ts";
 import { isSecret } from "../../components/kubernetes/secrets.ts";
+import { isWrappedSecret } from "../../components/runtime/state.ts";
 import { masked } from "../changes.ts";
-import { isWrappedSecret } from "../state.ts";
 import type { Drift } from "./view.ts";
 
 export type DriftedField = Drift["fields"][number];

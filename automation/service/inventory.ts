@@ -8,8 +8,8 @@ import { clusterOfId } from "../../components/kubernetes/names.ts";
 import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
 import { referencesOf } from "../../components/kubernetes/references.ts";
 import { isSecret } from "../../components/kubernetes/secrets.ts";
-import { manifestOf } from "../events.ts";
-import { holdsSecret, type State } from "../state.ts";
+import { holdsSecret, type State } from "../../components/runtime/state.ts";
+import { manifestOf } from "../../components/runtime/urns.ts";
 
 export interface Applied {
   manifest: string;

@@ -5,16 +5,16 @@ import { formatProblem, InvalidInput } from "../../components/environment/proble
 import { formatFinding, HoldfastError, isRefusal } from "../../components/kubernetes/findings.ts";
 import { clusterOfId } from "../../components/kubernetes/names.ts";
 import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
+import { parseState } from "../../components/runtime/state.ts";
+import { labelOfId, labelOfName } from "../../components/runtime/urns.ts";
 import { locateStack } from "../backend/locate.ts";
 import { Engine, type EngineOptions } from "../engine.ts";
-import { labelOfId, labelOfName } from "../events.ts";
 import { healthReader } from "../health.ts";
 import { Locked } from "../locks.ts";
 import { converge, type Outcome } from "../pass.ts";
 import type { ManifestPlan } from "../plan.ts";
 import { openProject } from "../project.ts";
 import { basisOf, scopeOf } from "../scope.ts";
-import { parseState } from "../state.ts";
 import { count } from "../words.ts";
 import { type Inventory, inventoryOf, readsOf } from "./inventory.ts";
 import type { JobOf, Jobs, PassJob, PassResult } from "./jobs.ts";

@@ -19,7 +19,7 @@ export function alreadyExists(error: unknown): undefined {
   throw error;
 }
 
-/** For `.catch`: only a 404 means that something is absent. */
+/** For `.catch`: only the server's own 404 means that something is absent. */
 export function absent(error: unknown): undefined {
   if (error instanceof ApiError && error.status === 404) return undefined;
   throw error;

@@ -1,4 +1,5 @@
-import { memoize } from "es-toolkit/function";
+import { memoize, once } from "es-toolkit/function";
+import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
 import pRetry from "p-retry";
 import { absent, ApiError, reasonOf, Unreachable } from "./errors.ts";
@@ -23,6 +24,9 @@ interface Request {
   body?: unknown;
   contentType?: string;
 }
+
+/** A gateway or a proxy on the way may have answered, which says nothing of what the cluster holds. */
+class BareNotFound extends Unreachable {}
 
 export interface Exchange {
   method: Method;
@@ -62,7 +66,7 @@ export abstract class RestApi {
     const labelSelector = Object.entries(labels)
       .map((pair) => pair.join("="))
       .join(",");
-    return (await this.listing<Body>(collection, labelSelector).catch(absent))?.items ?? [];
+    return (await this.resourceOf(collection)) ? (await this.listing<Body>(collection, labelSelector)).items : [];
   }
 
   /** A list, with the version that a watch goes on from. */
@@ -115,8 +119,19 @@ export abstract class RestApi {
   }
 
   readonly #resourcesOf = memoize(async (apiVersion: string): Promise<ApiResource[]> => {
-    const list = await this.#send<{ resources: ApiResource[] }>("GET", prefixOf(apiVersion)).catch(absent);
-    return list?.resources ?? [];
+    try {
+      return (await this.#send<{ resources: ApiResource[] }>("GET", prefixOf(apiVersion))).resources;
+    } catch (error) {
+      // For a group that it lacks, the API server's own 404 is as bare as a gateway's. Its list of groups settles it.
+      const isMissing = error instanceof BareNotFound || (error instanceof ApiError && error.status === 404);
+      if (!isMissing || !apiVersion.includes("/") || (await this.#versions()).includes(apiVersion)) throw error;
+      return [];
+    }
+  });
+
+  readonly #versions = once(async (): Promise<string[]> => {
+    const { groups } = await this.#send<{ groups: { versions: { groupVersion: string }[] }[] }>("GET", "/apis");
+    return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
   });
 
   async #at<T>(method: Method, target: Collection & { name?: string }, request?: Request): Promise<T> {
@@ -156,8 +171,11 @@ export abstract class RestApi {
       throw new Unreachable(`The API server at ${this.server} cannot be reached (${reasonOf(error)}).`);
     }
     if (status < 300) return text;
-    const said = text.startsWith("{") ? (JSON.parse(text) as { message?: string }).message : text.trim();
-    throw new ApiError(status, `The API server answered ${status}: ${said}.`);
+    const [, said] = attempt(() => JSON.parse(text) as { kind?: string; message?: string } | null);
+    if (status === 404 && said?.kind !== "Status") {
+      throw new BareNotFound(`${this.server} answered ${path} with a 404 that is not the API server's.`);
+    }
+    throw new ApiError(status, `The API server answered ${status}: ${said?.message ?? text.trim().slice(0, 200)}.`);
   }
 }
 

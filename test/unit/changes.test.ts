@@ -1,7 +1,8 @@
 import { hostname } from "node:os";
 import { describe, expect, test } from "vitest";
+import { manifestOf } from "../../components/runtime/urns.ts";
 import { changeOf } from "../../automation/changes.ts";
-import { type EngineStep, failuresOf, manifestOf, type Operation } from "../../automation/events.ts";
+import { type EngineStep, failuresOf, type Operation } from "../../automation/events.ts";
 import { holdersOf, isDead } from "../../automation/locks.ts";
 
 const urnOf = (type: string, name: string) => `urn:pulumi:dev::p::holdfast:index:Environment$${type}::${name}`;

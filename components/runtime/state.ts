@@ -1,9 +1,17 @@
-/** The little that a pass needs from Pulumi's state. */
+/** The little that holdfast needs from Pulumi's state. */
 import { z } from "zod";
+import type { ObjectRef } from "../kubernetes/objects.ts";
+import { manifestOf } from "./urns.ts";
 
 const resourceSchema = z.object({
   urn: z.string(),
   type: z.string(),
+  id: z.string().optional(),
+  parent: z.string().optional(),
+  dependencies: z.array(z.string()).nullish(),
+  created: z.string().optional(),
+  /** In seconds. */
+  customTimeouts: z.object({ delete: z.number().optional() }).optional(),
   retainOnDelete: z.boolean().default(false),
   /** Secrets among these may be decrypted, so they must never be shown. */
   inputs: z.record(z.string(), z.unknown()).default({}),
@@ -32,6 +40,22 @@ export function parseState(deployment: unknown): State {
     pendingCreates: new Set(pending?.filter(({ type }) => type === "creating").map(({ resource }) => resource.urn)),
     interrupted: !!pending?.some(({ type }) => type !== "creating"),
   };
+}
+
+/** The Kubernetes object that a resource stands for, if it is one. Its inputs may be secret, but its id never is. */
+export function objectOf({ type, id }: Pick<StoredResource, "type" | "id">): ObjectRef | undefined {
+  const [, apiVersion, kind] = /^kubernetes:(?:core\/)?([^:]+):(\w+)$/.exec(type) ?? [];
+  const [name, namespace] = id?.split("/").toReversed() ?? [];
+  return apiVersion && kind && name ? { apiVersion, kind, name, namespace } : undefined;
+}
+
+/** The Namespaces that the program itself made, and that Pulumi would delete with whatever they hold. */
+export function perishableNamespacesIn({ resources }: State): string[] {
+  return [...resources.values()].flatMap((resource) =>
+    resource.type === "kubernetes:core/v1:Namespace" && !resource.retainOnDelete && !manifestOf(resource.urn)
+      ? (resource.id ?? [])
+      : [],
+  );
 }
 
 /** Pulumi wraps a secret in an object with this key, in state and in events alike. */
