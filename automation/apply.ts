@@ -1,79 +1,82 @@
-/** Applies what the gate let through, a stage at a time. */
-import type { Definition } from "../components/environment/load.ts";
-import type { State } from "../components/runtime/state.ts";
-import { manifestOf } from "../components/runtime/urns.ts";
-import type { Engine, EngineOptions } from "./engine.ts";
-import { type Failure, narrate } from "./events.ts";
-import { type Decision, heldBy, waitingFor } from "./gate.ts";
-import { waitForStage } from "./health.ts";
+/** Applies what the gate let through, a wave at a time. All that it does to the world goes through an `Executor`. */
+import type { Failure } from "./events.ts";
+import { type Decision, heldBy } from "./gate.ts";
 import type { ManifestPlan, Plan } from "./plan.ts";
+import { holdBack } from "./ties.ts";
 import { wavesOf } from "./waves.ts";
 
+export interface Run {
+  /** The manifests with work that it may carry out. */
+  going: string[];
+  /** Those that it must neither change nor delete. */
+  held: string[];
+  /** Those whose destructive changes were agreed to. */
+  approved: string[];
+}
+
+export interface Executor {
+  /** Waits for what must be healthy before a manifest goes. Gives the reason if it may not. */
+  wait(manifest: ManifestPlan): Promise<string | undefined>;
+  /** One run of the engine. It deletes only after all of its writes, and the first failure ends it. */
+  run(run: Run): Promise<Failure[]>;
+}
+
 export interface Applied {
+  /** The ids whose changes were all carried out. */
+  applied: string[];
   failures: Failure[];
   /** By id, what a manifest that was not reached waits for. */
   stopped: Record<string, string>;
 }
 
-export async function apply(
-  engine: Engine,
-  definition: Definition,
-  { plan, state }: { plan: Plan; state: State },
-  decision: Decision,
-  options: EngineOptions & { adopt?: boolean },
-): Promise<Applied> {
-  const { name, revision, settings } = definition;
-  const { adopt, progress } = options;
-  const result: Applied = { failures: [], stopped: {} };
-  if (decision.blocked || settings.policy === "report") return result;
-  const { failures, stopped } = result;
+/** With `always`, the engine runs even if no manifest has work. */
+export async function apply(plan: Plan, decision: Decision, executor: Executor, always: boolean): Promise<Applied> {
   const held = heldBy(plan, decision);
-  const done = new Set<string>();
+  const failures: Failure[] = [];
+  const [done, failed] = [new Set<string>(), new Set<string>()];
+  const stopped = new Map<string, string>();
+  const isLive = ({ id }: ManifestPlan) => !failed.has(id) && !stopped.has(id);
 
-  async function run(wave: ManifestPlan[]): Promise<void> {
-    // Earlier waves are registered again, so that state records what depends on them, unless that would retry a failure.
-    const going = new Set([...wave.map(({ id }) => id), ...(failures.length === 0 ? done : [])]);
-    const approved = plan.manifests.flatMap(({ id, impact }) => (going.has(id) && impact === "destructive" ? id : []));
-    const leftOut = [...held, ...decision.apply.filter((id) => !going.has(id))];
-    progress.working(name, "applying");
-    const kept = (urn: string) => !!state.resources.get(urn)?.retainOnDelete;
-    failures.push(...(await engine.up({ revision, adopt, held: leftOut, approved }, narrate(progress, kept))).failures);
-    progress.working(name, undefined);
-    for (const id of going) done.add(id);
+  function stopFollowers(): void {
+    const causes = [...decision.waiting, ...failed, ...stopped.keys()];
+    for (const [id, reason] of holdBack(plan, causes, done)) stopped.set(id, reason);
   }
 
-  /** Whatever follows a failure, even through manifests that had nothing to do. */
-  function stopDependents(): void {
-    const broken = new Set([...failures.flatMap(({ id }) => id ?? []), ...Object.keys(stopped)]);
-    for (const { id, needs, earlier } of plan.manifests) {
-      const cause = [...earlier, ...needs].find((each) => broken.has(each));
-      if (cause) broken.add(id);
-      if (cause && decision.apply.includes(id) && !done.has(id)) stopped[id] ??= waitingFor(cause);
+  /** A failure must not stop the other manifests, so the run is repeated without it. False if nothing can go on. */
+  async function run(wave: ManifestPlan[]): Promise<boolean> {
+    for (;;) {
+      const fresh = wave.filter(isLive);
+      if (fresh.length === 0 && wave.length > 0) return true;
+      // Earlier waves are registered again, so that state records what depends on them.
+      const going = new Set([...fresh.map(({ id }) => id), ...done.difference(failed)]);
+      const found = await executor.run({
+        going: [...going],
+        held: [...new Set([...held, ...failed, ...decision.apply.filter((id) => !going.has(id))])],
+        approved: plan.manifests.flatMap(({ id, impact }) => (going.has(id) && impact === "destructive" ? id : [])),
+      });
+      if (found.length === 0) {
+        for (const id of going) done.add(id);
+        return true;
+      }
+      const own = found.filter(({ id }) => id !== undefined && !failed.has(id) && !held.includes(id));
+      failures.push(...(own.length > 0 ? own : found));
+      if (own.length === 0) return false;
+      for (const { id } of own) failed.add(id!);
+      stopFollowers();
     }
   }
 
-  // A pass that was killed after its last write has left nothing to do, but for its lock and its record.
-  if (decision.apply.length === 0 && (plan.hasOtherWork || state.interrupted)) await run([]);
+  if (decision.apply.length === 0 && always) await run([]);
   for (const wave of wavesOf(plan, decision.apply)) {
-    if (failures.some(({ id }) => id === undefined)) break;
-    stopDependents();
-    const staged = wave.filter(({ id, earlier }) => earlier.length > 0 && !(id in stopped));
     await Promise.all(
-      staged.map(async ({ id }) => {
-        const reason = await waitForStage(definition, id, options);
-        if (reason) stopped[id] = reason;
+      wave.filter(isLive).map(async (manifest) => {
+        const reason = await executor.wait(manifest);
+        if (reason) stopped.set(manifest.id, reason);
       }),
     );
-    stopDependents();
-    const going = wave.filter(({ id }) => !(id in stopped));
-    if (going.length > 0) await run(going);
+    if (stopped.size > 0) stopFollowers();
+    if (!(await run(wave))) break;
   }
-  if (failures.length > 0) return result;
-
-  // Until its manifest has been applied, the note is the only proof that such an object is ours.
-  const unapplied = [...held, ...Object.keys(stopped)];
-  const interrupted = [...state.pendingCreates].map((urn) => manifestOf(urn));
-  if (interrupted.length === 0 || interrupted.some((id) => id === undefined || unapplied.includes(id))) return result;
-  progress.note(`Settled ${interrupted.length} create(s) that a killed update had left open.`);
-  return { ...result, failures: (await engine.forgetPendingCreates(unapplied)).failures };
+  const applied = decision.apply.filter((id) => done.has(id) && !failed.has(id));
+  return { applied, failures, stopped: Object.fromEntries(stopped) };
 }

@@ -6,8 +6,9 @@ import { MASK, type PartReport } from "../components/environment/report.ts";
 import type { Difference } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
+import { lossOfDeletion, lossOfEdit, lossOfScale, type Loss } from "../components/plain/losses.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
-import { isWrappedSecret, type StoredResource } from "../components/runtime/state.ts";
+import { isWrappedSecret, type StoredResource, typeNameOf } from "../components/runtime/state.ts";
 import { COMMAND_TYPE, isInCloud, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { type EngineStep, type Operation } from "./events.ts";
 
@@ -34,26 +35,19 @@ export interface Change {
   restarts: string[];
 }
 
-/** Whatever is not listed may hold data or an address, so losing it is destructive. */
-const LOSS: Partial<Record<string, Impact>> = Object.fromEntries([
-  ...kindsOf("disruptive", "Deployment DaemonSet ReplicaSet Pod Job"),
-  ...kindsOf("safe", "Role RoleBinding ClusterRole ClusterRoleBinding ServiceAccount NetworkPolicy CronJob"),
-  ...kindsOf("safe", "PodDisruptionBudget HorizontalPodAutoscaler LimitRange ResourceQuota PriorityClass"),
-]);
-
-function kindsOf(impact: Impact, kinds: string): [string, Impact][] {
-  return kinds.split(" ").map((kind) => [kind, impact]);
-}
-
 export interface Facts {
   part?: PartReport;
   stored?: StoredResource;
   /** What a teardown would do. */
   effect?: Effect;
+  /** What deleting the live object costs. */
+  loss?: Loss;
+  /** It is no longer its manifest's to delete. */
+  spared?: boolean;
 }
 
 /** Gives nothing for a step that only keeps Pulumi's records, such as a component or a task that is not due. */
-export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Change | undefined {
+export function changeOf(step: EngineStep, { part, stored, effect, loss, spared }: Facts): Change | undefined {
   const { operation, type, urn } = step;
   const blank = { impact: "safe", drift: false, fields: [], restarts: [] } satisfies Partial<Change>;
   if (type.startsWith("holdfast:") || type.startsWith("pulumi:") || part?.bookkeeping) return undefined;
@@ -64,6 +58,7 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
   }
 
   const kind = type.split(":").at(-1)!;
+  const object = typeNameOf(type) ?? { apiVersion: type, kind: type };
   const change = { ...blank, action: operation, subject: isOurs ? labelOfName(nameOf(urn)) : `${kind} ${nameOf(urn)}` };
   if (part?.changes && operation !== "replace") {
     const fields = part.changes.map((gap) => ({ ...gap, path: formatPath(gap.path) }));
@@ -73,36 +68,39 @@ export function changeOf(step: EngineStep, { part, stored, effect }: Facts): Cha
     return { ...change, action, subject, fields, drift, impact: part.due?.impact ?? "safe", stake: part.due?.stake };
   }
   const restarts = part?.restarts ?? [];
-  const restarting = restarts.length > 0 ? "disruptive" : "safe";
-  switch (operation) {
-    case "create": {
-      if (!part?.exists) return { ...change, drift: stored !== undefined };
-      const fields = (part.unmet ?? []).map((gap) => ({ ...gap, path: formatPath(gap.path), drift: false }));
-      return { ...change, action: "adopt", fields, restarts, impact: restarting };
-    }
-    case "delete":
-      return stored?.retainOnDelete
-        ? { ...change, action: isInCloud(type) ? "abandon" : "keep" }
-        : { ...change, impact: LOSS[kind] ?? "destructive" };
-    case "update":
-    case "replace": {
-      const fields = fieldsOf(step, stored, part?.besideSecrets);
-      const impact =
-        operation === "replace" ? (LOSS[kind] ?? "destructive") : (impactOfEdit(kind, fields) ?? restarting);
-      const drift = fields.some((field) => field.drift);
-      const { impact: own = "safe", stake = part?.due?.summary } = part?.due ?? {};
-      return { ...change, impact: worstOf([impact, own]), stake, fields, restarts, drift };
-    }
+  const own: Loss[] = [
+    { impact: restarts.length > 0 ? "disruptive" : "safe" },
+    ...(part?.due ? [{ impact: part.due.impact, stake: part.due.stake ?? part.due.summary }] : []),
+  ];
+  const deletion = loss ?? lossOfDeletion(object, stored?.inputs);
+  if (operation === "create") {
+    if (!part?.exists) return { ...change, ...worstLoss(own), drift: stored !== undefined };
+    const fields = (part.unmet ?? []).map((gap) => ({ ...gap, path: formatPath(gap.path), drift: false }));
+    return { ...change, ...worstLoss(own), action: "adopt", fields, restarts };
   }
+  if (operation === "delete") {
+    const stays = spared || stored?.retainOnDelete;
+    return stays ? { ...change, action: isInCloud(type) ? "abandon" : "keep" } : { ...change, ...deletion };
+  }
+
+  const fields = fieldsOf(step, stored, part?.besideSecrets);
+  const isPlain = nameOf(urn) === manifestOf(urn);
+  // Putting back what was applied restores a guard or a value. An edit may have come along with it.
+  const edits = fields.filter(({ path, to, drift }) => !drift || !isEqual(valueAt(stored?.inputs, path), to));
+  const losses =
+    operation === "replace"
+      ? [deletion]
+      : [lossOfScale(object, fields, step.after), isPlain || !isOurs ? lossOfEdit(object, edits) : undefined];
+  const drift = fields.some((field) => field.drift);
+  return { ...change, ...worstLoss([...own, ...losses.filter((each) => each !== undefined)]), fields, restarts, drift };
 }
 
-export function impactOfEdit(kind: string, fields: Omit<FieldChange, "drift">[]): Impact | undefined {
-  const at = (path: string) => fields.find((field) => field.path === path);
-  const type = kind === "Service" ? at("spec.type") : undefined;
-  const losesAddress = type?.from === "LoadBalancer" || (type?.from === "NodePort" && type.to !== "LoadBalancer");
-  if (losesAddress) return "destructive";
-  const replicas = at("spec.replicas");
-  return replicas && Number(replicas.to) < Number(replicas.from) ? "disruptive" : undefined;
+function worstLoss(losses: Loss[]): Loss {
+  const stakes = losses.flatMap(({ stake }) => stake ?? []);
+  return {
+    impact: worstOf(losses.map(({ impact }) => impact)),
+    ...(stakes.length > 0 && { stake: stakes.join("; ") }),
+  };
 }
 
 function fieldsOf(

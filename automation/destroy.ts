@@ -1,17 +1,17 @@
 /** Removes an environment. It works from state alone, so broken or missing manifests do not stand in the way. */
-import { mapValues } from "es-toolkit/object";
 import { loadSettings } from "../components/environment/load.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
 import { Engine } from "./engine.ts";
 import { type EngineStep, narrate } from "./events.ts";
+import { letGo } from "./let-go.ts";
 import type { Outcome, PassOptions } from "./pass.ts";
 import { buildPlan } from "./plan.ts";
-import { effectsOf } from "./preview.ts";
+import { doomedBy, reviewRemovals } from "./removals.ts";
 import { clustersIn, findUnreachable } from "./survey.ts";
 
 export async function destroyEnvironment(root: string, name: string, options: PassOptions): Promise<Outcome> {
-  const clusters = { root, settings: await loadSettings(root, name) };
+  const clusters = { root, name, settings: await loadSettings(root, name), entries: [] };
   await using engine = await Engine.open(root, name, options);
   const state = await engine.state({ decrypted: true });
   const steps = [...state.resources.values()]
@@ -24,10 +24,10 @@ export async function destroyEnvironment(root: string, name: string, options: Pa
   if (away.size > 0) throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
 
   // No step is approved to delete data: destroying an environment is not asking for that by name.
-  const asked = Object.fromEntries(await effectsOf(steps, state, clusters));
-  const effects = new Map(Object.entries(mapValues(asked, withoutApproval)));
+  const removals = await reviewRemovals(steps, state, clusters, engine.project.name);
+  const effects = new Map([...removals.effects].map(([urn, effect]) => [urn, withoutApproval(effect)]));
   const nothing = { entries: [], warnings: [], report: {}, rejections: new Map<string, string>(), away, adopt: false };
-  const plan = buildPlan({ ...nothing, environment: name, steps, state, effects });
+  const plan = buildPlan({ ...nothing, ...removals, environment: name, steps, state, effects, ailing: new Map() });
   options.onPlan?.(plan);
 
   const ids = plan.manifests.map(({ id }) => id);
@@ -35,8 +35,10 @@ export async function destroyEnvironment(root: string, name: string, options: Pa
   if (steps.length === 0) return { ...outcome, result: "converged" };
   if (!(await options.approve?.())) return { ...outcome, result: "held", waiting: ids };
 
+  const { retained, failures: unread } = await letGo(engine, clusters, state, doomedBy(steps, state));
+  if (unread.length > 0) return { ...outcome, result: "failed", failures: unread };
   options.progress.working(name, "removing");
-  const kept = (urn: string) => !!state.resources.get(urn)?.retainOnDelete;
+  const kept = (urn: string) => retained.has(urn) || !!state.resources.get(urn)?.retainOnDelete;
   const { failures } = await engine.destroy(narrate(options.progress, kept));
   options.progress.working(name, undefined);
   return { ...outcome, result: failures.length > 0 ? "failed" : "converged", applied: ids, failures };

@@ -18,6 +18,7 @@ import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts"
 import type { Progress } from "./progress.ts";
 import { openProject, type Project } from "./project.ts";
 import type { Scope } from "./scope.ts";
+import type { StateEdit } from "./state-edits.ts";
 import { type Survey, withFormerIds } from "./survey.ts";
 
 export interface EngineOptions {
@@ -53,6 +54,7 @@ export class Engine {
   readonly stored: StoredStack | undefined;
   /** These apply to every run from when they are set. */
   scope?: Scope;
+  perishable: string[] = [];
   survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
 
   private constructor(stack: Stack, folder: string, options: EngineOptions, project: Project, stored?: StoredStack) {
@@ -63,8 +65,8 @@ export class Engine {
     this.#options = options;
   }
 
-  /** Creates the stack if it is new. */
-  static async open(root: string, stackName: string, options: EngineOptions): Promise<Engine> {
+  /** With `create`, makes the stack if it is new. */
+  static async open(root: string, stackName: string, options: EngineOptions, { create = true } = {}): Promise<Engine> {
     const [pulumiCommand, project] = await Promise.all([findPulumi(), openProject(root)]);
     // Whatever keeps us from the backend, Pulumi either gets past or explains better.
     const stored = await locateStack(project, stackName).catch(() => undefined);
@@ -76,7 +78,7 @@ export class Engine {
       const workspace = await LocalWorkspace.create({ workDir: resolve(root), pulumiCommand, envVars });
       // Every command names its stack, so selecting it only shows whether it exists.
       if (exists) workspace.selectStack = async () => {};
-      const stack = await Stack.createOrSelect(stackName, workspace);
+      const stack = await (create ? Stack.createOrSelect(stackName, workspace) : Stack.select(stackName, workspace));
       // After a run the SDK starts three more processes to fetch these, which a pass has no use for.
       Object.assign(stack, { outputs: async () => ({}), info: async () => undefined });
       return new Engine(
@@ -132,9 +134,14 @@ export class Engine {
   }
 
   /** Its secrets stay encrypted throughout, which the SDK's own export and import do not allow. */
-  async editState(edit: (exported: unknown) => unknown): Promise<void> {
+  async editState(edit: StateEdit): Promise<void> {
     const file = join(this.#folder, "state.json");
+    const version = await this.stored?.version();
     await writeFile(file, JSON.stringify(edit(JSON.parse(await this.#stackCommand("export")))));
+    // Pulumi holds no lock between the two.
+    await this.requireUnlocked();
+    if (version !== (await this.stored?.version()))
+      throw new HoldfastError("Another update changed the stack meanwhile. Run it again.");
     await this.#stackCommand("import", "--file", file);
   }
 
@@ -160,8 +167,12 @@ export class Engine {
     return { ...run, report: (JSON.parse(await readFile(file, "utf8")) as Report | null) ?? undefined };
   }
 
+  /**
+   * It stops at the first failure. Told to continue, the engine would go on to its deletions, and would store what is
+   * excluded ahead of a failed resource that it depends on, which leaves state invalid.
+   */
   up(directions: Given, onEvent: (event: EngineEvent) => void): Promise<Run> {
-    return this.#run(directions, (options) => this.#stack.up({ ...options, continueOnError: true }), onEvent);
+    return this.#run(directions, (options) => this.#stack.up(options), onEvent);
   }
 
   destroy(onEvent: (event: EngineEvent) => void): Promise<Run> {
@@ -186,7 +197,7 @@ export class Engine {
     const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
     await writeFile(
       join(this.#folder, "directions.json"),
-      JSON.stringify({ ...directions, away, approved, only: this.scope?.read }),
+      JSON.stringify({ ...directions, away, approved, perishable: this.perishable, only: this.scope?.read }),
     );
     const events: EngineEvent[] = [];
     try {

@@ -1,26 +1,11 @@
 /** Drops a cluster that is gone for good from an environment's state. It touches no cluster. */
-import { omit } from "es-toolkit/object";
-import { z } from "zod";
 import { loadEnvironment } from "../components/environment/load.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
 import { manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { Engine } from "./engine.ts";
 import type { PassOptions } from "./pass.ts";
-
-const urns = z.array(z.string());
-const resourceSchema = z.looseObject({
-  urn: z.string(),
-  type: z.string(),
-  dependencies: urns.optional(),
-  propertyDependencies: z.unknown().optional(),
-});
-const exportSchema = z.looseObject({
-  deployment: z.looseObject({
-    resources: z.array(resourceSchema).default([]),
-    pending_operations: z.array(z.looseObject({ resource: resourceSchema })).optional(),
-  }),
-});
+import { dropping } from "./state-edits.ts";
 
 /** Gives the ids that were, or without approval would be, forgotten. */
 export async function forgetCluster(
@@ -48,18 +33,6 @@ export async function forgetCluster(
   if (ids.length === 0) throw new HoldfastError(`The state of ${name} has nothing on a cluster named ${cluster}.`);
   if (!(await approve(ids))) return { ids, forgotten: false };
 
-  await engine.editState((exported) => {
-    const { deployment, ...rest } = exportSchema.parse(exported);
-    const gone = new Set(deployment.resources.filter(isThere).map(({ urn }) => urn));
-    // Later stages depend on it.
-    const resources = deployment.resources.flatMap((each) =>
-      gone.has(each.urn) ? [] : { ...each, dependencies: each.dependencies?.filter((urn) => !gone.has(urn)) },
-    );
-    const pending = deployment.pending_operations?.filter(({ resource }) => !isThere(resource));
-    return {
-      ...rest,
-      deployment: { ...omit(deployment, ["pending_operations"]), resources, pending_operations: pending },
-    };
-  });
+  await engine.editState(dropping(isThere));
   return { ids, forgotten: true };
 }

@@ -1,15 +1,16 @@
 /** Decides what of a plan may be applied. Pure. */
 import type { Policy } from "../components/environment/settings.ts";
 import { type Impact, worstOf } from "../components/kubernetes/kind.ts";
-import { clusterOfId } from "../components/kubernetes/names.ts";
-import { labelOfName } from "../components/runtime/urns.ts";
 import { hasWork, type Plan } from "./plan.ts";
+import { holdBack } from "./ties.ts";
 
 export interface Decision {
   /** The ids that are applied. */
   apply: string[];
-  /** The ids with changes that wait for approval, or for a manifest that does. */
+  /** The ids with changes that wait for approval, or for another manifest. */
   waiting: string[];
+  /** By id, why those wait that the policy alone would let through. */
+  reasons: Record<string, string>;
   /** Nothing may be applied, since what waits belongs to no manifest and cannot be left out. */
   blocked: boolean;
 }
@@ -24,36 +25,20 @@ function allows(policy: Policy, impact: Impact, approved: boolean, inWindow: boo
 export function gate(plan: Plan, policy: Policy, approved: boolean, inWindow = true): Decision {
   const blocked =
     plan.hasOtherWork && !allows(policy, worstOf(plan.others.map(({ impact }) => impact)), approved, inWindow);
-  const apply: string[] = [];
-  const waiting: string[] = [];
-  const unmade = new Set<string>();
-  const behind = new Set(plan.manifests.flatMap(({ id, state }) => (state === "unchanged" ? [] : id)));
-  for (const manifest of plan.manifests.filter(hasWork)) {
-    const ready =
-      !blocked &&
-      !manifest.earlier.some((id) => behind.has(id)) &&
-      allows(policy, manifest.impact, approved, inWindow) &&
-      !manifest.needs.some((id) => unmade.has(id));
-    (ready ? apply : waiting).push(manifest.id);
-    if (ready) behind.delete(manifest.id);
-    if (!ready && manifest.changes.some(({ action }) => action === "create")) unmade.add(manifest.id);
-  }
-  return { apply, waiting, blocked };
-}
-
-export function waitingFor(id: string): string {
-  return `It waits for ${labelOfName(id)} on ${clusterOfId(id)}.`;
-}
-
-/** By id, the earlier stage that each of those waits for. */
-export function stagedBehind(plan: Plan, decision: Decision): Record<string, string> {
-  const held = new Set(heldBy(plan, decision));
-  return Object.fromEntries(
-    plan.manifests.flatMap(({ id, earlier }) => {
-      const cause = decision.waiting.includes(id) ? earlier.find((each) => held.has(each)) : undefined;
-      return cause ? [[id, waitingFor(cause)]] : [];
-    }),
+  const work = plan.manifests.filter(hasWork);
+  const held = new Set(
+    work.flatMap(({ id, impact }) => (blocked || !allows(policy, impact, approved, inWindow) ? id : [])),
   );
+  // No approval helps with these, so that is the reason to give.
+  const reasons = new Map([...holdBack(plan, held), ...holdBack(plan, [])]);
+  const ids = work.map(({ id }) => id);
+  const waits = (id: string) => held.has(id) || reasons.has(id);
+  return {
+    apply: ids.filter((id) => !waits(id)),
+    waiting: ids.filter(waits),
+    reasons: Object.fromEntries(reasons),
+    blocked,
+  };
 }
 
 /** The ids that the engine must neither change nor delete. */

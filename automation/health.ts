@@ -5,6 +5,7 @@ import type { Entry } from "../components/environment/order.ts";
 import { timeoutMsOf } from "../components/kubernetes/annotations.ts";
 import { connect } from "../components/kubernetes/connection.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
+import type { Manifest } from "../components/kubernetes/format.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
 import { stageBlocker } from "../components/placement/stages.ts";
 import { labelOfId } from "../components/runtime/urns.ts";
@@ -26,15 +27,22 @@ export function healthReader(definition: Definition): (entry: Entry) => Promise<
   };
 }
 
-/** Waits until an entry's earlier stages are healthy and have soaked. Gives the reason if it may not go. */
+interface Stage {
+  /** What waits. A removed manifest has only its id. */
+  id: string;
+  manifest?: Manifest;
+  /** What must be healthy, and for how long. */
+  entries: Entry[];
+  soakMs: number;
+}
+
+/** Gives the reason if it may not go. */
 export async function waitForStage(
   definition: Definition,
-  id: string,
+  { id, manifest, entries, soakMs }: Stage,
   { progress, signal }: { progress: Progress; signal?: AbortSignal },
 ): Promise<string | undefined> {
-  const { earlier, placement, manifest } = definition.entries.find((entry) => entry.id === id)!;
-  const [read, soakMs] = [healthReader(definition), placement?.soakMs ?? 0];
-  const entries = definition.entries.filter((entry) => earlier.includes(entry.id));
+  const read = healthReader(definition);
   const blocker = stageBlocker(
     () => Promise.all(entries.map(async (entry) => ({ cluster: entry.cluster, health: await read(entry) }))),
     soakMs,

@@ -1,10 +1,10 @@
 /** One pass over an environment: plan, gate, apply, wait for health. */
 import { type Definition, loadEnvironment } from "../components/environment/load.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
-import { apply } from "./apply.ts";
 import { Engine, type EngineOptions, findPulumi } from "./engine.ts";
 import type { Failure } from "./events.ts";
-import { type Decision, gate, heldBy, stagedBehind } from "./gate.ts";
+import { execute } from "./executor.ts";
+import { type Decision, gate, heldBy } from "./gate.ts";
 import { waitForHealth } from "./health.ts";
 import { type HeldPlan, heldPlanOf } from "./held.ts";
 import type { Plan } from "./plan.ts";
@@ -28,16 +28,18 @@ export interface Outcome {
   /** `held` means that changes wait for approval and nothing went wrong. */
   result: "converged" | "held" | "failed";
   plan: Plan;
-  /** The ids of the manifests that were handed to the engine, and of those that wait. */
+  /** The ids of the manifests that were applied, and of those that wait. */
   applied: string[];
   waiting: string[];
   /** What waits, as one plan. */
   held?: HeldPlan;
   /** When the next maintenance window opens, if that will release some of it. */
   opensAt?: string;
-  /** By id, the manifests that a rollout has not reached, and why. */
+  /** By id, the manifests that wait for another, and why. */
   stopped: Record<string, string>;
   failures: Failure[];
+  /** The ids that it looked at, unless that was all of them. */
+  scope?: string[];
   /** By id. */
   health: Record<string, Health>;
 }
@@ -72,18 +74,18 @@ export async function converge(definition: Definition, options: PassOptions): Pr
   await using engine = await Engine.open(definition.root, definition.name, options);
   if (definition.settings.policy !== "report") await engine.requireUnlocked();
   engine.scope = options.scope;
-  const { plan, state } = await preview(engine, definition, unreachable, options);
+  const previewed = await preview(engine, definition, unreachable, options);
+  const { plan } = previewed;
   options.onPlan?.(plan);
 
   const { decision, opensAt } = await decide(plan, definition, options);
-  const { failures, stopped } = await apply(engine, definition, { plan, state }, decision, options);
+  const { applied, failures, stopped } = await execute(engine, definition, previewed, decision, options);
 
   const failed =
     failures.length > 0 ||
     Object.keys(stopped).length > 0 ||
     plan.manifests.some((manifest) => manifest.state === "refused");
   const result = failed ? "failed" : decision.waiting.length > 0 || decision.blocked ? "held" : "converged";
-  const applied = decision.apply.filter((id) => !(id in stopped));
   return {
     result,
     plan,
@@ -91,8 +93,9 @@ export async function converge(definition: Definition, options: PassOptions): Pr
     waiting: decision.waiting,
     held: heldPlanOf(plan, decision, definition),
     opensAt,
-    stopped: { ...stagedBehind(plan, decision), ...stopped },
+    stopped: { ...decision.reasons, ...stopped },
     failures,
+    scope: engine.scope?.read,
     health: {},
   };
 }

@@ -4,12 +4,14 @@ import type { Entry } from "../components/environment/order.ts";
 import { fileProblem, type Problem, problemAt } from "../components/environment/problems.ts";
 import type { Report } from "../components/environment/report.ts";
 import { type Finding, isRefusal, refusal } from "../components/kubernetes/findings.ts";
-import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
+import { type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
 import type { State } from "../components/runtime/state.ts";
-import { isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
+import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { type Change, changeOf } from "./changes.ts";
 import { type EngineStep } from "./events.ts";
+import { areAlike, areCopies, type Lineage, lineagesIn } from "./lineage.ts";
+import type { Removals } from "./removals.ts";
 
 export interface ManifestPlan {
   id: string;
@@ -25,6 +27,14 @@ export interface ManifestPlan {
   needs: string[];
   /** The same manifest on the clusters of its earlier stages. */
   earlier: string[];
+  /** The manifests that it depended on when it was last applied. */
+  dependsOn: string[];
+  /** The manifests that take over from it, or are new and like it. */
+  heirs: string[];
+  /** Applying it takes something out of state. */
+  deletes: boolean;
+  /** Nothing of it is there yet. */
+  isAbsent: boolean;
 }
 
 export interface Plan {
@@ -36,15 +46,15 @@ export interface Plan {
   hasOtherWork: boolean;
 }
 
-export interface Preview {
+export interface Preview extends Removals {
   environment: string;
   entries: Entry[];
   warnings: Problem[];
   report: Report;
   steps: EngineStep[];
   state: State;
-  /** By URN, what each teardown would do. */
-  effects: Map<string, Effect>;
+  /** By id, what is wrong with manifests that may have replaced a removed one. */
+  ailing: Map<string, string>;
   /** By id, why the engine could not preview a manifest. */
   rejections: Map<string, string>;
   /** By name, why a cluster is left out. */
@@ -53,21 +63,38 @@ export interface Preview {
 }
 
 export function buildPlan(preview: Preview): Plan {
-  const { "": otherSteps = [], ...stepsById } = groupBy(preview.steps, ({ urn }) => manifestOf(urn) ?? "");
+  const lineages = lineagesIn(preview.state);
+  // The engine's order differs from one preview to the next.
+  const sorted = preview.steps.toSorted((a, b) => (nameOf(a.urn) < nameOf(b.urn) ? -1 : 1));
+  const { "": otherSteps = [], ...stepsById } = groupBy(sorted, ({ urn }) => manifestOf(urn) ?? "");
   const present = preview.entries.map((entry) => planEntry(entry, stepsById[entry.id] ?? [], preview));
   const ids = new Set(present.map(({ id }) => id));
   const removed = Object.entries(stepsById)
     .filter(([id]) => !ids.has(id))
-    .map(([id, steps]) => planRemoval(id, steps, preview));
-  const stranded = [...new Set([...preview.state.resources.keys()].flatMap((urn) => manifestOf(urn) ?? []))].flatMap(
-    (id) => {
-      const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
-      return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
-    },
+    .map(([id, steps]) => planRemoval(id, steps, lineages, preview));
+  const stranded = [...lineages.keys()].toSorted().flatMap((id) => {
+    const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
+    return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
+  });
+  const newcomers = [...ids].filter((id) => !lineages.has(id));
+  const successors = Map.groupBy(
+    [...ids].flatMap((heir) => (preview.report[heir]?.succeeds ?? []).map((id) => ({ id, heir }))),
+    ({ id }) => id,
   );
+  const related = (manifest: ManifestPlan): ManifestPlan => {
+    const { id, state } = manifest;
+    const alike = state === "removed" ? newcomers.filter((other) => areAlike(id, other)) : [];
+    return {
+      ...manifest,
+      dependsOn: lineages.get(id)?.dependsOn ?? [],
+      heirs: [...new Set([...(successors.get(id) ?? []).map(({ heir }) => heir), ...alike])],
+      deletes: hasWork(manifest) && !!stepsById[id]?.some(({ operation }) => operation === "delete"),
+      isAbsent: !lineages.has(id) && !Object.values(preview.report[id]?.parts ?? {}).some(({ exists }) => exists),
+    };
+  };
   return {
     environment: preview.environment,
-    manifests: [...present, ...removed, ...stranded],
+    manifests: [...present, ...removed, ...stranded].map(related),
     others: changesOf(otherSteps, preview),
     // A provider that only held manifests use is not registered either, and the engine keeps it for them.
     hasOtherWork: otherSteps.some(
@@ -83,23 +110,47 @@ export function hasWork({ state }: ManifestPlan): boolean {
 function describe(id: string, state: ManifestPlan["state"], all: Change[]): ManifestPlan {
   const changes = state === "changed" || state === "removed" ? all : [];
   const impact = worstOf(changes.map((change) => change.impact));
-  return { id, label: labelOfId(id), state, impact, changes, problems: [], notes: [], needs: [], earlier: [] };
+  const unrelated = { needs: [], earlier: [], dependsOn: [], heirs: [], deletes: false, isAbsent: false };
+  return { id, label: labelOfId(id), state, impact, changes, problems: [], notes: [], ...unrelated };
 }
 
-/** Taking a cluster out of a placement is as easy as editing a label, so it always needs approval. */
-function planRemoval(id: string, steps: EngineStep[], preview: Preview): ManifestPlan {
+function planRemoval(id: string, steps: EngineStep[], lineages: Map<string, Lineage>, preview: Preview): ManifestPlan {
   const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview));
-  const keyIn = (of: string) => of.slice(of.indexOf("/"));
-  const isElsewhere = planned.state === "removed" && preview.entries.some((entry) => keyIn(entry.id) === keyIn(id));
-  return isElsewhere
-    ? { ...planned, impact: "destructive", notes: [`${clusterOfId(id)} is no longer in its placement`] }
-    : planned;
+  if (planned.state !== "removed") return planned;
+  const { dependsOn = [], soakMs, created = "" } = lineages.get(id) ?? {};
+  // Taking a cluster out of a placement is as easy as editing a label.
+  const isElsewhere = preview.entries.some((entry) => areCopies(entry.id, id));
+  const isStaged = soakMs !== undefined && !isElsewhere;
+  const earlier = [...(isStaged ? lineages : [])].flatMap(([other, lineage]) =>
+    areCopies(id, other) && (dependsOn.includes(other) || lineage.soakMs === undefined) ? other : [],
+  );
+  const [heir, trouble] =
+    [...preview.ailing].find(([other]) => areAlike(id, other) && lineages.get(other)!.created >= created) ?? [];
+  const doubts = [
+    isElsewhere && `${clusterOfId(id)} is no longer in its placement`,
+    isStaged && earlier.length === 0 && "Its removal from the earlier stages was not seen through",
+    heir && `${labelOfId(heir)} may have replaced it, and does not work: ${trouble}`,
+  ].filter((doubt) => typeof doubt === "string");
+
+  const isKept = steps.some(
+    ({ urn, type }) => type === COMMAND_TYPE && preview.state.resources.get(urn)?.retainOnDelete,
+  );
+  const kept = isKept && !preview.spared.has(id) ? ["It is annotated to be kept, so all that it made stays"] : [];
+  const notes = [...doubts, ...kept, ...sparedNote(id, preview)];
+  return { ...planned, impact: doubts.length > 0 ? "destructive" : planned.impact, notes, earlier };
 }
 
-function changesOf(steps: EngineStep[], { report, state, effects }: Preview): Change[] {
+function sparedNote(id: string, { spared }: Preview): string[] {
+  return spared.has(id) ? [`Nothing of it is deleted, since ${spared.get(id)}`] : [];
+}
+
+function changesOf(steps: EngineStep[], { report, state, effects, losses, spared }: Preview): Change[] {
   return steps.flatMap((step) => {
-    const part = report[manifestOf(step.urn) ?? ""]?.parts[nameOf(step.urn)];
-    return changeOf(step, { part, stored: state.resources.get(step.urn), effect: effects.get(step.urn) }) ?? [];
+    const [{ urn }, id] = [step, manifestOf(step.urn) ?? ""];
+    const [part, stored] = [report[id]?.parts[nameOf(urn)], state.resources.get(urn)];
+    return (
+      changeOf(step, { part, stored, effect: effects.get(urn), loss: losses.get(urn), spared: spared.has(id) }) ?? []
+    );
   });
 }
 
@@ -147,7 +198,7 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
     ...describe(id, state, changes),
     file: source.file,
     problems,
-    notes: kind.describe?.(manifest) ?? [],
+    notes: [...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
     needs,
     earlier,
   };

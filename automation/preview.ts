@@ -1,53 +1,76 @@
 /** Makes a plan: reads live and changes nothing. */
-import { connectionOf, type Definition } from "../components/environment/load.ts";
-import { connect } from "../components/kubernetes/connection.ts";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
-import { jobSchema } from "../components/kubernetes/job.ts";
-import type { Effect } from "../components/kubernetes/kind.ts";
-import { findProcedure } from "../components/procedures.ts";
-import { isWrappedSecret, type State, unwrap } from "../components/runtime/state.ts";
-import { COMMAND_TYPE, manifestOf } from "../components/runtime/urns.ts";
+import type { Definition } from "../components/environment/load.ts";
+import { HoldfastError, isRefusal } from "../components/kubernetes/findings.ts";
+import {
+  isWrappedSecret,
+  perishableNamespacesIn,
+  type State,
+  type StoredResource,
+} from "../components/runtime/state.ts";
+import { ENVIRONMENT_TYPE, manifestOf, withClusterRenamed } from "../components/runtime/urns.ts";
 import type { Engine } from "./engine.ts";
-import { type EngineStep, stepsOf } from "./events.ts";
+import { stepsOf } from "./events.ts";
+import { healthReader } from "./health.ts";
+import { areAlike } from "./lineage.ts";
 import { buildPlan, type Plan } from "./plan.ts";
-import { renamed, surveyOf } from "./survey.ts";
+import { doomedBy, reviewRemovals } from "./removals.ts";
+import { surveyOf } from "./survey.ts";
 
-type Clusters = Pick<Definition, "root" | "settings"> & Partial<Pick<Definition, "entries">>;
+export interface Previewed {
+  plan: Plan;
+  /** Under the present names of its clusters. */
+  state: State;
+  /** What the plan takes out of state. */
+  doomed: StoredResource[];
+  /** The ownership annotations of what it adopts. */
+  formerOwners: string[];
+}
 
 export async function previewEnvironment(
   engine: Engine,
   definition: Definition,
   adopt: boolean,
   unreachable: Map<string, string>,
-): Promise<{ plan: Plan; state: State }> {
+): Promise<Previewed> {
   const stored = await engine.state();
   const survey = await surveyOf(definition, engine.project.name, stored, unreachable);
   engine.survey = survey;
+  engine.perishable = perishableNamespacesIn(stored);
+  // The engine would store the targets under a parent that it was not asked to make.
+  if (![...stored.resources.values()].some(({ type }) => type === ENVIRONMENT_TYPE)) engine.scope = undefined;
   const { steps: found, report, rejections } = await preview(engine, definition, adopt);
 
-  const present = <Each extends { urn: string }>(each: Each) => ({ ...each, urn: renamed(each.urn, survey) });
-  const steps = found.map(present);
+  const present = (urn: string) => withClusterRenamed(urn, survey.renames);
   const current = ({ resources, pendingCreates, interrupted }: State): State => ({
     interrupted,
-    resources: new Map([...resources.values()].map(present).map((each) => [each.urn, each])),
-    pendingCreates: new Set([...pendingCreates].map((urn) => renamed(urn, survey))),
+    resources: new Map(
+      [...resources.values()].map(({ urn, dependencies, ...rest }) => [
+        present(urn),
+        { ...rest, urn: present(urn), dependencies: dependencies?.map(present) },
+      ]),
+    ),
+    pendingCreates: new Set([...pendingCreates].map(present)),
   });
   const state = current(stored);
-  const needsSecrets = steps.some(({ urn, operation }) => {
-    const inputs = operation === "delete" ? state.resources.get(urn)?.inputs : undefined;
-    return inputs?.delete && isWrappedSecret(inputs.stdin);
-  });
-  const effects = await effectsOf(
-    steps,
-    needsSecrets ? current(await engine.state({ decrypted: true })) : state,
-    definition,
+  // The preview does not register what is refused or paused, and the update excludes it.
+  const isLeftOut = (id = "") => report[id]?.paused || report[id]?.findings.some(isRefusal);
+  const steps = found.flatMap((step) =>
+    isLeftOut(manifestOf(present(step.urn))) ? [] : { ...step, urn: present(step.urn) },
   );
+
+  const doomed = doomedBy(steps, state);
+  const needsSecrets = doomed.some(({ inputs }) => inputs.delete && isWrappedSecret(inputs.stdin));
+  const readable = needsSecrets ? current(await engine.state({ decrypted: true })) : state;
+  const [removals, ailing] = await Promise.all([
+    reviewRemovals(steps, readable, definition, engine.project.name),
+    findAiling(definition, state, doomed),
+  ]);
   const { name: environment, entries, warnings } = definition;
-  const { away } = survey;
-  return {
-    plan: buildPlan({ environment, entries, warnings, report, steps, state, effects, rejections, away, adopt }),
-    state,
-  };
+  const facts = { environment, entries, warnings, report, steps, state, rejections, away: survey.away, adopt };
+  const formerOwners = Object.values(report).flatMap(({ parts }) =>
+    Object.values(parts).flatMap(({ owner }) => owner ?? []),
+  );
+  return { plan: buildPlan({ ...facts, ...removals, ailing }), state, doomed, formerOwners };
 }
 
 /** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */
@@ -65,33 +88,17 @@ async function preview(engine: Engine, { revision }: Definition, adopt: boolean)
   }
 }
 
-/** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
-export async function effectsOf(steps: EngineStep[], state: State, clusters: Clusters): Promise<Map<string, Effect>> {
-  const removals = steps.filter(
-    ({ urn, type, operation }) => type === COMMAND_TYPE && operation === "delete" && manifestOf(urn),
-  );
-  const effects = new Map<string, Effect>();
-  const jobs = removals.flatMap(({ urn }) => {
-    const inputs = state.resources.get(urn)?.inputs;
-    return inputs?.delete ? { urn, job: jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin)))) } : [];
-  });
-  await Promise.all(
-    jobs.map(async ({ urn, job }) => {
-      const procedure = await findProcedure(job);
-      const [cluster = ""] = job.owner.split("/");
-      const connection = cluster in clusters.settings.clusters ? connectionOf(clusters, cluster) : job.connection;
-      const alongside = {
-        manifests: (clusters.entries ?? []).flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
-        teardowns: jobs.flatMap((other) => (other.job.owner.startsWith(`${cluster}/`) ? other.job : [])),
-      };
-      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
-      if (effect) effects.set(urn, effect);
-    }),
-  );
-  return effects;
-}
-
-function unknownEffect(error: unknown): Effect {
-  if (!(error instanceof HoldfastError)) throw error;
-  return { impact: "destructive", summary: `remove it, though what it holds is unknown: ${error.message}` };
+/** An earlier pass may have made a removed manifest's replacement, and left the removal because that did not work. */
+async function findAiling(
+  definition: Definition,
+  state: State,
+  doomed: StoredResource[],
+): Promise<Map<string, string>> {
+  const idsOf = (resources: Iterable<StoredResource>) =>
+    new Set([...resources].map(({ urn }) => manifestOf(urn) ?? ""));
+  const removed = [...idsOf(doomed).difference(new Set(definition.entries.map(({ id }) => id)))];
+  const [known, read] = [idsOf(state.resources.values()), healthReader(definition)];
+  const peers = definition.entries.filter(({ id }) => known.has(id) && removed.some((other) => areAlike(id, other)));
+  const healths = await Promise.all(peers.map(async (entry) => ({ id: entry.id, ...(await read(entry)) })));
+  return new Map(healths.flatMap(({ id, state: is, summary }) => (is === "Healthy" ? [] : [[id, summary]])));
 }

@@ -93,13 +93,6 @@ export async function surveyOf(
   return { away, renames, reconnects: moved || renames.size > 0 };
 }
 
-/** A URN, with the present name of its cluster. */
-export function renamed(urn: string, { renames }: Pick<Survey, "renames">): string {
-  const id = manifestOf(urn);
-  const present = id && renames.get(clusterOfId(id));
-  return present ? urn.replace(`::${clusterOfId(id)}/`, `::${present}/`) : urn;
-}
-
 /** The ids, and those that they have in state. */
 export function withFormerIds(ids: string[], { renames }: Pick<Survey, "renames">): string[] {
   return ids.flatMap((id) => [

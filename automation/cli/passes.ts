@@ -118,6 +118,6 @@ function outcomeText(
     ...Object.entries(stopped).map(([id, reason]) => line(paint("yellow", "!"), id, `left as it is. ${reason}`)),
   ];
   const ending = { converged: "done", held: "held", failed: "failed" }[result];
-  const changed = applied.length > 0 && failures.length === 0 ? `, ${count(applied.length, "manifest")} changed` : "";
+  const changed = applied.length > 0 ? `, ${count(applied.length, "manifest")} changed` : "";
   return [...lines, paint("bold", `${name}: ${ending}${changed}.`)].join("\n");
 }

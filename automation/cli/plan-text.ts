@@ -4,8 +4,8 @@ import type { Problem } from "../../components/environment/problems.ts";
 import { formatPath, isRefusal } from "../../components/kubernetes/findings.ts";
 import type { Impact } from "../../components/kubernetes/kind.ts";
 import type { Change, FieldChange } from "../changes.ts";
+import { differenceOf } from "../difference.ts";
 import { hasWork, type ManifestPlan, type Plan } from "../plan.ts";
-import { changedLines } from "../words.ts";
 import { indent, paint, plain, type Style } from "./output.ts";
 
 const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
@@ -19,7 +19,9 @@ const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
   run: [">", "blue"],
 };
 const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yellow", destructive: "red" };
-const VALUE_WIDTH = 160;
+const LINE_STYLES = { "-": "red", "+": "green", " ": "dim", "…": "dim" } as const;
+/** Two values that fit in this are shown on one line. */
+const INLINE_WIDTH = 120;
 
 export function planText(plan: Plan): string {
   return [...sectionsOf(plan), summaryOf(plan)].join("\n\n");
@@ -68,7 +70,7 @@ function manifestText(manifest: ManifestPlan): string {
   ].join("\n");
 }
 
-function changeText({ action, subject, impact, drift, fields, restarts }: Change): string {
+function changeText({ action, subject, impact, stake, drift, fields, restarts }: Change): string {
   const [sign, style] = ACTIONS[action];
   const remarks = [
     action === "create" && drift && paint("magenta", "drift: it was deleted"),
@@ -78,6 +80,7 @@ function changeText({ action, subject, impact, drift, fields, restarts }: Change
   ].filter(Boolean);
   return [
     `  ${paint(style, `${sign} ${action.padEnd(7)}`)} ${plain(subject)}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`,
+    ...(stake ? [indent(paint(IMPACT_STYLES[impact], plain(stake)), 6)] : []),
     ...fields.map((field) => indent(fieldText(field), 6)),
     ...(restarts.length > 0 ? [indent(paint("yellow", `restarts ${restarts.join(", ")}`), 6)] : []),
   ].join("\n");
@@ -85,20 +88,11 @@ function changeText({ action, subject, impact, drift, fields, restarts }: Change
 
 function fieldText({ path, from, to, drift }: FieldChange): string {
   const remark = drift ? ` ${paint("magenta", "(drift)")}` : "";
-  const lines = changedLines(from, to);
-  if (!lines) return `${plain(path)}: ${valueText(from)} → ${valueText(to)}${remark}`;
-  const removed = lines.removed.map((line) => paint("red", `  - ${clipped(plain(line))}`));
-  const added = lines.added.map((line) => paint("green", `  + ${clipped(plain(line))}`));
-  const reordered = removed.length + added.length === 0 ? ["  the same lines, in another order or spacing"] : [];
-  return [`${plain(path)}:${remark}`, ...removed, ...added, ...reordered].join("\n");
-}
-
-function valueText(value: unknown): string {
-  return clipped(plain(JSON.stringify(value) ?? "unset"));
-}
-
-function clipped(text: string): string {
-  return text.length > VALUE_WIDTH ? `${text.slice(0, VALUE_WIDTH - 1)}…` : text;
+  const inline = [from, to].map((value) => JSON.stringify(value) ?? "unset").join(" → ");
+  const lines = inline.length > INLINE_WIDTH || inline.includes("\\n") ? differenceOf(from, to) : [];
+  if (lines.length === 0) return `${plain(path)}: ${plain(inline)}${remark}`;
+  const shown = lines.map(({ sign, text }) => paint(LINE_STYLES[sign], `  ${sign} ${plain(text)}`));
+  return [`${plain(path)}:${remark}`, ...shown].join("\n");
 }
 
 function problemText(problem: Problem): string {

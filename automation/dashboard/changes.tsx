@@ -7,12 +7,13 @@ import { Badge, Difference, Section, When } from "./parts.tsx";
 function Changes({ changes }: { changes: Held["others"] }) {
   return (
     <ul class="changes">
-      {changes.map(({ action, subject, impact, drift, fields, restarts }) => (
+      {changes.map(({ action, subject, impact, stake, drift, fields, restarts }) => (
         <li>
           <p>
             <Badge word={action} /> {subject} {impact !== "safe" && <Badge word={impact} />}
             {action === "create" && drift && <span class="dim"> It was deleted by hand.</span>}
           </p>
+          {stake && <p class="stake">{stake}</p>}
           {fields.map((field) => (
             <Difference {...field} remark={field.drift ? "puts back a change made by hand" : undefined} />
           ))}

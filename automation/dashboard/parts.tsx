@@ -1,7 +1,7 @@
 /** Small pieces that several pages show. */
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { changedLines } from "../words.ts";
+import { differenceOf } from "../difference.ts";
 
 const TONES: Record<string, string[]> = {
   good: ["Converged", "Healthy", "converged", "safe", "create", "Succeeded", "resume", "repair"],
@@ -71,10 +71,6 @@ export function Section({
   );
 }
 
-function linesOf(value: unknown): string[] {
-  return value === undefined ? [] : JSON.stringify(value, undefined, 2).split("\n");
-}
-
 /** What goes is above what comes. */
 export function Difference({
   path,
@@ -87,16 +83,23 @@ export function Difference({
   to?: unknown;
   remark?: string;
 }) {
-  const { removed, added } = changedLines(from, to) ?? { removed: linesOf(from), added: linesOf(to) };
+  const lines = differenceOf(from, to);
   return (
     <div class="difference">
       <div class="path">
         <code>{path}</code>
         {remark && <span class="dim">{remark}</span>}
       </div>
-      {removed.length > 0 && <del>{removed.map((line) => `− ${line}`).join("\n")}</del>}
-      {added.length > 0 && <ins>{added.map((line) => `+ ${line}`).join("\n")}</ins>}
-      {removed.length + added.length === 0 && <p class="dim">The same lines, in another order or spacing.</p>}
+      {lines.length === 0 && <pre>{`${JSON.stringify(from)} → ${JSON.stringify(to)}`}</pre>}
+      {lines.map(({ sign, text }) =>
+        sign === "-" ? (
+          <del>{`− ${text}`}</del>
+        ) : sign === "+" ? (
+          <ins>{`+ ${text}`}</ins>
+        ) : (
+          <pre>{`${sign} ${text}`}</pre>
+        ),
+      )}
     </div>
   );
 }

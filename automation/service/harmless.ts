@@ -2,9 +2,10 @@
 import type { V1Service } from "@kubernetes/client-node";
 import { STEP_MANAGER } from "../../components/kubernetes/managers.ts";
 import { builtInKind } from "../../components/kubernetes/api/kinds.ts";
+import { ownerOf } from "../../components/kubernetes/marks.ts";
 import type { KubeObject, Live } from "../../components/kubernetes/objects.ts";
 import { isWorkload } from "../../components/kubernetes/restarts.ts";
-import { impactOfEdit } from "../changes.ts";
+import { lossOfScale } from "../../components/plain/losses.ts";
 import type { Applied } from "./inventory.ts";
 import type { Drift } from "./view.ts";
 
@@ -37,7 +38,9 @@ export function isHarmless(
   const changed = fields.filter(({ added }) => !added);
   // A procedure that was cut short has left the object so, and only the engine can finish it.
   if (changed.length === 0 || changed.some(({ manager }) => manager === STEP_MANAGER)) return false;
-  if (impactOfEdit(object.kind, changed)) return false;
+  // Another stack has adopted it. Putting the annotation back would take it from them, and let a removal delete it.
+  if (ownerOf(live) !== undefined && ownerOf(live) !== ownerOf(object)) return false;
+  if (lossOfScale(object, changed, object)) return false;
   const isFree = (path: string) =>
     isInert || (isWorkload(object) && !/^spec\.(template|updateStrategy|ordinals|paused)\b/.test(path));
   return changed.every(({ path }) => path.startsWith("metadata.") || isFree(path));

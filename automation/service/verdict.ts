@@ -38,6 +38,8 @@ export function stateOf(view: View, last: Ending | undefined, waitsFor?: string)
     return { state: "Drifted", message: `${first.object} ${what}${more}.${fight}` };
   }
   if (held) return { state: "Drifted", message: `A pass would change ${changed}, but the policy is \`report\`.` };
+  const behind = manifests.find(({ sync }) => sync === "Held");
+  if (behind) return { state: "Waiting", message: `${behind.label}: ${behind.problem}` };
   if (waitsFor) return { state: "Waiting", message: waitsFor };
   if (!last) return { state: "Starting", message: "It has had no pass yet." };
   return { state: "Converged", message: `${counts.healthy} of ${count(counts.manifests, "manifest")} healthy.` };

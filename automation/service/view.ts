@@ -12,6 +12,7 @@ const changeSchema = z
     action: z.enum(["create", "update", "replace", "delete", "adopt", "keep", "abandon", "run"]),
     subject: z.string(),
     impact,
+    stake: z.string().optional().describe("What may be lost, as the live state shows it"),
     drift: z.boolean(),
     fields: z.array(z.object({ ...values, drift: z.boolean() })),
     restarts: z.array(z.string()),

@@ -80,9 +80,10 @@ async function pass(
     ?.prune(keepUpdates)
     .catch((error: Error) => options.progress.note(`The history was not pruned: ${error.message}`));
 
-  const inScope = scope && new Set(scope.read);
+  const { applied } = outcome;
+  const inScope = outcome.scope && new Set(outcome.scope);
   const manifests = outcome.plan.manifests
-    .filter(({ id, state }) => (!inScope || inScope.has(id)) && !(state === "removed" && isApplied(id, outcome)))
+    .filter(({ id, state }) => (!inScope || inScope.has(id)) && !(state === "removed" && applied.includes(id)))
     .map((manifest) => viewOf(manifest, outcome));
   const held = outcome.held && {
     ...outcome.held,
@@ -90,8 +91,15 @@ async function pass(
     approvable: definition.settings.policy !== "report",
     opensAt: outcome.opensAt,
   };
-  const applied = outcome.applied.filter((id) => isApplied(id, outcome));
-  const planned = { ...known, manifests, applied, held, wasApproved, drift: unwatchedDrift(definition, outcome) };
+  const planned = {
+    ...known,
+    scope: outcome.scope,
+    manifests,
+    applied,
+    held,
+    wasApproved,
+    drift: unwatchedDrift(definition, outcome),
+  };
   return { result: outcome.result, message: messageOf(outcome, manifests), planned };
 }
 
@@ -103,17 +111,12 @@ function endingOf(error: unknown, root: string): Ending {
   return { result: "invalid", message: problems.slice(0, 20).join("\n") };
 }
 
-/** After any failure the engine may have skipped what it was handed. */
-function isApplied(id: string, { applied, failures }: Outcome): boolean {
-  return failures.length === 0 && applied.includes(id);
-}
-
 function viewOf({ id, state, problems }: ManifestPlan, outcome: Outcome): ManifestView {
   const view = { id, label: labelOfName(id), cluster: clusterOfId(id) };
   if (state === "paused") return { ...view, sync: "Paused" };
   if (state === "refused")
     return { ...view, sync: "Refused", problem: problems.filter(isRefusal).map(formatFinding).join("\n") };
-  if (state === "unchanged" || isApplied(id, outcome)) return { ...view, sync: "Applied" };
+  if (state === "unchanged" || outcome.applied.includes(id)) return { ...view, sync: "Applied" };
   if (outcome.waiting.includes(id)) return { ...view, sync: "Held", problem: outcome.stopped[id] };
   const failure = outcome.failures.find((each) => each.id === id)?.message;
   return { ...view, sync: "Failed", problem: failure ?? outcome.stopped[id] };

@@ -4,6 +4,7 @@ import { KINDS } from "../kinds.ts";
 import { checkOptions } from "../kubernetes/annotations.ts";
 import { isRefusal, refusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
+import { checkKeep } from "../kubernetes/keep.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { isUsableName } from "../kubernetes/names.ts";
 import { keyOf, type KubeObject, labelOf, refOf } from "../kubernetes/objects.ts";
@@ -52,7 +53,11 @@ export async function checkManifests(
 
 function checkOne(checked: Checked): Problem[] {
   const { kind, manifest } = checked;
-  const findings = [...checkOptions(manifest, kind.options), ...(checked.format ? [] : (kind.check?.(manifest) ?? []))];
+  const findings = [
+    ...checkOptions(manifest, kind.options),
+    ...checkKeep(manifest),
+    ...(checked.format ? [] : (kind.check?.(manifest) ?? [])),
+  ];
   if (!isUsableName(manifest.metadata.name)) {
     findings.push(refusal(["metadata", "name"], 'A name cannot hold "#", "*" or "::".', "Choose another."));
   }

@@ -2,16 +2,22 @@ import { writeFile } from "node:fs/promises";
 import { relative } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { memoize } from "es-toolkit/function";
-import { declare } from "../kubernetes/declare.ts";
+import { declare, type Site } from "../kubernetes/declare.ts";
 import { type Directions, readDirections } from "../kubernetes/directions.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import { effectOf, type ProviderMaker } from "../kubernetes/kind.ts";
 import { idOf } from "../kubernetes/names.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
+import { refuseDiscards } from "../runtime/approval.ts";
+import { readOwnState } from "../runtime/own-state.ts";
+import { declarePaused, stillThere } from "../runtime/paused.ts";
+import { perishableNamespacesIn, type StoredResource } from "../runtime/state.ts";
+import { ENVIRONMENT_TYPE, labelOfId } from "../runtime/urns.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
+import { guardDeletions, storedByManifest } from "./deletions.ts";
 import { checkHandovers } from "./handover.ts";
-import { connectionOf, type Definition, loadEnvironment } from "./load.ts";
+import { connectionOf, type Definition, loadEnvironment, stackOf } from "./load.ts";
 import { formatProblem, InvalidInput, type Problem, problemAt } from "./problems.ts";
 import { reportOf } from "./report.ts";
 import { runError } from "./run-error.ts";
@@ -20,7 +26,7 @@ import { addStages } from "./staging.ts";
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {
   constructor(name: string, opts?: pulumi.ComponentResourceOptions) {
-    super("holdfast:index:Environment", name, {}, opts);
+    super(ENVIRONMENT_TYPE, name, {}, opts);
   }
 
   protected override async initialize(_args: pulumi.Inputs, _opts?: unknown, name = ""): Promise<void> {
@@ -36,7 +42,9 @@ export class Environment extends pulumi.ComponentResource {
         away: directions?.away,
       });
       addStages(assessed, definition, !directions || pulumi.runtime.isDryRun());
-      register(this, definition, await admit(definition, assessed, directions), directions?.away ?? []);
+      const admitted = await admit(definition, assessed, directions);
+      const known = directions ? { ...directions, paused: new Map() } : await consultState(definition, admitted);
+      register(this, definition, admitted, known);
     } catch (error) {
       if (error instanceof InvalidInput) throw runError(error.problems.map(shown).join("\n"));
       throw error instanceof HoldfastError ? runError(error.message) : error;
@@ -63,7 +71,9 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
     return assessed.filter((each) => !isRefused(each) && !each.verdict.paused);
   }
 
-  const found = assessed.flatMap(({ entry, verdict }) => verdict.findings.map((finding) => problemAt(entry, finding)));
+  const found = assessed.flatMap(({ entry, verdict: { findings, phases } }) =>
+    [...findings, ...(directions ? [] : refuseDiscards(entry.id, phases))].map((finding) => problemAt(entry, finding)),
+  );
   const refusals = found.filter(isRefusal).map(shown);
   if (refusals.length > 0) throw new HoldfastError(["Refused, and nothing was changed.", ...refusals].join("\n"));
   if (directions) checkApprovals(assessed, directions);
@@ -74,6 +84,8 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
 /** The cluster may have moved on since the plan was shown. */
 function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
   for (const { entry, verdict } of assessed.filter((each) => !approved.includes(each.entry.id))) {
+    if (verdict.paused)
+      throw new HoldfastError(`${labelOfId(entry.id)} is paused, and the plan lacked that. Run it again.`);
     for (const effect of verdict.phases.flat().map(effectOf)) {
       if (effect?.impact !== "destructive") continue;
       const label = labelOf(refOf(entry.manifest));
@@ -89,12 +101,36 @@ function explain(assessed: Assessed[], warnings: Problem[]): void {
     const label = labelOf(refOf(manifest));
     if (verdict.paused) void pulumi.log.warn(`${label} is paused, and is left as it is.`);
     for (const effect of verdict.phases.flat().map(effectOf)) {
-      if (effect) void pulumi.log.info(`${label}: ${effect.summary} (${effect.impact})`);
+      if (effect)
+        void pulumi.log.info(
+          `${label}: ${effect.summary} (${[effect.impact, effect.stake].filter(Boolean).join(": ")})`,
+        );
     }
   }
 }
 
-function register(environment: Environment, definition: Definition, admitted: Assessed[], away: string[]): void {
+interface Known extends Pick<Directions, "away" | "perishable"> {
+  /** By id, what state has of each paused manifest. */
+  paused: Map<string, StoredResource[]>;
+}
+
+/** What a pass sees to from outside, the program does itself under plain `pulumi`. */
+async function consultState(definition: Definition, assessed: Assessed[]): Promise<Known> {
+  const state = await readOwnState();
+  const stored = storedByManifest(state, assessed);
+  await guardDeletions(definition, pulumi.getProject(), assessed, stored);
+  const { clusterNamed } = stackOf(definition, pulumi.getProject());
+  const paused = assessed
+    .filter(({ verdict }) => verdict.paused)
+    .map(
+      async ({ entry: { id, cluster } }) =>
+        [id, await stillThere(stored.get(id) ?? [], await clusterNamed(cluster))] as const,
+    );
+  return { away: [], perishable: perishableNamespacesIn(state), paused: new Map(await Promise.all(paused)) };
+}
+
+function register(environment: Environment, definition: Definition, admitted: Assessed[], known: Known): void {
+  const { away, perishable, paused } = known;
   const providerOf = memoize(
     (cluster: string) => new ClusterProvider(cluster, connectionOf(definition, cluster), { parent: environment }),
   );
@@ -113,7 +149,20 @@ function register(environment: Environment, definition: Definition, admitted: As
     const dependsOn = [...entry.needs, ...entry.follows, ...entry.earlier].flatMap(
       (needed) => resources.get(needed) ?? [],
     );
-    const site = { owner: id, parent, provider: providerOf(cluster), connection: connectionOf(definition, cluster) };
-    resources.set(id, declare(manifest, verdict, { ...site, cluster, formerOwners, shared, dependsOn }));
+    const site: Site = {
+      owner: id,
+      parent,
+      provider: providerOf(cluster),
+      connection: connectionOf(definition, cluster),
+      cluster,
+      formerOwners,
+      shared,
+      dependsOn,
+      perishable: perishable.includes(manifest.metadata.namespace ?? ""),
+    };
+    resources.set(
+      id,
+      verdict.paused ? declarePaused(verdict, paused.get(id)!, site) : declare(manifest, verdict, site),
+    );
   }
 }

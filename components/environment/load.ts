@@ -1,11 +1,13 @@
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { uniqBy } from "es-toolkit/array";
+import { memoize } from "es-toolkit/function";
 import { digestOf } from "../kubernetes/compare.ts";
-import type { Connection } from "../kubernetes/connection.ts";
-import { isRefusal } from "../kubernetes/findings.ts";
+import { connect, type Connection } from "../kubernetes/connection.ts";
+import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import type { Surroundings } from "../kubernetes/kind.ts";
 import type { KubeObject } from "../kubernetes/objects.ts";
 import { guardSecretNames } from "../plain/from-config.ts";
+import type { Stack } from "../runtime/spare.ts";
 import { checkManifests } from "./check.ts";
 import { type Entry, order } from "./order.ts";
 import { InvalidInput, type Problem, problemAt } from "./problems.ts";
@@ -56,6 +58,15 @@ export function surroundingsOf({ entries, settings }: Definition, cluster: strin
     all: entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
     config: settings.config,
   };
+}
+
+export function stackOf(definition: Omit<Definition, "warnings" | "revision">, project: string): Stack {
+  const clusterNamed = memoize(async (name: string) => {
+    if (Object.hasOwn(definition.settings.clusters, name)) return connect(connectionOf(definition, name));
+    const fix = `Put it back to remove its objects. If it is gone for good, run \`holdfast forget ${definition.name} ${name}\`.`;
+    throw new HoldfastError(`Cluster ${name} is no longer in holdfast:clusters. ${fix}`);
+  });
+  return { project, environment: definition.name, entries: definition.entries, clusterNamed };
 }
 
 /** A relative path stays relative, to the working directory, so that state holds no path of this machine. */

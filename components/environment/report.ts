@@ -16,6 +16,8 @@ export interface PartReport {
   restarts?: string[];
   /** For an object that is being adopted: what that changes in it. Secret values are left out. */
   unmet?: Difference[];
+  /** For an object that is being adopted: whose it is now. */
+  owner?: string;
   /** For an object that holds a secret: what changes beside it. The provider masks a whole list for one value. */
   besideSecrets?: Difference[];
   /** For a cloud resource: what applying it changes. */
@@ -29,6 +31,8 @@ export interface ManifestReport {
   paused: boolean;
   adopting: boolean;
   findings: Finding[];
+  /** The ids of the manifests whose teardowns it takes over. */
+  succeeds: string[];
   /** By Pulumi resource name, in the order of applying. */
   parts: Record<string, PartReport>;
 }
@@ -40,7 +44,7 @@ export function reportOf(assessed: Assessed[]): Report {
   return Object.fromEntries(assessed.map((each) => [each.entry.id, reportOne(each)]));
 }
 
-function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: Assessed): ManifestReport {
+function reportOne({ entry, verdict: { paused, kept, adopting, findings, phases } }: Assessed): ManifestReport {
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
     if (part.part === "resource")
@@ -50,16 +54,20 @@ function reportOne({ entry, verdict: { paused, adopting, findings, phases } }: A
       name,
       {
         exists: part.exists,
-        reclaimable: part.retain || part.shared,
+        reclaimable: part.retain || part.shared || kept,
         restarts: part.restarts,
         due: part.effect,
         bookkeeping: part.bookkeeping,
+        owner: adopting ? part.owner : undefined,
         unmet: adopting ? shownGaps(part) : undefined,
         besideSecrets: part.secrets?.length ? shownGaps(part).filter(({ to }) => to !== MASK) : undefined,
       },
     ];
   });
-  return { paused, adopting, findings, parts: Object.fromEntries(parts) };
+  const succeeds = phases
+    .flat()
+    .flatMap((part) => (part.part === "teardown" && part.formerMaker ? `${entry.cluster}/${part.formerMaker}` : []));
+  return { paused, adopting, findings, succeeds, parts: Object.fromEntries(parts) };
 }
 
 export const MASK = "[secret]";

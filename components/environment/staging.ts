@@ -25,7 +25,7 @@ export function addStages(assessed: Assessed[], definition: Definition, waits: b
       {
         ...awaitStage.task({ earlier, soakMs }, isDue ? { impact: "safe", summary } : undefined),
         secret: true,
-        extraMs: soakMs,
+        soakMs,
       },
     ]);
   }

@@ -6,11 +6,15 @@ import { connect, type Connection } from "../kubernetes/connection.ts";
 import { declare } from "../kubernetes/declare.ts";
 import { type Finding, formatFinding, HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
+import { checkKeep } from "../kubernetes/keep.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { createContext, judge } from "../kubernetes/verdict.ts";
+import { refuseDiscards } from "../runtime/approval.ts";
+import { isInPerishableNamespace, storedChildrenOf } from "../runtime/own-state.ts";
+import { declarePaused, stillThere } from "../runtime/paused.ts";
 import { parseManifest } from "./parse.ts";
 import { runError } from "./run-error.ts";
 
@@ -147,7 +151,12 @@ async function build<M extends Manifest>(
   if ("findings" in parsed) throw refused(parsed.findings);
   const { manifest } = parsed;
   const all = [manifest];
-  report([...parsed.warnings, ...checkOptions(manifest, kind.options), ...(kind.checkAmong?.(manifest, all) ?? [])]);
+  report([
+    ...parsed.warnings,
+    ...checkOptions(manifest, kind.options),
+    ...checkKeep(manifest),
+    ...(kind.checkAmong?.(manifest, all) ?? []),
+  ]);
 
   const openEnded = pulumi.runtime.isDryRun();
   const context = createContext(await connect(connection), {
@@ -158,10 +167,14 @@ async function build<M extends Manifest>(
     adopting: false,
   });
   const verdict = await judge(kind, manifest, context, ownerFor(pulumi.getProject(), pulumi.getStack(), name));
-  report(verdict.findings);
+  report([...verdict.findings, ...refuseDiscards(name, verdict.phases)]);
+  const perishable = !!verdict.keeper && (await isInPerishableNamespace(manifest, context, parent));
 
   // The given provider says where the cluster is. It need not have the settings that make a change safe.
   const provider = new ClusterProvider(name, connection, { parent, dependsOn });
-  const resources = declare(manifest, verdict, { owner: name, parent, provider, connection, secret });
+  const site = { owner: name, parent, provider, connection, secret, perishable };
+  const resources = verdict.paused
+    ? declarePaused(verdict, await stillThere(await storedChildrenOf(parent), context.cluster), site)
+    : declare(manifest, verdict, site);
   return { manifest, urns: resources.map((resource) => resource.urn) };
 }

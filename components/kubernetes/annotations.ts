@@ -60,8 +60,8 @@ export function deletesData(manifest: Manifest): boolean {
 }
 
 /** How long each step, and the wait for health, may take. */
-export function timeoutMsOf(manifest: Manifest): number {
-  return durationMs(optionOf(manifest, "timeout") ?? "10m");
+export function timeoutMsOf(manifest: Manifest | undefined): number {
+  return durationMs((manifest && optionOf(manifest, "timeout")) ?? "10m");
 }
 
 /** Of a value that `TIME` accepts. */

@@ -30,16 +30,20 @@ export interface Site {
   dependsOn?: pulumi.Resource[];
   /** The arguments held a secret, and there is no telling where it ended up. */
   secret?: boolean;
+  /** The program would delete its Namespace, and with that all that is to outlive it. */
+  perishable?: boolean;
 }
 
-export function declare(manifest: Manifest, { phases, paused }: Verdict, site: Site): pulumi.Resource[] {
+export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, site: Site): pulumi.Resource[] {
   const declared: pulumi.Resource[] = [];
   let dependsOn = site.dependsOn ?? [];
   for (const phase of phases.filter((parts) => parts.length > 0)) {
-    const shared = { parent: site.parent, dependsOn, ignoreChanges: paused ? ["*"] : undefined };
+    const shared = { parent: site.parent, dependsOn, retainOnDelete: kept || undefined };
     dependsOn = phase.map((part) => {
       const opts = { ...shared, aliases: site.formerOwners?.map((former) => ({ name: nameOfPart(former, part) })) };
-      if (part.part === "object") return declareObject(part, site, opts);
+      // Pulumi refuses, in its preview already, any run that would delete what is protected.
+      const protect = (site.perishable && part === keeper) || undefined;
+      if (part.part === "object") return declareObject(part, site, { ...opts, protect });
       if (part.part !== "resource") return declareStep(part, manifest, site, opts);
       return part.declare(nameOfPart(site.owner, part), { ...opts, provider: site.shared?.(part.provider) });
     });
@@ -68,8 +72,8 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
     ],
     provider: site.provider,
     version: PROVIDER_VERSION,
-    retainOnDelete: child.retain ?? false,
-    ignoreChanges: opts.ignoreChanges ?? Object.keys(child.fixed ?? {}).map((field) => `spec.${field}`),
+    retainOnDelete: child.retain || !!opts.retainOnDelete,
+    ignoreChanges: Object.keys(child.fixed ?? {}).map((field) => `spec.${field}`),
     // `kubectl apply` leaves a copy of the whole object, values and all, in an annotation.
     additionalSecretOutputs: isSecret(inputs) || secrets.length > 0 ? ["metadata"] : [],
   });
@@ -87,15 +91,22 @@ function typeOf(apiVersion: string, kind: string): string {
  * due gets a fresh run id, and one that is not has all its changes ignored. A teardown is a resource of its own, so
  * that keeping its input current runs nothing.
  */
-function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, opts: pulumi.CustomResourceOptions) {
+function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, given: pulumi.CustomResourceOptions) {
   const name = nameOfPart(site.owner, step);
+  // A soak holds for a removal too. This option stays in state when the manifest has gone, and is no input.
+  const customTimeouts = step.part === "task" && step.soakMs ? { delete: `${step.soakMs}ms` } : undefined;
+  const opts = { ...given, customTimeouts };
   if (step.part === "task" && !step.due) return new local.Command(name, {}, { ...opts, ignoreChanges: ["*"] });
 
   const { owner, connection } = site;
   const { procedure, input } = step;
-  const timeoutMs = timeoutMsOf(manifest) + ((step.part === "task" && step.extraMs) || 0);
+  const timeoutMs = timeoutMsOf(manifest) + ((step.part === "task" && step.soakMs) || 0);
   const job: Job = { kind: manifest.kind, procedure, owner, connection, timeoutMs, input };
-  const text = JSON.stringify(step.part === "task" ? { ...job, run: randomUUID() } : job);
+  // The engine takes a new option alone for no change, so a pass would not store that a teardown is not to run.
+  const text = JSON.stringify({
+    ...job,
+    ...(step.part === "task" ? { run: randomUUID() } : { kept: opts.retainOnDelete }),
+  });
   const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(text) : text;

@@ -16,6 +16,8 @@ const directionsSchema = z.object({
   away: z.array(z.string()).default([]),
   /** Manifests whose destructive steps were agreed to. */
   approved: z.array(z.string()).default([]),
+  /** The Namespaces that the program makes beside its environment, and would delete. */
+  perishable: z.array(z.string()).default([]),
   adopt: z.boolean().default(false),
   /** Where a preview writes what the guards found. */
   report: z.string().optional(),

@@ -139,8 +139,8 @@ export interface Task {
   key?: string;
   /** The input holds a secret. */
   secret?: boolean;
-  /** Time that it spends by design, on top of its limit. */
-  extraMs?: number;
+  /** For the wait before a stage: how long the earlier ones must stay healthy. It comes on top of its limit. */
+  soakMs?: number;
 }
 
 /** A procedure that runs when the manifest is removed, with the input that it was last given. */

@@ -13,6 +13,11 @@ export function clusterOfId(id: string): string {
   return id.split("/")[0]!;
 }
 
+/** What a manifest's ids on all of its clusters have in common. */
+export function keyOfId(id: string): string {
+  return id.slice(id.indexOf("/") + 1);
+}
+
 export function nameOfPart(owner: string, part: Part): string {
   // A plain object is its own manifest.
   if (part.part === "object" && owner.endsWith(`/${keyOf(refOf(part.object))}`)) return owner;

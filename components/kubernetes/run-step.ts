@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isApproved } from "../runtime/approval.ts";
 import { connect } from "./connection.ts";
 import { readDirections } from "./directions.ts";
 import { HoldfastError } from "./findings.ts";
@@ -15,7 +16,7 @@ export async function runStep(procedure: Procedure, job: Job): Promise<void> {
 
   const running = procedure.run(job.input, {
     cluster: await connect(job.connection),
-    approved: readDirections()?.approved.includes(job.owner) ?? false,
+    approved: isApproved(job.owner),
     gated: readDirections()?.revision !== undefined,
     did: say(LINE.did),
     note: say(LINE.note),

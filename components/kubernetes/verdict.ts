@@ -1,11 +1,12 @@
 /** A kind's assessment, completed with the guards that every kind shares. */
 import { pick } from "es-toolkit/object";
-import { isOn } from "./annotations.ts";
+import { deletesData, isOn } from "./annotations.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Difference, unmet } from "./compare.ts";
 import { ApiError } from "./errors.ts";
 import { type Finding, formatPath, refusal } from "./findings.ts";
 import type { Manifest } from "./format.ts";
+import { keptBy } from "./keep.ts";
 import type { Assessment, Child, Context, Kind, Part } from "./kind.ts";
 import { FIELD_MANAGER } from "./managers.ts";
 import { appliedDigestOf, guardOwnership, mark, ownerOf } from "./marks.ts";
@@ -19,6 +20,8 @@ export interface JudgedChild extends Child {
   exists: boolean;
   /** The digest that it was last applied with. */
   applied?: string;
+  /** The ownership annotation that it has now. */
+  owner?: string;
   /** Where the live object is not what the manifest says. The values may be secret. */
   unmet: Difference[];
   /** The API version that it was last applied in, if that was another. */
@@ -29,8 +32,12 @@ export interface JudgedChild extends Child {
 export type JudgedPart = Exclude<Part, Child> | JudgedChild;
 
 export interface Verdict {
-  /** A paused manifest's parts are registered only so that Pulumi keeps them. */
+  /** Its parts then only say what exists. */
   paused: boolean;
+  /** All that it made outlives it. */
+  kept?: boolean;
+  /** The part that stands for the data in its namespace which must outlive it. */
+  keeper?: JudgedChild;
   adopting: boolean;
   findings: Finding[];
   phases: JudgedPart[][];
@@ -53,15 +60,16 @@ function isPaused(kind: Kind, manifest: Manifest): boolean {
 export async function judge(kind: Kind, manifest: Manifest, shared: Context, owner: string): Promise<Verdict> {
   const adopting = shared.adopting || (isOn(manifest, "adopt") && (await hasStrangers(kind, manifest, shared, owner)));
   const context = { ...shared, adopting };
+  const behaviour = await kind.load();
   let assessment: Assessment;
   try {
-    assessment = await (await kind.load()).assess(manifest, context, owner);
+    assessment = await behaviour.assess(manifest, context, owner);
   } catch (error) {
     // Guards try some changes as dry runs. One that the server calls invalid is the manifest's fault.
     if (!(error instanceof ApiError && error.status === 422)) throw error;
     return { paused: false, adopting, findings: [refusal([], error.message, "Correct the manifest.")], phases: [] };
   }
-  if (isPaused(kind, manifest)) return freeze(assessment, context, owner);
+  if (isPaused(kind, manifest)) return freeze(assessment, context);
 
   const unowned: Finding[] = [];
   async function complete(part: Part): Promise<JudgedPart> {
@@ -85,6 +93,7 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
       restarts,
       exists: true,
       applied: appliedDigestOf(live),
+      owner: ownerOf(live),
       unmet: gaps,
       previewAs,
       formerApiVersion,
@@ -94,7 +103,12 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
   // One object that is not ours explains the rest, and makes the kind's own findings beside the point.
   const [first] = unowned.toSorted((a, b) => b.message.localeCompare(a.message));
   const findings = first ? [first] : [...(await guardNamespace(manifest, context)), ...assessment.findings];
-  return { paused: false, adopting, findings, phases };
+  const kept = !!keptBy(manifest);
+  const objects = phases.flat().flatMap((part) => (part.part === "object" && !part.bookkeeping ? part : []));
+  const keeper =
+    objects.find(({ retain }) => retain) ??
+    ((kept || behaviour.backups) && !deletesData(manifest) ? objects[0] : undefined);
+  return { paused: false, kept, keeper, adopting, findings, phases };
 }
 
 /** What the next pass would do, a phrase each. */
@@ -125,24 +139,15 @@ async function guardNamespace({ metadata: { namespace: name } }: Manifest, conte
   return [refusal(["metadata", "namespace"], `The namespace ${name} does not exist.`, "Add a Namespace manifest.")];
 }
 
-/** A program that registers nothing has Pulumi delete everything, so a pause registers exactly what exists. */
-async function freeze({ phases, formerChildren = [] }: Assessment, context: Context, owner: string): Promise<Verdict> {
-  const present = new Set(phases.flat().flatMap((part) => (part.part === "object" ? keyOf(refOf(part.object)) : [])));
-  const former = formerChildren
-    .filter((ref) => !present.has(keyOf(ref)))
-    .map(({ apiVersion, kind, ...metadata }): Child => {
-      const retain = kind === "Secret" || kind === "PersistentVolumeClaim";
-      return { part: "object", object: { apiVersion, kind, metadata }, retain };
-    });
-
-  async function keep(part: Part): Promise<JudgedPart[]> {
-    if (part.part === "resource") return part.exists ? [{ ...part, unmet: [], effect: undefined }] : [];
+async function freeze({ phases }: Assessment, context: Context): Promise<Verdict> {
+  async function still(part: Part): Promise<JudgedPart[]> {
+    if (part.part === "resource") return [{ ...part, unmet: [], effect: undefined }];
     if (part.part !== "object") return [part.part === "task" ? { ...part, due: undefined } : part];
-    const exists = ownerOf(await context.live(refOf(part.object))) === owner;
-    return exists ? [{ ...part, object: mark(part, owner), restarts: [], effect: undefined, exists, unmet: [] }] : [];
+    const live = await context.live(refOf(part.object));
+    return live ? [{ ...part, restarts: [], effect: undefined, exists: true, unmet: [] }] : [];
   }
-  const kept = await Promise.all([former, ...phases].map(async (parts) => (await Promise.all(parts.map(keep))).flat()));
-  return { paused: true, adopting: false, findings: [], phases: kept };
+  const frozen = await Promise.all(phases.map(async (parts) => (await Promise.all(parts.map(still))).flat()));
+  return { paused: true, adopting: false, findings: [], phases: frozen };
 }
 
 function withFixedFields(object: KubeObject, fixed: Child["fixed"]): KubeObject {

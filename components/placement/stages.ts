@@ -25,7 +25,7 @@ export function stageBlocker(read: Healths, soakMs: number, now = Date.now): () 
     if (healthySince === undefined)
       return `it is not healthy on ${ailing[0]!.cluster} yet: ${ailing[0]!.health.summary}`;
     return now() - healthySince < soakMs
-      ? `it soaks on ${healths.map(({ cluster }) => cluster).join(", ")} for ${soakMs / 1_000} s`
+      ? `it soaks on ${[...new Set(healths.map(({ cluster }) => cluster))].join(", ") || "the earlier stages"} for ${soakMs / 1_000} s`
       : undefined;
   };
 }

@@ -12,6 +12,7 @@ const resourceSchema = z.object({
   created: z.string().optional(),
   /** In seconds. */
   customTimeouts: z.object({ delete: z.number().optional() }).optional(),
+  protect: z.boolean().optional(),
   retainOnDelete: z.boolean().default(false),
   /** Secrets among these may be decrypted, so they must never be shown. */
   inputs: z.record(z.string(), z.unknown()).default({}),
@@ -44,9 +45,13 @@ export function parseState(deployment: unknown): State {
 
 /** The Kubernetes object that a resource stands for, if it is one. Its inputs may be secret, but its id never is. */
 export function objectOf({ type, id }: Pick<StoredResource, "type" | "id">): ObjectRef | undefined {
+  const [typeName, [name, namespace]] = [typeNameOf(type), id?.split("/").toReversed() ?? []];
+  return typeName && name ? { ...typeName, name, namespace } : undefined;
+}
+
+export function typeNameOf(type: string): Pick<ObjectRef, "apiVersion" | "kind"> | undefined {
   const [, apiVersion, kind] = /^kubernetes:(?:core\/)?([^:]+):(\w+)$/.exec(type) ?? [];
-  const [name, namespace] = id?.split("/").toReversed() ?? [];
-  return apiVersion && kind && name ? { apiVersion, kind, name, namespace } : undefined;
+  return apiVersion && kind ? { apiVersion, kind } : undefined;
 }
 
 /** The Namespaces that the program itself made, and that Pulumi would delete with whatever they hold. */

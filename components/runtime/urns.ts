@@ -31,3 +31,10 @@ export function labelOfName(name: string): string {
 export function labelOfId(id: string): string {
   return labelOfName(id) + (clusterOfId(id) === LOCAL ? "" : ` on ${clusterOfId(id)}`);
 }
+
+/** `renames` leads from a cluster's former name to its present one. */
+export function withClusterRenamed(urn: string, renames: Map<string, string>): string {
+  const id = manifestOf(urn);
+  const present = id && renames.get(clusterOfId(id));
+  return present ? urn.replace(`::${clusterOfId(id)}/`, `::${present}/`) : urn;
+}

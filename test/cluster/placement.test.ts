@@ -9,6 +9,7 @@ import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { eventually, options, TestProject } from "../support/project.ts";
+import { deployment } from "../support/service.ts";
 
 const planes = { a: new ControlPlane(), c: new ControlPlane() };
 type Name = keyof typeof planes | "local";
@@ -193,6 +194,19 @@ test("P3: a new name, address and kubeconfig replace nothing", async () => {
   await writeFile(planes.a.kubeconfig, fresh);
   expect(await uids()).toEqual(before);
   expect((await storedUrns()).filter((urn) => /::a(\/|$)/.test(urn))).toEqual([]);
+});
+
+test("a removal follows its stages, with their soak", async () => {
+  const staged = options({ placement: "a2, c", stages: "a2", soak: "4s" });
+  await project.write("worker", { ...deployment("worker", 0), metadata: { name: "worker", ...staged } });
+  await project.up();
+  await project.remove("worker");
+  const { output } = await project.up();
+  expect(output).toMatch(/worker on a2: deleted.*it soaks on a2 for 4 s.*worker on c: deleted/s);
+  expect([await read("a", "Deployment", "worker"), await read("c", "Deployment", "worker")]).toEqual([
+    undefined,
+    undefined,
+  ]);
 });
 
 test("leaving a placement needs approval, and removes only what is in state", async () => {

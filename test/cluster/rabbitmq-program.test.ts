@@ -10,7 +10,7 @@ import { issueCertificate, credentialsOf, drain, NEWER, publish, QUORUM } from "
 
 const PASSWORD = "p@ss/word:from-config";
 
-const program = (namespace: string, storage: string) => `
+const program = (namespace: string, storage: string, retain: boolean) => `
 import { readFileSync } from "node:fs";
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
@@ -18,7 +18,8 @@ import { RabbitmqCluster } from "holdfast";
 
 const provider = new k8s.Provider("mine", { context: "sandbox", namespace: "${namespace}", enableSecretMutable: true });
 const stringData = Object.fromEntries(["tls.crt", "tls.key"].map((file) => [file, readFileSync("../" + file, "utf8")]));
-const tls = new k8s.core.v1.Secret("tls", { stringData }, { provider });
+const own = new k8s.core.v1.Namespace("own", { metadata: { name: "${namespace}" } }, { provider, retainOnDelete: ${retain} });
+const tls = new k8s.core.v1.Secret("tls", { stringData }, { provider, dependsOn: own });
 const additionalConfig = pulumi.interpolate\`default_user = app\\ndefault_pass = \${new pulumi.Config("app").requireSecret("password")}\`;
 const spec = { image: "${NEWER}", delayStartSeconds: 0, persistence: { storage: "${storage}" }, rabbitmq: { additionalConfig } };
 export const { host, secretName } = new RabbitmqCluster("r", { spec: { ...spec, tls: { secretName: tls.metadata.name, disableNonTLSListeners: true } } }, { provider });
@@ -27,8 +28,8 @@ export const { host, secretName } = new RabbitmqCluster("r", { spec: { ...spec, 
 describe("a program of a user's own", () => {
   let project: TestProject;
   const host = () => `r.${project.name}.svc`;
-  const writeProgram = (storage: string) =>
-    writeFile(join(project.root, "stacks/index.ts"), program(project.name, storage));
+  const writeProgram = (storage: string, retain = false) =>
+    writeFile(join(project.root, "stacks/index.ts"), program(project.name, storage, retain));
 
   async function up(): Promise<string> {
     const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
@@ -38,7 +39,6 @@ describe("a program of a user's own", () => {
 
   beforeAll(async () => {
     project = await TestProject.create("own");
-    await project.kubectl("create", "namespace", project.name);
     await project.run("pulumi", ["stack", "init", project.name]);
     await project.pulumi("config", "set", "--secret", "app:password", PASSWORD);
     await writeProgram("2Gi");
@@ -71,6 +71,30 @@ describe("a program of a user's own", () => {
     expect(preview.code, preview.output).toBe(0);
   });
 
+  test("is refused in a preview by the same guards, and keeps its secret argument secret", async () => {
+    await writeProgram("1Gi");
+    const { code, output } = await project.pulumi("preview");
+    expect(code).not.toBe(0);
+    expect(output).toContain("spec.persistence.storage: The storage is 2Gi and cannot shrink to 1Gi");
+    for (const form of [PASSWORD, btoa(PASSWORD)])
+      expect((await project.storedState()) + project.transcript).not.toContain(form);
+  });
+
+  test("cannot be destroyed with a Namespace that would take its claim along", async () => {
+    for (const flags of [[], ["--skip-preview", "--continue-on-error"]]) {
+      const { code, output } = await project.pulumi("destroy", "--yes", ...flags);
+      expect([code === 0, output]).toEqual([false, expect.stringContaining("is protected")]);
+    }
+    expect(project.transcript).toContain("give the Namespace `retainOnDelete: true`");
+    await writeProgram("2Gi", true);
+    await up();
+    const claims = await project.uids("PersistentVolumeClaim");
+    const { code, output } = await project.pulumi("destroy", "--yes", "--skip-preview");
+    expect(code, output).toBe(0);
+    expect(Object.keys(claims)).toEqual(["persistence-r-server-0"]);
+    expect(await project.uids("PersistentVolumeClaim")).toEqual(claims);
+  });
+
   test("checks nothing against a cluster that a preview has yet to make", async () => {
     const fromNewCluster = `
       import { local } from "@pulumi/command";
@@ -83,14 +107,5 @@ describe("a program of a user's own", () => {
     expect(code, output).toBe(0);
     expect(output).toContain("An argument is not known yet");
     expect(output).not.toContain("other#");
-  });
-
-  test("is refused in a preview by the same guards, and keeps its secret argument secret", async () => {
-    await writeProgram("1Gi");
-    const { code, output } = await project.pulumi("preview");
-    expect(code).not.toBe(0);
-    expect(output).toContain("spec.persistence.storage: The storage is 2Gi and cannot shrink to 1Gi");
-    for (const form of [PASSWORD, btoa(PASSWORD)])
-      expect((await project.storedState()) + project.transcript).not.toContain(form);
   });
 });

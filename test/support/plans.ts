@@ -14,6 +14,10 @@ export function manifestPlan(id: string, impact: Impact, more: Partial<ManifestP
     notes: [],
     needs: [],
     earlier: [],
+    dependsOn: [],
+    heirs: [],
+    deletes: more.state === "removed",
+    isAbsent: false,
     ...more,
   };
 }

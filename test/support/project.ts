@@ -30,6 +30,7 @@ const API_VERSIONS: Partial<Record<string, string>> = {
   PodDisruptionBudget: "policy/v1",
   CronJob: "batch/v1",
   Job: "batch/v1",
+  NetworkPolicy: "networking.k8s.io/v1",
   Role: "rbac.authorization.k8s.io/v1",
 };
 
@@ -190,6 +191,11 @@ export class TestProject {
 
   async kubectl(...args: string[]): Promise<string> {
     return (await execa("kubectl", ["--namespace", this.name, ...args])).stdout;
+  }
+
+  async expectValidState(): Promise<void> {
+    const { code, output } = await this.pulumi("state", "repair", "--yes");
+    expect([code, output]).toEqual([0, expect.stringContaining("already valid")]);
   }
 
   /** The text of every file that the backend has kept for this stack, its history included. */

@@ -10,28 +10,7 @@ function step(kind: string, operation: Operation, more: Partial<EngineStep> = {}
   const type = `kubernetes:core/v1:${kind}`;
   return { urn: urnOf(type, `local/${kind}/ns/x`), type, operation, paths: [], refreshedPaths: [], ...more };
 }
-const edit = (kind: string, field: string, from: unknown, to: unknown) =>
-  step(kind, "update", {
-    paths: [`spec.${field}`],
-    before: { spec: { [field]: from } },
-    after: { spec: { [field]: to } },
-  });
-
 describe("a step's class", () => {
-  test.each([
-    ["deleting a Role", step("Role", "delete"), "safe"],
-    ["deleting a Deployment", step("Deployment", "delete"), "disruptive"],
-    ["deleting a Service", step("Service", "delete"), "destructive"],
-    ["replacing a Secret", step("Secret", "replace"), "destructive"],
-    ["deleting a kind that nobody listed", step("Database", "delete"), "destructive"],
-    ["giving up a load balancer", edit("Service", "type", "LoadBalancer", "ClusterIP"), "destructive"],
-    ["getting a load balancer", edit("Service", "type", "NodePort", "LoadBalancer"), "safe"],
-    ["fewer replicas", edit("Deployment", "replicas", 3, 2), "disruptive"],
-    ["more replicas", edit("Deployment", "replicas", 2, 3), "safe"],
-  ])("%s", (_what, engineStep, impact) => {
-    expect(changeOf(engineStep, {})?.impact).toBe(impact);
-  });
-
   test("a user's own command is not mistaken for a step with nothing due", () => {
     const own = {
       ...step("x", "delete"),

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { gate, heldBy } from "../../automation/gate.ts";
-import { hasWork } from "../../automation/plan.ts";
+import { hasWork, type ManifestPlan } from "../../automation/plan.ts";
 import { IMPACTS } from "../../components/kubernetes/kind.ts";
 import { change, manifestPlan, planWith } from "../support/plans.ts";
 
@@ -22,14 +22,59 @@ describe("the gate", () => {
     );
   });
 
-  test("holds what needs something that a held manifest has yet to create, and nothing else", () => {
+  const removed = (id: string, more?: Partial<ManifestPlan>) => manifestPlan(id, "safe", { state: "removed", ...more });
+  const appliedOf = (approved: boolean, ...manifests: ManifestPlan[]) =>
+    gate(planWith(...manifests), "safe", approved).apply;
+
+  test("holds what depends on a held change, however far down, and nothing else", () => {
     const plan = planWith(
-      manifestPlan("creates", "destructive", { changes: [change("create", "safe")] }),
-      manifestPlan("edits", "destructive"),
-      manifestPlan("a", "safe", { needs: ["creates"] }),
-      manifestPlan("b", "safe", { needs: ["edits"] }),
+      manifestPlan("vhost", "destructive"),
+      manifestPlan("exchange", "safe", { needs: ["vhost"] }),
+      manifestPlan("binding", "safe", { needs: ["exchange"] }),
+      manifestPlan("other", "safe"),
     );
-    expect(gate(plan, "safe", false)).toMatchObject({ apply: ["b"], waiting: ["creates", "edits", "a"] });
+    expect(gate(plan, "safe", false)).toMatchObject({ apply: ["other"], waiting: ["vhost", "exchange", "binding"] });
+    expect(gate(plan, "safe", true).waiting).toEqual([]);
+  });
+
+  test("builds on what is refused or paused, but not on what it was going to be", () => {
+    const manifests = [
+      manifestPlan("cluster", "safe", { state: "paused" }),
+      manifestPlan("vhost", "safe", { state: "refused", isAbsent: true }),
+      manifestPlan("new queue", "safe", { needs: ["cluster"] }),
+      manifestPlan("in that vhost", "safe", { needs: ["vhost"] }),
+      manifestPlan("renamed queue", "safe", { needs: ["cluster"], deletes: true }),
+    ];
+    expect(appliedOf(true, ...manifests)).toEqual(["new queue"]);
+  });
+
+  test("holds every removal while one waits", () => {
+    const manifests = [
+      manifestPlan("edit", "safe"),
+      removed("deployment"),
+      removed("config", { impact: "destructive" }),
+    ];
+    expect(appliedOf(false, ...manifests)).toEqual(["edit"]);
+  });
+
+  test("holds a rename whole, but not a new manifest that nothing has moved to", () => {
+    const manifests = [
+      manifestPlan("new", "safe"),
+      manifestPlan("unrelated", "safe"),
+      manifestPlan("queue", "safe", { needs: ["new"], dependsOn: ["old"] }),
+      removed("old", { impact: "destructive", heirs: ["new", "unrelated"] }),
+    ];
+    expect(appliedOf(false, ...manifests)).toEqual(["unrelated"]);
+    expect(appliedOf(true, ...manifests)).toHaveLength(4);
+  });
+
+  test("lets no approval remove what a refused manifest is to replace, or what a paused one depends on", () => {
+    expect(
+      appliedOf(true, manifestPlan("new", "safe", { state: "refused" }), removed("old", { heirs: ["new"] })),
+    ).toEqual([]);
+    expect(
+      appliedOf(true, manifestPlan("app", "safe", { state: "paused", dependsOn: ["config"] }), removed("config")),
+    ).toEqual([]);
   });
 
   test("holds everything for a destructive change that cannot be left out", () => {
@@ -38,7 +83,7 @@ describe("the gate", () => {
       others: [change("delete", "destructive")],
       hasOtherWork: true,
     };
-    expect(gate(plan, "safe", false)).toEqual({ apply: [], waiting: ["a"], blocked: true });
+    expect(gate(plan, "safe", false)).toEqual({ apply: [], waiting: ["a"], reasons: {}, blocked: true });
   });
 
   test("every manifest that is not unchanged is applied or excluded, and only work is applied", async () => {

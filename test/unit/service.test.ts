@@ -6,6 +6,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { gate } from "../../automation/gate.ts";
 import { heldPlanOf } from "../../automation/held.ts";
+import type { ManifestPlan } from "../../automation/plan.ts";
 import { basisOf, scopeOf } from "../../automation/scope.ts";
 import { pausedUntil, type Quarrel, withRound } from "../../automation/service/fights.ts";
 import { revisionToTake, withStanding } from "../../automation/service/follow.ts";
@@ -31,16 +32,35 @@ const environmentOf = async (manifests: string, settings = SETTINGS) =>
 
 describe("a held plan's id", () => {
   const id = "local/ConfigMap/shop/a";
-  async function idOf(manifests: string, subject = "delete a queue with 3 messages") {
-    const plan = planWith(manifestPlan(id, "destructive", { changes: [change("run", "destructive", { subject })] }));
-    return heldPlanOf(plan, gate(plan, "safe", false), await environmentOf(manifests))!.id;
+  async function heldOf(manifests: string, ...planned: ManifestPlan[]) {
+    const plan = planWith(...planned);
+    return heldPlanOf(plan, gate(plan, "safe", false), await environmentOf(manifests));
   }
+  const idOf = async (manifests: string, stake = "would discard 1 of 1 message in q-1") =>
+    (await heldOf(manifests, manifestPlan(id, "destructive", { changes: [change("run", "destructive", { stake })] })))!
+      .id;
 
-  test("changes with its manifests and its steps, but not with other manifests or a count of messages", async () => {
+  test("changes with its manifests and with what is at stake, but not with other manifests or a count", async () => {
     const first = await idOf(configMap("a"));
-    expect(await idOf(configMap("a") + configMap("b"), "delete a queue with 41 messages")).toBe(first);
+    expect(await idOf(configMap("a") + configMap("b"), "would discard 45 of 50 messages in q-1")).toBe(first);
     expect(await idOf(configMap("a", "2"))).not.toBe(first);
-    expect(await idOf(configMap("a"), "delete a vhost with 3 messages")).not.toBe(first);
+    expect(await idOf(configMap("a"), "would discard 1 of 1 message in q-2")).not.toBe(first);
+  });
+
+  test("does not depend on the order of removals, or of their steps", async () => {
+    const changes = ["x", "y"].map((subject) => change("delete", "destructive", { subject }));
+    const removed = (order: typeof changes) =>
+      ["b", "c"].map((name) => manifestPlan(name, "destructive", { state: "removed", changes: order }));
+    expect((await heldOf(configMap("a"), ...removed(changes)))!.id).toBe(
+      (await heldOf(configMap("a"), ...removed(changes.toReversed()).toReversed()))!.id,
+    );
+  });
+
+  test("is not given to what no approval would apply", async () => {
+    const paused = manifestPlan("app", "safe", { state: "paused", dependsOn: ["old"] });
+    expect(
+      await heldOf(configMap("a"), paused, manifestPlan("old", "destructive", { state: "removed" })),
+    ).toBeUndefined();
   });
 });
 

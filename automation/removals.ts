@@ -1,0 +1,95 @@
+/** Asks the live clusters what each deletion of a plan would cost. A removed manifest has left nothing else to ask. */
+import { connectionOf, type Definition, stackOf } from "../components/environment/load.ts";
+import { connect } from "../components/kubernetes/connection.ts";
+import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { jobSchema } from "../components/kubernetes/job.ts";
+import type { Effect } from "../components/kubernetes/kind.ts";
+import { clusterOfId } from "../components/kubernetes/names.ts";
+import { destructive, isAccessory, type Loss, SAFE } from "../components/plain/losses.ts";
+import { lossOfDeletingLive } from "../components/plain/use.ts";
+import { findProcedure } from "../components/procedures.ts";
+import { takeLastLook } from "../components/runtime/spare.ts";
+import { objectOf, type State, type StoredResource, unwrap } from "../components/runtime/state.ts";
+import { COMMAND_TYPE, manifestOf } from "../components/runtime/urns.ts";
+import type { EngineStep } from "./events.ts";
+
+export type Subject = Pick<Definition, "root" | "name" | "settings" | "entries">;
+
+export interface Removals {
+  /** By URN, what each teardown would do. */
+  effects: Map<string, Effect>;
+  /** By URN, what deleting each object costs. */
+  losses: Map<string, Loss>;
+  /** By id, why a manifest's resources only leave state. */
+  spared: Map<string, string>;
+}
+
+/** The resources of manifests that these steps take out of state. */
+export function doomedBy(steps: EngineStep[], { resources }: State): StoredResource[] {
+  return steps.flatMap(({ urn, operation }) => (operation === "delete" && manifestOf(urn) && resources.get(urn)) || []);
+}
+
+/** The teardowns in `state` must be decrypted. */
+export async function reviewRemovals(
+  steps: EngineStep[],
+  state: State,
+  subject: Subject,
+  project: string,
+): Promise<Removals> {
+  const stack = stackOf(subject, project);
+  const doomed = doomedBy(steps, state);
+  const { spared, unknown, live } = await takeLastLook(doomed, stack);
+  const present = new Set(subject.entries.map(({ id }) => id));
+
+  async function lossOf({ urn, operation }: EngineStep): Promise<Loss | undefined> {
+    const [id, stored] = [manifestOf(urn), state.resources.get(urn)];
+    const ref = stored && objectOf(stored);
+    if (!id || !ref || (operation !== "delete" && operation !== "replace")) return undefined;
+    if (unknown.has(id)) return destructive(`it cannot be read: ${unknown.get(id)}`);
+    if (operation === "delete" && present.has(id) && isAccessory(ref)) return SAFE;
+    const cluster = await stack.clusterNamed(clusterOfId(id));
+    const object = operation === "delete" ? live.get(urn) : await cluster.get(ref);
+    return object && lossOfDeletingLive(object, cluster);
+  }
+  const losses = new Map<string, Loss>();
+  await Promise.all(
+    steps.map(async (step) => {
+      const loss = await lossOf(step).catch((error: unknown) => destructive(`it cannot be read: ${messageOf(error)}`));
+      if (loss) losses.set(step.urn, loss);
+    }),
+  );
+  const running = doomed.filter(({ urn, retainOnDelete }) => !retainOnDelete && !spared.has(manifestOf(urn)!));
+  return { effects: await effectsOf(running, subject), losses, spared };
+}
+
+async function effectsOf(doomed: StoredResource[], subject: Subject): Promise<Map<string, Effect>> {
+  const effects = new Map<string, Effect>();
+  const jobs = doomed.flatMap(({ urn, type, inputs }) =>
+    type === COMMAND_TYPE && inputs.delete
+      ? { urn, job: jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin)))) }
+      : [],
+  );
+  await Promise.all(
+    jobs.map(async ({ urn, job }) => {
+      const procedure = await findProcedure(job);
+      const cluster = clusterOfId(job.owner);
+      const connection = cluster in subject.settings.clusters ? connectionOf(subject, cluster) : job.connection;
+      const alongside = {
+        manifests: subject.entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
+        teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),
+      };
+      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
+      if (effect) effects.set(urn, effect);
+    }),
+  );
+  return effects;
+}
+
+function unknownEffect(error: unknown): Effect {
+  return { impact: "destructive", summary: "remove it, though what it holds is unknown", stake: messageOf(error) };
+}
+
+function messageOf(error: unknown): string {
+  if (!(error instanceof HoldfastError)) throw error;
+  return error.message;
+}

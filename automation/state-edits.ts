@@ -1,0 +1,36 @@
+/** The changes to stored state that no run of the engine can make. Each takes and gives what `stack export` prints. Pure. */
+import { z } from "zod";
+
+const resourceSchema = z.looseObject({
+  urn: z.string(),
+  type: z.string(),
+  dependencies: z.array(z.string()).optional(),
+});
+const exportSchema = z.looseObject({
+  deployment: z.looseObject({
+    resources: z.array(resourceSchema).default([]),
+    pending_operations: z.array(z.looseObject({ resource: resourceSchema })).optional(),
+  }),
+});
+
+export type Resource = z.infer<typeof resourceSchema>;
+export type StateEdit = (exported: unknown) => unknown;
+
+export function changing(change: (resource: Resource) => Resource): StateEdit {
+  return (exported) => {
+    const { deployment, ...rest } = exportSchema.parse(exported);
+    return { ...rest, deployment: { ...deployment, resources: deployment.resources.map(change) } };
+  };
+}
+
+export function dropping(isGone: (resource: Resource) => boolean): StateEdit {
+  return (exported) => {
+    const { deployment, ...rest } = exportSchema.parse(exported);
+    const gone = new Set(deployment.resources.filter(isGone).map(({ urn }) => urn));
+    const resources = deployment.resources.flatMap((each) =>
+      gone.has(each.urn) ? [] : { ...each, dependencies: each.dependencies?.filter((urn) => !gone.has(urn)) },
+    );
+    const pending = deployment.pending_operations?.filter(({ resource }) => !isGone(resource));
+    return { ...rest, deployment: { ...deployment, resources, pending_operations: pending } };
+  };
+}

@@ -1,0 +1,27 @@
+/** Plain `pulumi` has no gate, so there a change that deletes messages or backups must be approved by name. */
+import { readDirections } from "../kubernetes/directions.ts";
+import { type Finding, refusal } from "../kubernetes/findings.ts";
+import { effectOf, type Part } from "../kubernetes/kind.ts";
+
+const VARIABLE = "HOLDFAST_APPROVE";
+
+/** `owner` is a manifest's id, or a component's name. */
+export function isApproved(owner: string): boolean {
+  const named = process.env[VARIABLE]?.split(",").map((name) => name.trim()) ?? [];
+  return named.includes(owner) || !!readDirections()?.approved.includes(owner);
+}
+
+export function refuseDiscards(owner: string, phases: Part[][]): Finding[] {
+  if (isApproved(owner)) return [];
+  return phases
+    .flat()
+    .flatMap((part) => effectOf(part) ?? [])
+    .filter(({ discards }) => discards)
+    .map(({ summary, stake }) =>
+      refusal(
+        [],
+        `This loses data: ${[summary, stake].filter(Boolean).join("; ")}.`,
+        `Undo the change, or approve it by running the same command with ${VARIABLE} set to ${JSON.stringify(owner)}.`,
+      ),
+    );
+}

@@ -1,0 +1,112 @@
+/** What a removal may take, under the default policy and under plain pulumi. The tests run in order. */
+import { afterAll, beforeAll, expect, test } from "vitest";
+import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { options, planOf, TestProject } from "../support/project.ts";
+import { configMap, dataOf, deployment, TestService } from "../support/service.ts";
+
+let project: TestProject;
+const namesOf = async (kind: string) =>
+  Object.keys(await project.uids(kind)).filter((name) => !name.startsWith("kube-"));
+const annotated = (object: KubeObject, more: object) => ({ ...object, metadata: { ...object.metadata, ...more } });
+const policy = {
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  metadata: { name: "closed" },
+  spec: { podSelector: {}, policyTypes: ["Ingress"] },
+};
+
+function app(name: string, image = "busybox:stable"): KubeObject {
+  const object = deployment(name, 1);
+  return JSON.parse(JSON.stringify(object).replace("busybox:stable", image)) as KubeObject;
+}
+
+beforeAll(async () => {
+  project = await TestProject.create("removal");
+  await project.write("web", app("web"));
+  await project.write("worker", deployment("worker", 0));
+  await project.write("guard", policy);
+  await project.write(
+    "kept",
+    annotated(configMap("kept", { a: "1" }), { annotations: { "helm.sh/resource-policy": "keep" } }),
+  );
+  await project.write("moved", configMap("moved", { a: "1" }), configMap("given", { a: "1" }));
+  await project.write("held", configMap("held", { a: "1" }));
+  await project.up();
+});
+afterAll(() => project.dispose());
+
+test("while one removal waits, so does a Deployment's", async () => {
+  await Promise.all(["worker", "guard", "kept"].map((stem) => project.remove(stem)));
+  const outcome = await project.pass("up");
+  expect(outcome, outcome.output).toMatchObject({ code: 2, applied: [] });
+  expect(planOf(outcome, "NetworkPolicy", "closed").changes).toMatchObject([
+    { stake: expect.stringContaining("unguarded") },
+  ]);
+  expect(await namesOf("Deployment")).toEqual(["web", "worker"]);
+});
+
+test("alone it needs nobody, and what Helm would keep stays", async () => {
+  await project.write("guard", policy);
+  await project.up();
+  expect(await namesOf("Deployment")).toEqual(["web"]);
+  expect(await dataOf(project, "kept")).toEqual({ a: "1" });
+});
+
+test("a renamed Deployment stays until the new one works, in this pass and the next", async () => {
+  await project.write("web", annotated(app("site", "absent:1"), options({ timeout: "10s" })));
+  const first = await project.pass("up");
+  expect(Object.values(first.stopped), first.output).toEqual([expect.stringContaining("does not work")]);
+  expect(planOf(await project.plan(), "Deployment", "web").impact).toBe("destructive");
+  expect(await namesOf("Deployment")).toEqual(["site", "web"]);
+
+  await project.write("web", app("site"));
+  await project.pass("up");
+  await project.up();
+  expect(await namesOf("Deployment")).toEqual(["site"]);
+});
+
+test("plain pulumi leaves a paused manifest's object, whatever the manifest or the object now say", async () => {
+  await project.write("held", annotated(configMap("held", { a: "2" }), options({ paused: "true" })));
+  await project.kubectl("annotate", "configmap", "held", "applied.holdfast.dev/by-");
+  const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
+  expect(code, output).toBe(0);
+  expect(await dataOf(project, "held")).toEqual({ a: "1" });
+});
+
+test("what another environment has adopted, or anyone has taken, is deleted by no way in", async () => {
+  const other = await project.sibling("heir");
+  await other.write("moved", annotated(configMap("moved", { a: "1" }), { namespace: project.name }));
+  await project.remove("moved");
+  expect((await other.pass("adopt", "--yes")).code, other.transcript).toBe(0);
+  await project.kubectl("annotate", "--overwrite", "configmap", "given", "applied.holdfast.dev/by=their/stack/given");
+
+  const plain = await project.pulumi("up", "--yes", "--skip-preview");
+  expect([plain.code === 0, plain.output]).toEqual([
+    false,
+    expect.stringContaining("now belongs to their/stack/given"),
+  ]);
+  expect((await project.pulumi("destroy", "--preview-only")).output).toMatch(/\/moved +delete\[retain\]/);
+
+  const outcome = await project.up();
+  expect(planOf(outcome, "ConfigMap", "given").changes).toMatchObject([{ action: "keep" }]);
+  expect(await namesOf("ConfigMap")).toEqual(["given", "held", "kept", "moved"]);
+  await project.expectNothingToDo();
+  await project.expectValidState();
+});
+
+test("the service takes the first approval of a new environment, and of 40 removals", async () => {
+  const fresh = await TestProject.create("approve");
+  project.cleanUps.push(() => fresh.dispose());
+  await fresh.configure({ "holdfast:policy": { apply: "approve" } });
+  await fresh.write("many", ...Array.from({ length: 40 }, (_, index) => configMap(`c${index}`, { a: "1" })));
+  const service = await TestService.start(fresh);
+  async function approve(): Promise<number> {
+    const { heldPlan } = await service.reaches(fresh, "Held");
+    await service.passAfter(fresh, () => service.order(fresh, `plans/${heldPlan}/approve`));
+    await service.reaches(fresh, "Converged", undefined, 10);
+    return Object.keys(await fresh.uids("ConfigMap")).filter((name) => /^c\d/.test(name)).length;
+  }
+  expect(await approve()).toBe(40);
+  await service.passAfter(fresh, () => fresh.remove("many"));
+  expect(await approve()).toBe(0);
+});
