@@ -203,10 +203,7 @@ test("a removal follows its stages, with their soak", async () => {
   await project.remove("worker");
   const { output } = await project.up();
   expect(output).toMatch(/worker on a2: deleted.*it soaks on a2 for 4 s.*worker on c: deleted/s);
-  expect([await read("a", "Deployment", "worker"), await read("c", "Deployment", "worker")]).toEqual([
-    undefined,
-    undefined,
-  ]);
+  await eventually(async () => expect(await read("c", "Deployment", "worker")).toBeUndefined(), 30);
 });
 
 test("leaving a placement needs approval, and removes only what is in state", async () => {

@@ -7,6 +7,11 @@ import { configMap, dataOf, deployment, TestService } from "../support/service.t
 let project: TestProject;
 const namesOf = async (kind: string) =>
   Object.keys(await project.uids(kind)).filter((name) => !name.startsWith("kube-"));
+/** A deleted one stays until its pods have gone. */
+async function expectDeployments(...names: string[]): Promise<void> {
+  const living = (await project.list("Deployment")).filter(({ metadata }) => !metadata.deletionTimestamp);
+  expect(living.map(({ metadata }) => metadata.name)).toEqual(names);
+}
 const annotated = (object: KubeObject, more: object) => ({ ...object, metadata: { ...object.metadata, ...more } });
 const policy = {
   apiVersion: "networking.k8s.io/v1",
@@ -42,13 +47,13 @@ test("while one removal waits, so does a Deployment's", async () => {
   expect(planOf(outcome, "NetworkPolicy", "closed").changes).toMatchObject([
     { stake: expect.stringContaining("unguarded") },
   ]);
-  expect(await namesOf("Deployment")).toEqual(["web", "worker"]);
+  await expectDeployments("web", "worker");
 });
 
 test("alone it needs nobody, and what Helm would keep stays", async () => {
   await project.write("guard", policy);
   await project.up();
-  expect(await namesOf("Deployment")).toEqual(["web"]);
+  await expectDeployments("web");
   expect(await dataOf(project, "kept")).toEqual({ a: "1" });
 });
 
@@ -57,12 +62,12 @@ test("a renamed Deployment stays until the new one works, in this pass and the n
   const first = await project.pass("up");
   expect(Object.values(first.stopped), first.output).toEqual([expect.stringContaining("does not work")]);
   expect(planOf(await project.plan(), "Deployment", "web").impact).toBe("destructive");
-  expect(await namesOf("Deployment")).toEqual(["site", "web"]);
+  await expectDeployments("site", "web");
 
   await project.write("web", app("site"));
   await project.pass("up");
   await project.up();
-  expect(await namesOf("Deployment")).toEqual(["site"]);
+  await expectDeployments("site");
 });
 
 test("plain pulumi leaves a paused manifest's object, whatever the manifest or the object now say", async () => {
