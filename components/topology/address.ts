@@ -24,6 +24,8 @@ export const addressSchema = z.union([
 
 /** The `name` of a permission is its user's. */
 export type Address = z.infer<typeof addressSchema>;
+/** Of what has a name in a vhost. */
+export type NamedAddress = Extract<Address, { vhost: string; name: string }>;
 export type BindingAddress = Extract<Address, { type: "binding" }>;
 
 export function vhostOf(address: Address): string | undefined {
@@ -67,7 +69,7 @@ function ownLabelOf(address: Address): string {
   return details.length > 0 ? `${ends} with ${details.join(" and ")}` : ends;
 }
 
-/** Part of Pulumi resource names and of the ledger. */
+/** Part of Pulumi resource names and of the inventory. */
 export function keyOfAddress(place: Place, address: Address): string {
   return digestOf([place, address]);
 }

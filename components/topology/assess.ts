@@ -9,15 +9,17 @@ import { type KubeObject, refOf } from "../kubernetes/objects.ts";
 import { refsOf } from "../rabbitmq/place.ts";
 import { replicasOf } from "../rabbitmq/render/settings.ts";
 import type { RabbitmqManifest } from "../rabbitmq/schema.ts";
-import { type Address, keyOfAddress, labelOfAddress } from "./address.ts";
+import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.ts";
 import { describeGaps, gapsBetween, refuseRecreation } from "./compare.ts";
-import { declarationOf } from "./declare.ts";
-import type { Description, Subject } from "./description.ts";
+import type { Description, Settings, Subject } from "./description.ts";
+import { editsAmong } from "./edits.ts";
 import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, warnOfOperator } from "./guards.ts";
-import { type Holding, holdingIn, keysHeldBy, ledgerRefOf, partsOfOwner } from "./ledger.ts";
+import { type Holding, holdingIn, keysHeldBy, inventoryRefOf, partsOfOwner } from "./inventory.ts";
 import { type NoSession, reach, type Session } from "./reach.ts";
-import { remove } from "./remove.ts";
+import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./risks.ts";
 import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { declarationOf } from "./steps/declare.ts";
+import { removalOf } from "./steps/remove.ts";
 
 /** The Messaging Topology Operator, as the adoption of a User's Secret meets it. */
 const OPERATOR: Operator = {
@@ -40,6 +42,9 @@ interface Comparison {
   findings: Finding[];
   /** What the task would do in the broker. */
   work?: string;
+  risks?: Risk[];
+  /** The queues and exchanges that it may act on, if they are known. */
+  targets?: string[];
   /** Whether a broker can be expected to answer when the task runs. */
   expected: boolean;
 }
@@ -53,16 +58,16 @@ export async function assess<Spec extends BaseSpec>(
   owner: string,
 ): Promise<Assessment> {
   const place = placeOf(manifest);
-  const [session, statefulSet, ledger, { login, findings = [] } = {}] = await Promise.all([
+  const [session, statefulSet, inventory, { login, origin, findings = [] } = {}] = await Promise.all([
     reach(context.cluster, place),
     context.live(refsOf(place).statefulSet),
-    context.live(ledgerRefOf(place)),
+    context.live(inventoryRefOf(place)),
     description.login?.(manifest, context),
   ]);
-  const subject = { spec: manifest.spec, login };
+  const subject = { spec: manifest.spec, login, origin };
   const address = description.address(subject)!;
   const key = keyOfAddress(place, address);
-  const holding = holdingIn(ledger, key);
+  const holding = holdingIn(inventory, key);
 
   const declared = context.declared(clusterRefOf(place)) as RabbitmqManifest | undefined;
   // A program that is being previewed may be about to make the cluster, or to annotate it.
@@ -73,13 +78,14 @@ export async function assess<Spec extends BaseSpec>(
     : await compare({ description, manifest, subject, address, holding, context }, session, declared);
 
   const former = holding && holding.by !== owner ? partsOfOwner(holding.by) : undefined;
-  const summary = comparison.work ?? (holding?.by === owner ? undefined : takeover(address, former, comparison));
-  const input = { place, holder: owner, ...subject, wait: comparison.expected };
-  const task = declarationOf(description).task(input, summary ? { impact: "safe", summary } : undefined);
+  const { work, risks = [], targets, expected } = comparison;
+  const summary = work ?? (holding?.by === owner ? undefined : takeover(address, former, comparison));
+  const input = { place, holder: owner, ...subject, foreseen: { risks: risks.map(idOfRisk), targets }, wait: expected };
+  const task = declarationOf(description).task(input, summary ? effectOfRisks(summary, risks, place) : undefined);
 
   const keep = description.keep?.(manifest.spec) ?? {};
   const teardown: Teardown = {
-    ...remove.teardown({ place, holder: owner, address, keep, deleteData: deletesData(manifest) }),
+    ...removalOf(description).teardown({ place, holder: owner, address, keep, deleteData: deletesData(manifest) }),
     key,
     formerMaker: former?.stack === partsOfOwner(owner).stack ? former.maker : undefined,
   };
@@ -112,25 +118,45 @@ async function compare<Spec extends BaseSpec>(
   if (declared && replicasOf(declared) === 0) return UNKNOWN;
   if (session.state === "up") return (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
   const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
-  return coming ? { findings: [], work: `declare ${labelOfAddress(given.address)}`, expected: true } : UNKNOWN;
+  if (!coming) return UNKNOWN;
+  // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.
+  const isNew = session.state === "absent" && !(await given.context.live(refsOf(placeOf(given.manifest)).cookie));
+  const work = `declare ${labelOfAddress(given.address)}`;
+  return { findings: [], work, targets: isNew ? [] : undefined, expected: true };
 }
 
-async function compareLive<Spec extends BaseSpec>(
-  { description, manifest, subject, address, holding, context }: Case<Spec>,
-  session: Session,
-): Promise<Comparison> {
+async function compareLive<Spec extends BaseSpec>(given: Case<Spec>, session: Session): Promise<Comparison> {
+  const { description, manifest, subject, address, holding, context } = given;
   const label = labelOfAddress(address);
   const wanted = description.settings(subject.spec);
   const isDrift = holding?.applied === digestOf(wanted);
   const live = await description.read(session.api, address, subject);
   if (!live) {
     const findings = await guardPrerequisites(manifest, address, session, context);
-    return { findings, work: isDrift ? `put back ${label}: it was deleted` : `declare ${label}`, expected: true };
+    const work = isDrift ? `put back ${label}: it was deleted` : `declare ${label}`;
+    return { findings, work, ...(await foresee(given, live, session)), expected: true };
   }
   const gaps = gapsBetween(live, wanted);
   const findings = description.fixed ? refuseRecreation(address, gaps) : guardDefaultUser(address, session);
-  const work = gaps.length > 0 ? `${isDrift ? "put back" : "change"} ${label}: ${describeGaps(gaps)}` : undefined;
+  if (gaps.length > 0) {
+    const work = `${isDrift ? "put back" : "change"} ${label}: ${describeGaps(gaps)}`;
+    return { findings, work, ...(await foresee(given, live, session)), expected: true };
+  }
+  const source = subject.origin?.secret;
+  const work = holding?.source && holding.source !== source ? `let ${label} follow Secret ${source}` : undefined;
   return { findings, work, expected: true };
+}
+
+async function foresee<Spec extends BaseSpec>(
+  { description, manifest, subject, address, holding, context }: Case<Spec>,
+  live: Settings | undefined,
+  { observer, username }: Session,
+): Promise<Pick<Comparison, "risks" | "targets">> {
+  // Removals come after every write, and answer for what they uncover.
+  const scene = { observer, username, earlier: [], others: editsAmong(description, placeOf(manifest), context.all) };
+  const risks = await description.risksOfWrite?.({ ...subject, address, live, holding }, scene).catch(unknownRisk);
+  const targets = description.sweeping ? (await observer.targets(vhostOf(address)!)).map(targetIdOf) : undefined;
+  return { risks, targets };
 }
 
 /** The Secret is written before the broker is told, so that a kill between the two loses no password. */

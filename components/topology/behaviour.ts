@@ -1,16 +1,16 @@
 import { detach } from "../kubernetes/adoption.ts";
 import type { Behaviour } from "../kubernetes/kind.ts";
 import { assess } from "./assess.ts";
-import { declarationOf } from "./declare.ts";
 import type { Description } from "./description.ts";
 import { health } from "./health.ts";
-import { remove } from "./remove.ts";
 import type { BaseSpec, TopologyManifest } from "./schema.ts";
+import { declarationOf } from "./steps/declare.ts";
+import { removalOf } from "./steps/remove.ts";
 
 export function behaviourOf<Spec extends BaseSpec>(description: Description<Spec>): Behaviour<TopologyManifest<Spec>> {
   return {
     assess: (manifest, context, owner) => assess(description, manifest, context, owner),
     health: (manifest, cluster) => health(description, manifest, cluster),
-    procedures: [detach, declarationOf(description), remove],
+    procedures: [detach, declarationOf(description), removalOf(description)],
   };
 }

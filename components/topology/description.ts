@@ -5,11 +5,14 @@ import type { Manifest } from "../kubernetes/format.ts";
 import type { Context } from "../kubernetes/kind.ts";
 import type { KubeObject, ObjectRef } from "../kubernetes/objects.ts";
 import type { Address } from "./address.ts";
+import type { Holding } from "./inventory.ts";
+import type { Observer } from "./observe.ts";
+import type { Risk } from "./risks.ts";
 import type { BaseSpec, TopologyManifest } from "./schema.ts";
 
 /** A broker's management API. Paths start below `/api`. */
 export interface Api {
-  /** Nothing, for a 404 alone. */
+  /** Nothing, for the broker's own 404 alone. */
   get<Body>(path: string): Promise<Body | undefined>;
   send(method: "PUT" | "POST", path: string, body: object): Promise<void>;
   /** Deleting what is already gone succeeds. */
@@ -26,10 +29,42 @@ export interface Login {
   passwordHash?: string;
 }
 
+/** Where a password comes from. */
+export interface Origin {
+  secret: string;
+  /** It was made up just now, so no client has it. */
+  generated: boolean;
+}
+
 /** A spec, with what it leaves to a Secret. */
 export interface Subject<Spec> {
   spec: Spec;
   login?: Login;
+  origin?: Origin;
+}
+
+/** A write to the broker, or without `settings` a removal. */
+export interface Edit {
+  address: Address;
+  settings?: Settings;
+}
+
+/** The broker that an edit is judged against. */
+export interface Scene {
+  observer: Observer;
+  /** The default user, as whom holdfast acts. */
+  username: string;
+  /** Edits that are made before this one. */
+  earlier: Edit[];
+  /** Edits that may be made before it or after it. */
+  others: Edit[];
+}
+
+export interface Write<Spec> extends Subject<Spec> {
+  address: Address;
+  /** Nothing if the broker lacks it. */
+  live?: Settings;
+  holding?: Holding;
 }
 
 export type Lookup = Pick<Context, "live" | "declared" | "openEnded">;
@@ -54,11 +89,20 @@ export interface Description<Spec extends BaseSpec = BaseSpec> {
   /** The broker's settings, or nothing if it is absent. */
   read(api: Api, address: Address, subject: Subject<Spec>): Promise<Settings | undefined>;
   write(api: Api, address: Address, subject: Subject<Spec>): Promise<void>;
+  /** Asked when the broker differs from the manifest: for the plan, and again just before the write. */
+  risksOfWrite?(write: Write<Spec>, scene: Scene): Promise<Risk[]>;
+  /** Empty only if the broker shows that nothing depends on it. */
+  risksOfRemoval(address: Address, scene: Scene): Promise<Risk[]>;
+  /** It acts on any queue or exchange of its vhost, and what it does depends on the others of its kind. */
+  sweeping?: boolean;
 
   /** Manifests that come first, beyond the cluster and what follows from the address. */
   needs?(manifest: TopologyManifest<Spec>, all: readonly Manifest[]): ObjectRef[];
   /** Gives a login even when it refuses, so that there is always an address. */
-  login?(manifest: TopologyManifest<Spec>, lookup: Lookup): Promise<{ login?: Login; findings: Finding[] }>;
+  login?(
+    manifest: TopologyManifest<Spec>,
+    lookup: Lookup,
+  ): Promise<{ login?: Login; origin?: Origin; findings: Finding[] }>;
   /** The Secret that it makes. Without a login, as `render` shows it. */
   secret?(manifest: TopologyManifest<Spec>, login?: Login): KubeObject | undefined;
 }

@@ -5,7 +5,7 @@ import type { Context } from "../kubernetes/kind.ts";
 import { RUN_ADOPT } from "../kubernetes/marks.ts";
 import { labelOf, type Metadata, refOf } from "../kubernetes/objects.ts";
 import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "./address.ts";
-import { type Holding, partsOfOwner } from "./ledger.ts";
+import { type Holding, partsOfOwner } from "./inventory.ts";
 import type { Session } from "./reach.ts";
 import { clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
 

@@ -1,8 +1,10 @@
 /** The limits of a vhost or a user, which have an endpoint of their own. */
+import { tightening } from "./access.ts";
 import { path } from "./address.ts";
 import type { Api } from "./description.ts";
+import type { Risk } from "./risks.ts";
 
-type Limits = Partial<Record<string, number>>;
+export type Limits = Partial<Record<string, number>>;
 type Holder = "vhost" | "user";
 
 /** To the broker a negative limit is none. */
@@ -14,6 +16,21 @@ export async function readLimits(api: Api, holder: Holder, name: string): Promis
   const [found] = (await api.get<{ value: Limits }[]>(path(`${holder}-limits`, name))) ?? [];
   const entries = Object.entries(found?.value ?? {}).map(([key, value]) => [key.replace(/^max-/, ""), value] as const);
   return effectiveLimits(Object.fromEntries(entries));
+}
+
+/** `usage` says how much of each limit is taken, and is asked only about those that are lowered. */
+export async function risksOfLimits(
+  holder: string,
+  live: Limits,
+  limits: Limits | undefined,
+  usage: Record<string, () => Promise<unknown[]>>,
+): Promise<Risk[]> {
+  const risks: Risk[] = [];
+  for (const [key, limit = Infinity] of Object.entries(effectiveLimits(limits))) {
+    if (limit >= (live[key] ?? Infinity)) continue;
+    risks.push(...tightening(holder, key, limit, (await usage[key]!()).length));
+  }
+  return risks;
 }
 
 export async function writeLimits(api: Api, holder: Holder, name: string, limits?: Limits): Promise<void> {

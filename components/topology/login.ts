@@ -6,7 +6,7 @@ import type { Metadata, ObjectRef } from "../kubernetes/objects.ts";
 import { secretRef, valuesOf } from "../kubernetes/secrets.ts";
 import { secretReferencesOf } from "../plain/from-config.ts";
 import { newPassword } from "../rabbitmq/credentials.ts";
-import type { Login, Lookup } from "./description.ts";
+import type { Login, Lookup, Origin } from "./description.ts";
 import { isUsableHash } from "./password.ts";
 import { isAddressable } from "./schema.ts";
 
@@ -28,12 +28,20 @@ export function generatedUsername({ name, namespace }: Metadata): string {
   return `${name.slice(0, 200)}-${digestOf([namespace, name]).slice(0, 8)}`;
 }
 
-export async function loginOf(user: UserManifest, lookup: Lookup): Promise<{ login: Login; findings: Finding[] }> {
+export async function loginOf(
+  user: UserManifest,
+  lookup: Lookup,
+): Promise<{ login: Login; origin: Origin; findings: Finding[] }> {
   const source = importRefOf(user);
   const kept = valuesOf(await lookup.live(credentialsRefOf(user.metadata)));
   const { values, findings } = source ? await importFrom(source, lookup) : { values: kept, findings: [] };
   const username = values.username || kept.username || generatedUsername(user.metadata);
   const { passwordHash } = values;
+  const isGiven = passwordHash !== undefined || !!values.password;
+  const origin = {
+    secret: ((isGiven && source) || credentialsRefOf(user.metadata)).name,
+    generated: !isGiven && !kept.password,
+  };
   const field = source ? FIELD : [];
   if (!isAddressable(username)) {
     findings.push(
@@ -41,13 +49,13 @@ export async function loginOf(user: UserManifest, lookup: Lookup): Promise<{ log
     );
   }
   if (passwordHash === undefined) {
-    return { login: { username, password: values.password || kept.password || newPassword() }, findings };
+    return { login: { username, password: values.password || kept.password || newPassword() }, origin, findings };
   }
   if (!isUsableHash(passwordHash)) {
     const fix = "Give base64 of a 4-byte salt and the SHA-512 of salt and password, or use the key password.";
     findings.push(refusal(field, "The Secret's passwordHash is not a salted SHA-512 hash.", fix));
   }
-  return { login: { username, passwordHash }, findings };
+  return { login: { username, passwordHash }, origin, findings };
 }
 
 async function importFrom(ref: ObjectRef, lookup: Lookup): Promise<{ values: Values; findings: Finding[] }> {

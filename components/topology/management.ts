@@ -1,5 +1,6 @@
 /** One node's management API, over one tunnel that is opened on demand and closed when idle. */
 import { withTimeout } from "es-toolkit/promise";
+import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
 import { reasonOf } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
@@ -76,6 +77,9 @@ export class Management implements Api {
       }
     });
     if (status < 300) return answer;
+    if (status === 404 && !isBrokersOwn404(answer)) {
+      throw new HoldfastError(`Pod ${this.#endpoint.pod} answered /api${path} with a 404 that is not RabbitMQ's.`);
+    }
     throw new ManagementError(status, `RabbitMQ answered ${status} to ${method} /api${path}: ${reasonIn(answer)}.`);
   }
 
@@ -90,6 +94,12 @@ export class Management implements Api {
 function notFound(error: unknown): undefined {
   if (error instanceof ManagementError && error.status === 404) return undefined;
   throw error;
+}
+
+/** A proxy in the pod may have answered, which says nothing of what the broker holds. */
+function isBrokersOwn404(answer: string): boolean {
+  const [, said] = attempt(() => JSON.parse(answer) as { error?: unknown; reason?: unknown } | null);
+  return (said?.error === "Object Not Found" || said?.error === "not_found") && typeof said.reason === "string";
 }
 
 function reasonIn(answer: string): string {

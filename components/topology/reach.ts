@@ -1,11 +1,10 @@
 /** Finds a broker that answers. Manifests of one cluster that ask at about the same time share the answer. */
 import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
-import { memoize } from "es-toolkit/function";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import { blockerOf, isReady, type Pod } from "../kubernetes/pods.ts";
 import { secretRef } from "../kubernetes/secrets.ts";
-import { Broker, type QueueInfo } from "../rabbitmq/broker.ts";
+import { Broker } from "../rabbitmq/broker.ts";
 import { parseUserFile, storedUserOf } from "../rabbitmq/guards/credentials.ts";
 import { listPods, type Place, refsOf } from "../rabbitmq/place.ts";
 import { DEFAULTS_FILE, USER_FILE } from "../rabbitmq/render/config.ts";
@@ -14,6 +13,8 @@ import { DEFAULT_USER_FILE, type User } from "../rabbitmq/render/secrets.ts";
 import { CONF_DIRECTORY, MOUNTED_USER_FILE } from "../rabbitmq/render/volumes.ts";
 import type { Api } from "./description.ts";
 import { Management, ManagementError } from "./management.ts";
+import { Observer } from "./observe.ts";
+import { labelOfPlace } from "./risks.ts";
 
 const SHARED_FOR_MS = 3_000;
 
@@ -23,8 +24,8 @@ export interface Session {
   broker: Broker;
   /** The default user, as whom holdfast acts. */
   username: string;
-  /** Asked once for each vhost, however many manifests want to know. */
-  queuesIn(vhost: string): Promise<QueueInfo[]>;
+  /** For plans: the broker is asked once, however many manifests want to know. */
+  observer: Observer;
 }
 
 export interface NoSession {
@@ -53,7 +54,7 @@ async function find(cluster: Cluster, place: Place): Promise<Session | NoSession
     listPods(cluster, place),
     cluster.get<V1ConfigMap>(refs.serverConf),
   ]);
-  const label = `RabbitmqCluster ${place.namespace}/${place.name}`;
+  const label = labelOfPlace(place);
   const ready = pods.filter(isReady);
   if (!set && ready.length === 0) return { state: "absent", why: `${label} does not exist` };
   if (set?.spec?.replicas === 0) return { state: "stopped", why: `${label} is scaled to zero` };
@@ -70,8 +71,7 @@ async function find(cluster: Cluster, place: Place): Promise<Session | NoSession
       // With a wrong path prefix everything is a 404, which must not pass for an empty broker.
       if (!(await api.get("/whoami")))
         throw new HoldfastError(`Pod ${broker.pod} has no API at ${listener.prefix}/api.`);
-      const queuesIn = memoize((vhost: string) => broker.queuesIn(vhost));
-      return { state: "up", api, broker, username: user.username, queuesIn };
+      return { state: "up", api, broker, username: user.username, observer: new Observer({ api, broker }) };
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       const hopeless = error instanceof ManagementError && error.status === 401;

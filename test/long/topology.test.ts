@@ -1,10 +1,10 @@
-/** The seven topology kinds on one broker. Each test carries on from the one before. */
+/** The seven topology kinds on one broker, with awkward names, drift and renamed manifests. Each test carries on from the one before. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Plan } from "../../automation/plan.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
 import { planOf, TestProject } from "../support/project.ts";
 import { credentialsOf, drain, openChannel, rabbitmq } from "../support/rabbitmq.ts";
+import { EVERYTHING, stakesOf, topology } from "../support/topology.ts";
 
 const VHOST = "-shop/eu 100%";
 const ORDERS = "-orders/new 50%";
@@ -12,10 +12,6 @@ const EVENTS = "events #1?";
 const IMPORTED = "imported p@ss/word";
 const at = (...segments: string[]) => segments.map(encodeURIComponent).join("/");
 
-function topology(kind: string, name: string, spec: object): KubeObject {
-  const full = { ...spec, rabbitmqClusterReference: { name: "r" } };
-  return { apiVersion: "rabbitmq.com/v1beta1", kind, metadata: { name }, spec: full };
-}
 const inShop = (kind: string, name: string, spec: object = {}) => topology(kind, name, { vhost: VHOST, ...spec });
 const queue = (name: string, spec: object = {}) => inShop("Queue", name, { name, ...spec });
 const orders = (name: string, spec: object = {}) =>
@@ -29,7 +25,6 @@ const binding = (routingKey: string) =>
     arguments: { note: "a/b" },
   });
 const billing = (name: string) => topology("User", name, { importCredentialsSecret: { name: "billing-login" } });
-const EVERYTHING = { configure: ".*", write: ".*", read: ".*" };
 
 /** Everything that a plan would do, in its own words. */
 function stepsOf({ plan }: { plan: Plan }): string[] {
@@ -116,7 +111,7 @@ describe("topology", () => {
     await api("DELETE", at("queues", VHOST, ORDERS));
     await api("PUT", at("users", app.username!), { password: "by hand", tags: "management,monitoring" });
     await api("PUT", at("user-limits", app.username!, "max-channels"), { value: 1 });
-    await api("PUT", at("permissions", VHOST, "billing/eu"), { configure: "", write: ".*", read: ".*" });
+    await api("PUT", at("permissions", VHOST, "billing/eu"), { configure: "", write: "", read: "" });
     await api("PUT", at("vhosts", VHOST), { tags: "us", description: "by hand", default_queue_type: "quorum" });
     expect(await project.status("Policy ttl")).toMatchObject({ state: "Unhealthy" });
 
@@ -124,7 +119,7 @@ describe("topology", () => {
       `put back policy "ttl" ${within}: it was deleted`,
       `put back queue "${ORDERS}" ${within}: it was deleted`,
       `put back the binding from "${EVENTS}" to queue "${ORDERS}" with key "order.#" and arguments {"note":"a/b"} ${within}: it was deleted`,
-      `put back the permissions of user "billing/eu" ${within}: permissions.read ".*" → ""`,
+      `put back the permissions of user "billing/eu" ${within}: permissions.write "" → ".*"`,
       `put back user "${app.username}": password "another" → "the Secret's", limits.channels 1 → unset`,
       `put back vhost "${VHOST}": tags "us" → "eu"`,
     ]);
@@ -147,26 +142,33 @@ describe("topology", () => {
     expect(planOf(outcome, "Queue", "lost").said).toContain('no vhost "nowhere"');
   });
 
-  test("renaming deletes nothing, an edited binding moves, and only an empty queue goes unasked", async () => {
+  test("drift whose repair would lose something waits for approval", async () => {
+    await api("DELETE", at("policies", VHOST, "ttl"));
+    await api("PUT", at("permissions", VHOST, "billing/eu"), { configure: "", write: ".*", read: ".*" });
+    await project.write("c-orders", orders("orders"));
+    const outcome = await project.pass("up");
+    expect(outcome.code, outcome.output).toBe(2);
+    expect(stakesOf(outcome)).toEqual({
+      "Policy ttl": expect.stringContaining(`would let new messages in ${ORDERS} expire`),
+      "Permission billing": expect.stringContaining("would take from user billing/eu the right to read"),
+    });
+  });
+
+  test("a renamed manifest deletes nothing, and once approved an edited binding moves and a full queue goes", async () => {
     await send("", "full", "last words");
     await project.write("c-orders", orders("renamed"));
     await project.write("d-billing", billing("accounts"));
     await project.write("a-binding", binding("order.*"));
     await project.remove("c-spare");
-    const outcome = await project.pass("up");
+    const outcome = await project.up("--yes");
 
-    expect(outcome.code, outcome.output).toBe(2);
     expect(planOf(outcome, "Queue", "orders")).toMatchObject({ state: "removed", changes: [] });
-    expect(planOf(outcome, "Queue", "full").changes).toMatchObject([
-      { subject: `delete queue "full" ${within} and 1 message`, impact: "destructive" },
-    ]);
-    expect(await queues()).toEqual([ORDERS, "full", "retained", "unasked"]);
+    expect(stakesOf(outcome)["Queue full"]).toContain("would discard 1 message(s) in full");
+    expect(await queues()).toEqual([ORDERS, "retained", "unasked"]);
+    expect(await namesOf(at("policies", VHOST))).toEqual(["ttl"]);
     expect(await api("GET", at("bindings", VHOST, "e", EVENTS, "q", ORDERS))).toMatchObject([
       { routing_key: "order.*" },
     ]);
-
-    await project.up("--yes");
-    expect(await queues()).toEqual([ORDERS, "retained", "unasked"]);
     await send(EVENTS, "order.sent", "still billing", as({ username: "billing/eu", password: IMPORTED }));
   });
 
@@ -176,18 +178,19 @@ describe("topology", () => {
     await send("", "unasked", "just in");
     const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
     expect(code, output).toBe(0);
-    expect(output).toContain(`Kept queue "unasked" ${within}, since it holds 1 message`);
+    expect(output).toContain(`Kept queue "unasked" ${within}, since deleting it would discard 1 message(s)`);
     expect(await queues()).toEqual([ORDERS, "retained", "unasked"]);
     expect(await drain(project, ORDERS, as())).toEqual(["precious", "still billing"]);
   });
 
-  test("destroy keeps the vhost that holds a message, and removes the rest", async () => {
+  test("destroy keeps the vhost that has a retained queue, and removes the rest", async () => {
     const { code, output } = await project.pass("destroy", "--yes");
     expect(code, output).toBe(0);
     expect(output).toContain(`deleted queue "${ORDERS}"`);
     expect(output).toContain('deleted user "billing/eu"');
-    expect(output).toContain(`Kept vhost "${VHOST}", since it holds 1 message`);
-    expect((await project.get("ConfigMap", "r-topology")).data).toBeUndefined();
+    expect(output).toContain(`Kept vhost "${VHOST}", since it has retained queues: retained`);
+    const entries = Object.values((await project.get("ConfigMap", "r-topology")).data as Record<string, string>);
+    expect(entries.map((text) => JSON.parse(text) as unknown)).toMatchObject([{ vhost: VHOST, retained: true }]);
   });
 
   test("no password was ever in clear in state, plans or logs", async () => {

@@ -10,8 +10,10 @@ import { createContext, judge } from "../../components/kubernetes/verdict.ts";
 import { rabbitmqClusterSchema } from "../../components/rabbitmq/schema.ts";
 import { keyOfAddress } from "../../components/topology/address.ts";
 import { TOPOLOGY } from "../../components/topology/index.ts";
-import { remove } from "../../components/topology/remove.ts";
+import { queue } from "../../components/topology/kinds/queue.ts";
+import { removalOf } from "../../components/topology/steps/remove.ts";
 
+const remove = removalOf(queue);
 const apiVersion = "rabbitmq.com/v1beta1";
 const place = { name: "r", namespace: "mq" };
 const address = { type: "queue", vhost: "/", name: "orders" } as const;
@@ -21,7 +23,7 @@ const FORMER = "p/dev/Queue.rabbitmq.com/mq/old";
 
 const object = (kind: string, name: string, rest: object) => ({ apiVersion: "v1", kind, metadata: { name }, ...rest });
 const statefulSet = (replicas: number) => object("StatefulSet", "r-server", { spec: { replicas } });
-const ledger = (by: string) => object("ConfigMap", "r-topology", { data: { [KEY]: JSON.stringify({ by }) } });
+const inventory = (by: string) => object("ConfigMap", "r-topology", { data: { [KEY]: JSON.stringify({ by }) } });
 const declaredCluster = (replicas: number, annotations = {}) =>
   rabbitmqClusterSchema.parse({
     apiVersion,
@@ -70,14 +72,14 @@ async function assess(live: KubeObject[], declared?: KubeObject, metadata: objec
 
 describe("without a broker", () => {
   test("the task is due if the cluster is being made or brought back", async () => {
-    for (const live of [[], [statefulSet(0), ledger(OWNER)]]) {
+    for (const live of [[], [statefulSet(0), inventory(OWNER)]]) {
       const { task } = await assess(live, declaredCluster(1));
       expect(task).toMatchObject({ due: { summary: 'declare queue "orders"' }, input: { wait: true } });
     }
   });
 
   test.each([1, 0])("nothing is due or refused while a cluster of %i has no pod", async (replicas) => {
-    const { task, said } = await assess([statefulSet(replicas), ledger(OWNER)], declaredCluster(replicas));
+    const { task, said } = await assess([statefulSet(replicas), inventory(OWNER)], declaredCluster(replicas));
     expect([task?.due, said]).toEqual([undefined, ""]);
   });
 
@@ -105,9 +107,9 @@ describe("without a broker", () => {
 
   test.each([
     [[], "safe", "its cluster is gone"],
-    [[ledger(OWNER), statefulSet(0)], "safe", "is scaled to zero"],
-    [[ledger(OWNER), statefulSet(1)], "destructive", "no broker of RabbitmqCluster mq/r answers"],
-    [[ledger(FORMER), statefulSet(1)], "safe", "mq/old holds it now"],
+    [[inventory(OWNER), statefulSet(0)], "safe", "is scaled to zero"],
+    [[inventory(OWNER), statefulSet(1)], "destructive", "no broker of RabbitmqCluster mq/r answers"],
+    [[inventory(FORMER), statefulSet(1)], "safe", "mq/old holds it now"],
   ])("%#: a teardown succeeds with a note", async (live, impact, note) => {
     const input = { place, holder: OWNER, address, keep: {}, deleteData: true };
     const notes: string[] = [];
@@ -140,13 +142,13 @@ describe("changing hands", () => {
   const paused = { annotations: { "holdfast.dev/paused": "true" } };
 
   test("a renamed manifest inherits the teardown, even while the brokers are down", async () => {
-    const { task, teardowns } = await assess([statefulSet(1), ledger(FORMER)]);
+    const { task, teardowns } = await assess([statefulSet(1), inventory(FORMER)]);
     expect(task?.due?.summary).toBe('take over queue "orders" from Queue.rabbitmq.com/mq/old');
     expect(teardowns).toMatchObject([{ key: KEY, formerMaker: "Queue.rabbitmq.com/mq/old" }]);
   });
 
   test("what another stack holds is refused, unless it is adopted", async () => {
-    const live = [statefulSet(1), ledger("p/prod/Queue.rabbitmq.com/mq/q")];
+    const live = [statefulSet(1), inventory("p/prod/Queue.rabbitmq.com/mq/q")];
     expect((await assess(live)).said).toContain('p/prod/Queue.rabbitmq.com/mq/q holds queue "orders"');
     const adopted = await assess(live, undefined, { annotations: { "holdfast.dev/adopt": "true" } });
     expect(adopted).toMatchObject({ said: "", teardowns: [{ formerMaker: undefined }] });
@@ -154,13 +156,13 @@ describe("changing hands", () => {
 
   test("an edited spec.name gives up the old teardown, but not while the manifest is paused", async () => {
     const keys = async (metadata: object) =>
-      (await assess([statefulSet(1), ledger(OWNER)], undefined, metadata, "new")).teardowns.map(({ key }) => key);
+      (await assess([statefulSet(1), inventory(OWNER)], undefined, metadata, "new")).teardowns.map(({ key }) => key);
     expect(await keys({})).not.toContain(KEY);
     expect(await keys(paused)).toContain(KEY);
   });
 
   test("a pass stops rather than leave out an heir and run the old teardown", async () => {
-    const live = [statefulSet(1), ledger(FORMER)];
+    const live = [statefulSet(1), inventory(FORMER)];
     const [heir, pausedHeir] = [await assess(live), await assess(live, undefined, paused)];
     expect(() => checkHandovers([heir])).not.toThrow();
     expect(() => checkHandovers([pausedHeir])).toThrow("but is paused");

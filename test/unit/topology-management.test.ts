@@ -35,9 +35,18 @@ test("hundreds of requests share one tunnel, which closes when idle and opens ag
   expect(tunnels).toHaveLength(2);
 });
 
-test("only a 404 means absent", async () => {
+test.each(["", "<h1>Not Found</h1>", "null", '{"message": "no route"}'])(
+  "a 404 with %j is not absent",
+  async (body) => {
+    const { api } = await clientOf((_request, response) => response.writeHead(404).end(body));
+    await expect(api.get("/queues/v")).rejects.toThrow("a 404 that is not RabbitMQ's");
+    await expect(api.delete("/queues/v/q")).rejects.toThrow("a 404 that is not RabbitMQ's");
+  },
+);
+
+test("only the broker's 404 means absent", async () => {
   const { api } = await clientOf(({ url }, response) =>
-    response.writeHead(Number(url!.split("/").at(-1))).end('{"reason": "Not\\nnow."}'),
+    response.writeHead(Number(url!.split("/").at(-1))).end('{"error": "Object Not Found", "reason": "Not\\nnow."}'),
   );
   expect(await api.get("/404")).toBeUndefined();
   await expect(api.get("/503")).rejects.toThrow("RabbitMQ answered 503 to GET /api/503: Not now.");

@@ -9,7 +9,6 @@ import { formatFinding } from "../../components/kubernetes/findings.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
 import { keyOfAddress, pathOf } from "../../components/topology/address.ts";
 import { describeGaps, gapsBetween } from "../../components/topology/compare.ts";
-import { fateOf } from "../../components/topology/fate.ts";
 import { generatedUsername, loginOf } from "../../components/topology/login.ts";
 import { accepts, storedPasswordOf } from "../../components/topology/password.ts";
 import { listenerOf } from "../../components/topology/reach.ts";
@@ -194,7 +193,7 @@ describe("a User's credentials", () => {
   test("values from the stack's config are read from the live Secret when they cannot be decrypted", async () => {
     const declared = secret("mine", {}, { "holdfast.dev/from-config": "username=a, password=b" });
     const values = { username: "app", password: "applied" };
-    expect(await resolve(true, [secret("mine", values)], [declared])).toEqual({ login: values, findings: [] });
+    expect(await resolve(true, [secret("mine", values)], [declared])).toMatchObject({ login: values, findings: [] });
     expect((await resolve(true, [], [declared])).findings).toEqual([]);
   });
 
@@ -205,25 +204,5 @@ describe("a User's credentials", () => {
     [[secret("mine", { username: "u", passwordHash: "c2hvcnQ=" })], "not a salted SHA-512 hash"],
   ])("%#: an import is refused when it $1", async (live, expected) => {
     expect((await resolve(true, live)).findings).toMatchObject([{ message: expect.stringContaining(expected) }]);
-  });
-});
-
-describe("a removal", () => {
-  const holding = (...counts: (number | undefined)[]) => ({
-    queues: counts.map((messages) => ({ type: "classic", messages })),
-  });
-  const unknown = { is: "lose", loss: "an unknown number of messages" };
-
-  test("is harmless only when every queue says that it is empty", () => {
-    expect(fateOf(holding(0, 0), {})).toEqual({ is: "delete" });
-    expect(fateOf(holding(2, 0, 3), {})).toEqual({ is: "lose", loss: "5 messages" });
-    expect(fateOf(holding(0, undefined), {})).toEqual(unknown);
-    expect(fateOf({}, {})).toEqual(unknown);
-  });
-
-  test("honours deleteIfEmpty and deleteIfUnused", () => {
-    expect(fateOf(holding(1), { withMessages: true }).is).toBe("keep");
-    expect(fateOf(holding(0), { withMessages: true, withConsumers: true }).is).toBe("delete");
-    expect(fateOf({ ...holding(0), inUse: true }, { withConsumers: true }).is).toBe("keep");
   });
 });

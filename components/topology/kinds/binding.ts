@@ -3,6 +3,7 @@ import { z } from "zod";
 import { strictObject } from "../../kubernetes/api/values.ts";
 import { type BindingAddress, pathOf } from "../address.ts";
 import type { Api, Description } from "../description.ts";
+import { lossOfBinding } from "../routes.ts";
 import { brokerName, rabbitmqClusterReference, shortText, table, vhostName } from "../schema.ts";
 
 /** Every field is part of its identity, so any edit makes a new binding and then removes the old one. */
@@ -47,4 +48,8 @@ export const binding: Description<z.output<typeof spec>> = {
   read: async (api, address) => ((await findBinding(api, address as BindingAddress)) ? {} : undefined),
   write: (api, address, { spec }) =>
     api.send("POST", pathOf(address), { routing_key: spec.routingKey, arguments: spec.arguments }),
+  async risksOfRemoval(address, { observer }) {
+    const binding = address as BindingAddress;
+    return lossOfBinding(binding, await observer.routes(binding.vhost));
+  },
 };

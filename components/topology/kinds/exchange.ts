@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { strictObject } from "../../kubernetes/api/values.ts";
-import { pathOf } from "../address.ts";
+import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
+import { isRemovedBy } from "../edits.ts";
+import { lossOfExchange } from "../routes.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({
@@ -34,4 +36,9 @@ export const exchange: Description<z.output<typeof spec>> = {
   },
   write: (api, address, { spec: { type, durable, autoDelete, arguments: table } }) =>
     api.send("PUT", pathOf(address), { type, durable, auto_delete: autoDelete, arguments: table }),
+  async risksOfRemoval(address, { observer, others }) {
+    const { vhost, name } = address as NamedAddress;
+    const traffic = await observer.traffic(vhost, { kind: "exchange", name });
+    return lossOfExchange(name, await observer.routes(vhost), traffic, isRemovedBy(others));
+  },
 };

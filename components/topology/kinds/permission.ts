@@ -4,9 +4,12 @@ import { refusal } from "../../kubernetes/findings.ts";
 import type { Manifest } from "../../kubernetes/format.ts";
 import { keyOf, type KubeObject, type ObjectRef, refOf } from "../../kubernetes/objects.ts";
 import { isSecret, valuesOf } from "../../kubernetes/secrets.ts";
-import { pathOf } from "../address.ts";
+import { grantsAny, narrowing, type Permissions } from "../access.ts";
+import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { credentialsRefOf, generatedUsername, importRefOf, loginOf, type UserManifest } from "../login.ts";
+import type { Client } from "../observe.ts";
+import { counted } from "../risks.ts";
 import { API_VERSION, brokerName, localReference, rabbitmqClusterReference } from "../schema.ts";
 
 const pattern = z.string().default("");
@@ -56,10 +59,26 @@ export const permission: Description<z.output<typeof spec>> = {
   },
   settings: ({ permissions }) => ({ permissions }),
   async read(api, address) {
-    const live = await api.get<Record<"configure" | "write" | "read", string>>(pathOf(address));
+    const live = await api.get<Permissions>(pathOf(address));
     return live && { permissions: { configure: live.configure, write: live.write, read: live.read } };
   },
   write: (api, address, { spec: { permissions } }) => api.send("PUT", pathOf(address), permissions),
+  async risksOfWrite({ address, spec, live }, { observer }) {
+    if (!live) return [];
+    const { vhost, name: user } = address as NamedAddress;
+    const names = (await observer.targets(vhost)).map(({ name }) => name);
+    return narrowing(user, live.permissions as Permissions, spec.permissions, names);
+  },
+  async risksOfRemoval(address, { observer }) {
+    const { vhost, name: user } = address as NamedAddress;
+    const isIt = (each: Client) => each.user === user && each.vhost === vhost;
+    const { length } = (await observer.connections()).filter(isIt);
+    // Even one that allows nothing lets a user with a tag see the vhost.
+    const matters =
+      (await observer.permissions()).filter(isIt).some(grantsAny) || (await observer.tagsOf(user)).length > 0;
+    const what = `lock user ${user} out of vhost ${vhost}`;
+    return matters || length > 0 ? [{ what, cause: `it has ${counted(length, "connection")} there` }] : [];
+  },
   needs: ({ metadata, spec: { user, userReference } }, all) =>
     userReference ? [userRef(userReference.name, metadata.namespace)] : usersNamed(user!, all),
   async login({ metadata: { namespace }, spec: { userReference } }, lookup) {

@@ -3,6 +3,7 @@ import { strictObject } from "../../kubernetes/api/values.ts";
 import { refusal } from "../../kubernetes/findings.ts";
 import { pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
+import { risksOfPolicy } from "../policies/judge.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({
@@ -38,4 +39,7 @@ export const policy: Description<z.output<typeof spec>> = {
   },
   write: (api, address, { spec: { pattern, applyTo, priority, definition } }) =>
     api.send("PUT", pathOf(address), { pattern, "apply-to": applyTo, priority, definition }),
+  risksOfWrite: ({ address, spec }, scene) => risksOfPolicy({ address, settings: policy.settings(spec) }, scene),
+  risksOfRemoval: (address, scene) => risksOfPolicy({ address }, scene),
+  sweeping: true,
 };

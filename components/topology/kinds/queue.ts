@@ -2,8 +2,10 @@ import { omit } from "es-toolkit/object";
 import { z } from "zod";
 import { strictObject } from "../../kubernetes/api/values.ts";
 import { type Finding, refusal, warning } from "../../kubernetes/findings.ts";
-import { pathOf } from "../address.ts";
+import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
+import { isRemovedBy } from "../edits.ts";
+import { lossOfQueue } from "../routes.ts";
 import { brokerName, deletionPolicy, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const TYPE_ARGUMENT = "x-queue-type";
@@ -94,4 +96,9 @@ export const queue: Description<Spec> = {
       auto_delete: spec.autoDelete,
       arguments: { ...spec.arguments, [TYPE_ARGUMENT]: typeOf(spec) },
     }),
+  async risksOfRemoval(address, { observer, others }) {
+    const { vhost, name } = address as NamedAddress;
+    const traffic = await observer.traffic(vhost, { kind: "queue", name });
+    return lossOfQueue(name, await observer.routes(vhost), traffic, isRemovedBy(others));
+  },
 };

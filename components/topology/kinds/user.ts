@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { strictObject } from "../../kubernetes/api/values.ts";
 import { encodeValues } from "../../kubernetes/secrets.ts";
-import { pathOf } from "../address.ts";
+import { droppedTags } from "../access.ts";
+import { type Address, pathOf } from "../address.ts";
 import { tagList } from "../compare.ts";
-import type { Description } from "../description.ts";
-import { effectiveLimits, readLimits, writeLimits } from "../limits.ts";
+import type { Description, Write } from "../description.ts";
+import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
 import { credentialsRefOf, generatedUsername, importRefOf, loginOf } from "../login.ts";
+import type { Observer } from "../observe.ts";
 import { accepts, type StoredPassword, storedPasswordOf } from "../password.ts";
+import { counted, type Risk } from "../risks.ts";
 import { limit, localReference, rabbitmqClusterReference } from "../schema.ts";
 
 const spec = strictObject({
@@ -24,6 +27,23 @@ export type UserSpecInput = z.input<typeof spec>;
 /** Stands for the password in plans. */
 const RIGHT_PASSWORD = "the Secret's";
 
+/** Why clients cannot be expected to have the new password. They can if it was changed in the Secret that they read. */
+function strangenessOf({ login, origin, holding }: Write<unknown>): string | undefined {
+  if (login!.passwordHash === "") return "it is left without a password";
+  if (origin!.generated) return `a new password is generated, as Secret ${origin!.secret} has none`;
+  if (!holding?.applied) return `the broker has another password than Secret ${origin!.secret}`;
+  const { source = origin!.secret } = holding;
+  return source === origin!.secret ? undefined : `its password comes from Secret ${origin!.secret}, not ${source}`;
+}
+
+/** Nothing for a user that can do nothing. */
+async function lockOut(name: string, observer: Observer, cause?: string): Promise<Risk[]> {
+  const { length } = (await observer.connections()).filter(({ user }) => user === name);
+  const isAdmitted = (await observer.permissions()).some(({ user }) => user === name);
+  const what = `lock out user ${name} and its ${counted(length, "connection")}`;
+  return isAdmitted || length > 0 || (await observer.tagsOf(name)).length > 0 ? [{ what, cause }] : [];
+}
+
 export const user: Description<z.output<typeof spec>> = {
   kind: "User",
   spec,
@@ -39,6 +59,21 @@ export const user: Description<z.output<typeof spec>> = {
     await api.send("PUT", pathOf(address), { ...storedPasswordOf(login!), tags: tags.join(",") });
     await writeLimits(api, "user", login!.username, limits);
   },
+  async risksOfWrite(write, { observer }) {
+    const { spec, live, login } = write;
+    if (!live) return [];
+    const name = login!.username;
+    const strangeness = live.password === RIGHT_PASSWORD ? undefined : strangenessOf(write);
+    return [
+      ...(strangeness ? await lockOut(name, observer, strangeness) : []),
+      ...droppedTags(name, await observer.tagsOf(name), spec.tags),
+      ...(await risksOfLimits(`user ${name}`, live.limits as Limits, spec.limits, {
+        connections: async () => (await observer.connections()).filter(({ user }) => user === name),
+        channels: async () => (await observer.channels()).filter((user) => user === name),
+      })),
+    ];
+  },
+  risksOfRemoval: (address, { observer }) => lockOut((address as Extract<Address, { name: string }>).name, observer),
   needs: (manifest) => [importRefOf(manifest) ?? []].flat(),
   login: loginOf,
   secret(manifest, login) {

@@ -1,9 +1,13 @@
+import { sumBy } from "es-toolkit/math";
 import { z } from "zod";
 import { explained, strictObject } from "../../kubernetes/api/values.ts";
-import { pathOf } from "../address.ts";
+import { type Address, pathOf } from "../address.ts";
 import { tagList } from "../compare.ts";
-import type { Description } from "../description.ts";
-import { effectiveLimits, readLimits, writeLimits } from "../limits.ts";
+import type { Description, Scene } from "../description.ts";
+import { isRemovedBy } from "../edits.ts";
+import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
+import { counted, listOf, type Risk } from "../risks.ts";
+import { mayHoldMessages } from "../routes.ts";
 import { brokerName, deletionPolicy, limit, rabbitmqClusterReference } from "../schema.ts";
 
 const tag = z
@@ -41,6 +45,40 @@ interface LiveVhost {
   default_queue_type?: string;
 }
 
+/** All that goes with a vhost. */
+async function contentsOf(vhost: string, { observer, username, others }: Scene): Promise<Risk[]> {
+  const { targets, policies, operatorPolicies } = await observer.landscape(vhost);
+  const queues = targets.filter(({ kind }) => kind === "queue").map(({ name }) => name);
+  const exchanges = targets.filter(({ kind, name }) => kind === "exchange" && !name.startsWith("amq."));
+  const things = [
+    ...exchanges.map(({ name }) => `exchange ${name}`),
+    ...(await observer.bindings(vhost)).map(({ source }) => `the bindings from ${source}`),
+    ...[...policies, ...operatorPolicies].map(({ name }) => `policy ${name}`),
+    ...(await observer.parameters(vhost)),
+    ...(await observer.permissions()).flatMap((each) =>
+      each.vhost === vhost && each.user !== username ? `the permissions of ${each.user}` : [],
+    ),
+  ];
+  const { length: connections } = (await observer.connections()).filter((each) => each.vhost === vhost);
+  if (queues.length + things.length + connections === 0) return [];
+
+  const loads = await observer.loads(vhost);
+  const total = sumBy(queues, (name) => loads.get(name)?.messages ?? NaN);
+  const leaves = isRemovedBy(others);
+  const messages: Risk = {
+    what: `discard ${counted(Number.isNaN(total) ? undefined : total, "message")} in ${counted(queues.length, "queue")}`,
+    // Those that the server names come and go.
+    cause: listOf(queues.filter((name) => !name.startsWith("amq."))),
+    discards: total !== 0,
+    endangers: queues.some((name) => !leaves({ type: "queue", vhost, name })),
+  };
+  return [
+    ...(queues.length > 0 ? [messages] : []),
+    ...(things.length > 0 ? [{ what: `delete ${listOf(things)}`, endangers: exchanges.some(mayHoldMessages) }] : []),
+    { what: `close ${counted(connections, "connection")}` },
+  ];
+}
+
 export const vhost: Description<z.output<typeof spec>> = {
   kind: "Vhost",
   spec,
@@ -65,4 +103,17 @@ export const vhost: Description<z.output<typeof spec>> = {
     await api.send("PUT", pathOf(address), body);
     await writeLimits(api, "vhost", name, limits);
   },
+  async risksOfWrite({ spec: { name, limits, defaultQueueType }, live }, { observer }) {
+    if (!live) return [];
+    const queues = (await observer.targets(name)).filter(({ kind }) => kind === "queue");
+    const risks = await risksOfLimits(`vhost ${name}`, live.limits as Limits, limits, {
+      connections: async () => (await observer.connections()).filter(({ vhost }) => vhost === name),
+      queues: async () => queues,
+    });
+    const former = ["quorum", "stream"].find((type) => type === live.defaultQueueType) ?? "classic";
+    const stranded = queues.filter(({ type }) => type === former && type !== (defaultQueueType ?? former));
+    const what = `refuse clients that declare any of ${counted(stranded.length, `${former} queue`)} without its type`;
+    return stranded.length > 0 ? [...risks, { what, cause: `the default becomes ${defaultQueueType}` }] : risks;
+  },
+  risksOfRemoval: (address, scene) => contentsOf((address as Extract<Address, { name: string }>).name, scene),
 };

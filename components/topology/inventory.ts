@@ -9,6 +9,7 @@ import { HoldfastError } from "../kubernetes/findings.ts";
 import type { KubeObject, ObjectRef } from "../kubernetes/objects.ts";
 import { type Place, refsOf } from "../rabbitmq/place.ts";
 
+/** Stored on every inventory, so it does not change. */
 const LABELS = { "holdfast.dev/ledger": "topology" };
 
 const holdingSchema = z.object({
@@ -17,27 +18,36 @@ const holdingSchema = z.object({
   vhost: z.string().optional(),
   /** A digest of the settings that were last written, which tells drift from an edit. */
   applied: z.string().optional(),
+  /** The Secret that a user's password was last taken from. */
+  source: z.string().optional(),
+  /** Its manifest is gone, and asked that it stay. Nobody holds it, but its vhost must not be deleted. */
+  retained: z.boolean().optional(),
 });
 
 export type Holding = z.infer<typeof holdingSchema>;
 
-export function ledgerRefOf({ name, namespace }: Place): ObjectRef {
+export function inventoryRefOf({ name, namespace }: Place): ObjectRef {
   return { apiVersion: "v1", kind: "ConfigMap", name: `${name}-topology`, namespace };
 }
 
-export function holdingIn(ledger: KubeObject | undefined, key: string): Holding | undefined {
-  const text = (ledger?.data as Partial<Record<string, string>> | undefined)?.[key];
+export function holdingIn(inventory: KubeObject | undefined, key: string): Holding | undefined {
+  const entry = entryIn(inventory, key);
+  return entry?.retained ? undefined : entry;
+}
+
+function entryIn(inventory: KubeObject | undefined, key: string): Holding | undefined {
+  const text = (inventory?.data as Partial<Record<string, string>> | undefined)?.[key];
   try {
     return text === undefined ? undefined : holdingSchema.parse(JSON.parse(text));
   } catch {
     throw new HoldfastError(
-      `The entry ${key} of ConfigMap ${ledger?.metadata.name} cannot be read. Delete that entry.`,
+      `The entry ${key} of ConfigMap ${inventory?.metadata.name} cannot be read. Delete that entry.`,
     );
   }
 }
 
-export function holdingsIn(ledger: KubeObject | undefined): (Holding & { key: string })[] {
-  return Object.keys(ledger?.data ?? {}).map((key) => ({ ...holdingIn(ledger, key)!, key }));
+export function entriesIn(inventory: KubeObject | undefined): (Holding & { key: string })[] {
+  return Object.keys(inventory?.data ?? {}).map((key) => ({ ...entryIn(inventory, key)!, key }));
 }
 
 /** Splits `project/stack/maker`. */
@@ -49,16 +59,16 @@ export function partsOfOwner(owner: string): { stack: string; maker: string } {
 /** The keys that `owner` holds in any cluster that we may look at. */
 export async function keysHeldBy(cluster: Cluster, owner: string, { namespace }: Place): Promise<string[]> {
   const collection = { apiVersion: "v1", kind: "ConfigMap" };
-  const ledgers = await cluster.list(collection, LABELS).catch((error: unknown) => {
+  const inventories = await cluster.list(collection, LABELS).catch((error: unknown) => {
     if (error instanceof ApiError && error.status === 403) return cluster.list({ ...collection, namespace }, LABELS);
     throw error;
   });
-  return ledgers.flatMap(holdingsIn).flatMap(({ by, key }) => (by === owner ? key : []));
+  return inventories.flatMap(entriesIn).flatMap(({ by, key, retained }) => (by === owner && !retained ? key : []));
 }
 
-export async function enter(cluster: Cluster, place: Place, key: string, holding: Holding): Promise<void> {
-  const { apiVersion, kind, ...ref } = ledgerRefOf(place);
-  if (!(await cluster.get(ledgerRefOf(place)))) {
+export async function ensureInventory(cluster: Cluster, place: Place): Promise<void> {
+  const { apiVersion, kind, ...ref } = inventoryRefOf(place);
+  if (!(await cluster.get(inventoryRefOf(place)))) {
     // The cookie stays for as long as the brokers' data does, and so should this.
     const cookie = await cluster.get(refsOf(place).cookie);
     const ownerReferences = cookie && [
@@ -68,9 +78,15 @@ export async function enter(cluster: Cluster, place: Place, key: string, holding
     // Another manifest's step may be quicker.
     await cluster.create({ apiVersion, kind, metadata }).catch(alreadyExists);
   }
-  await cluster.patch(ledgerRefOf(place), { data: { [key]: JSON.stringify(holding) } });
 }
 
-export async function strike(cluster: Cluster, place: Place, key: string): Promise<void> {
-  await cluster.patch(ledgerRefOf(place), { data: { [key]: null } }).catch(absent);
+export async function enter(cluster: Cluster, place: Place, key: string, holding: Holding): Promise<void> {
+  await ensureInventory(cluster, place);
+  await cluster.patch(inventoryRefOf(place), { data: { [key]: JSON.stringify(holding) } });
+}
+
+export async function strike(cluster: Cluster, place: Place, keys: string[]): Promise<void> {
+  await cluster
+    .patch(inventoryRefOf(place), { data: Object.fromEntries(keys.map((key) => [key, null])) })
+    .catch(absent);
 }
