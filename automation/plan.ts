@@ -126,7 +126,12 @@ function planRemoval(id: string, steps: EngineStep[], lineages: Map<string, Line
   );
   const [heir, trouble] =
     [...preview.ailing].find(([other]) => areAlike(id, other) && lineages.get(other)!.created >= created) ?? [];
+  const holdsData = planned.changes.some(({ action }) => action === "keep" || action === "abandon");
+  const empty = preview.entries
+    .flatMap(({ id: user, needs }) => (holdsData && lineages.get(user)?.dependsOn.includes(id) ? needs : []))
+    .find((other) => areAlike(id, other) && !lineages.has(other));
   const doubts = [
+    empty && `What it holds stays behind, and ${labelOfId(empty)} starts empty`,
     isElsewhere && `${clusterOfId(id)} is no longer in its placement`,
     isStaged && earlier.length === 0 && "Its removal from the earlier stages was not seen through",
     heir && `${labelOfId(heir)} may have replaced it, and does not work: ${trouble}`,

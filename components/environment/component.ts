@@ -66,7 +66,6 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
     throw new HoldfastError("The manifests changed during this pass, so nothing was applied. Run it again.");
   }
   if (directions?.report && pulumi.runtime.isDryRun()) {
-    checkHandovers(assessed);
     await writeFile(directions.report, JSON.stringify(reportOf(assessed)));
     return assessed.filter((each) => !isRefused(each) && !each.verdict.paused);
   }
@@ -116,6 +115,7 @@ interface Known extends Pick<Directions, "away" | "perishable"> {
 
 /** What a pass sees to from outside, the program does itself under plain `pulumi`. */
 async function consultState(definition: Definition, assessed: Assessed[]): Promise<Known> {
+  checkHandovers(assessed);
   const state = await readOwnState();
   const stored = storedByManifest(state, assessed);
   await guardDeletions(definition, pulumi.getProject(), assessed, stored);

@@ -1,5 +1,5 @@
 /** Guards for teardowns with a key: what they remove must have one manifest, and survive a move to another. */
-import { HoldfastError, formatFinding, isRefusal, refusal } from "../kubernetes/findings.ts";
+import { HoldfastError, refusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import type { Verdict } from "../kubernetes/verdict.ts";
@@ -30,14 +30,13 @@ export function refuseRivals<Each extends Judged>(all: Each[]): Each[] {
   return all;
 }
 
-/** A pass leaves out what is refused or paused. If that is an heir, its predecessor's teardown would run after all. */
+/** Under plain `pulumi` a paused heir registers no alias, so its predecessor's teardown would run after all. */
 export function checkHandovers(all: Judged[]): void {
-  for (const { judged, teardown } of claimsOf(all).flatMap((claims) => (claims.length === 1 ? claims : []))) {
-    const refused = judged.verdict.findings.find(isRefusal);
-    if (!teardown.formerMaker || !(refused || judged.verdict.paused)) continue;
+  for (const { judged, teardown } of claimsOf(all).flat()) {
+    if (!teardown.formerMaker || !judged.verdict.paused) continue;
     throw new HoldfastError(
-      `${labelOf(refOf(judged.manifest))} takes the place of ${teardown.formerMaker}, but is ` +
-        `${refused ? `refused: ${formatFinding(refused)}` : "paused."} Nothing was changed. Apply the renaming on its own first.`,
+      `${labelOf(refOf(judged.manifest))} takes the place of ${teardown.formerMaker}, but is paused. ` +
+        "Nothing was changed. Apply the renaming on its own first.",
     );
   }
 }

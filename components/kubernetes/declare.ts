@@ -44,7 +44,13 @@ export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, s
       // Pulumi refuses, in its preview already, any run that would delete what is protected.
       const protect = (site.perishable && part === keeper) || undefined;
       if (part.part === "object") return declareObject(part, site, { ...opts, protect });
-      if (part.part !== "resource") return declareStep(part, manifest, site, opts);
+      if (part.part === "task") return declareStep(part, manifest, site, opts);
+      // The engine orders deletions by direct dependencies alone, and after an edit a teardown may be all that goes.
+      if (part.part === "teardown")
+        return declareStep(part, manifest, site, {
+          ...opts,
+          dependsOn: [...shared.dependsOn, ...(site.dependsOn ?? [])],
+        });
       return part.declare(nameOfPart(site.owner, part), { ...opts, provider: site.shared?.(part.provider) });
     });
     declared.push(...dependsOn);

@@ -1,7 +1,7 @@
 /** What a removal may take, under the default policy and under plain pulumi. The tests run in order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { options, planOf, TestProject } from "../support/project.ts";
+import { type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
+import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import { configMap, dataOf, deployment, TestService } from "../support/service.ts";
 
 let project: TestProject;
@@ -68,6 +68,49 @@ test("a renamed Deployment stays until the new one works, in this pass and the n
   await project.pass("up");
   await project.up();
   await expectDeployments("site");
+});
+
+test("a write that fails under a manifest that is left out leaves state valid", async () => {
+  const { name } = project;
+  const admission = (kind: string, spec: object) => ({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind,
+    metadata: { name },
+    spec,
+  });
+  const resourceRules = [
+    { apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["namespaces"], resourceNames: [name] },
+  ];
+  const rules = [
+    admission("ValidatingAdmissionPolicy", {
+      matchConstraints: { resourceRules },
+      validations: [{ expression: "request.dryRun" }],
+    }),
+    admission("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }),
+  ];
+  for (const rule of rules) await project.cluster.create(rule);
+  try {
+    await eventually(() =>
+      expect(project.kubectl("label", "--overwrite", "namespace", name, `probe=${Date.now()}`)).rejects.toThrow(
+        "denied",
+      ),
+    );
+    await project.write("namespace", {
+      apiVersion: "v1",
+      kind: "Namespace",
+      metadata: { name, labels: { team: "shop" } },
+    });
+    await project.remove("guard");
+    const outcome = await project.pass("up");
+    expect(outcome, outcome.output).toMatchObject({
+      failures: [{ id: `local/Namespace/${name}` }],
+      waiting: [expect.stringContaining("NetworkPolicy")],
+    });
+    await project.expectValidState();
+  } finally {
+    for (const rule of rules) await project.cluster.delete(refOf(rule));
+    await project.write("guard", policy);
+  }
 });
 
 test("plain pulumi leaves a paused manifest's object, whatever the manifest or the object now say", async () => {

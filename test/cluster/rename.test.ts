@@ -66,7 +66,7 @@ test("so does a renamed cluster, with the new one", async () => {
   await expectInUse();
 });
 
-test("a failure beside a held manifest that depends on it leaves state valid, and the others are applied", async () => {
+test("a failure beside a held removal stops no other manifest", async () => {
   await project.write("broker", rabbitmq());
   const odd: [string, string, object] = ["Exchange", "odd", { vhost: "shop", name: "odd", type: "no-such-type" }];
   const extra: [string, string, object] = ["Queue", "extra", { vhost: "shop", name: "extra" }];
