@@ -1,6 +1,6 @@
 /** Compares one manifest with the broker, and lays out its Secret, its task and its teardown. */
 import { assessAdoption, type Operator } from "../kubernetes/adoption.ts";
-import { deletesData, isOn } from "../kubernetes/annotations.ts";
+import { deletesData } from "../kubernetes/annotations.ts";
 import { digestOf } from "../kubernetes/compare.ts";
 import { unanswered } from "../kubernetes/errors.ts";
 import { type Finding, isRefusal } from "../kubernetes/findings.ts";
@@ -14,7 +14,7 @@ import { describeGaps, gapsBetween, refuseRecreation } from "./compare.ts";
 import type { Description, Settings, Subject } from "./description.ts";
 import { editsAmong } from "./edits.ts";
 import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, warnOfOperator } from "./guards.ts";
-import { type Holding, holdingIn, keysHeldBy, inventoryRefOf, partsOfOwner } from "./inventory.ts";
+import { type Holding, holdingIn, inventoryRefOf, partsOfOwner } from "./inventory.ts";
 import { type NoSession, reach, type Session } from "./reach.ts";
 import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./risks.ts";
 import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
@@ -89,9 +89,6 @@ export async function assess<Spec extends BaseSpec>(
     key,
     formerMaker: former?.stack === partsOfOwner(owner).stack ? former.maker : undefined,
   };
-  // A paused manifest may have been edited to name something else, and what it named before must stay.
-  const held = isOn(manifest, "paused") ? await keysHeldBy(context.cluster, owner, place) : [];
-  const earlier = held.flatMap((each) => (each === key ? [] : { ...teardown, key: each, formerMaker: undefined }));
 
   const secret = description.secret?.(manifest, login);
   const children = secret
@@ -99,7 +96,7 @@ export async function assess<Spec extends BaseSpec>(
     : { findings: await warnOfOperator(manifest, address, context), phases: [] };
   return {
     findings: [...findings, ...comparison.findings, ...children.findings],
-    phases: [...children.phases, [{ ...task, secret: address.type === "user" }], [teardown, ...earlier]],
+    phases: [...children.phases, [{ ...task, secret: address.type === "user" }], [teardown]],
   };
 }
 

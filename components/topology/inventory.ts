@@ -4,7 +4,7 @@
  */
 import { z } from "zod";
 import type { Cluster } from "../kubernetes/cluster.ts";
-import { absent, alreadyExists, ApiError } from "../kubernetes/errors.ts";
+import { absent, alreadyExists } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { KubeObject, ObjectRef } from "../kubernetes/objects.ts";
 import { type Place, refsOf } from "../rabbitmq/place.ts";
@@ -54,16 +54,6 @@ export function entriesIn(inventory: KubeObject | undefined): (Holding & { key: 
 export function partsOfOwner(owner: string): { stack: string; maker: string } {
   const parts = owner.split("/");
   return { stack: parts.slice(0, 2).join("/"), maker: parts.slice(2).join("/") };
-}
-
-/** The keys that `owner` holds in any cluster that we may look at. */
-export async function keysHeldBy(cluster: Cluster, owner: string, { namespace }: Place): Promise<string[]> {
-  const collection = { apiVersion: "v1", kind: "ConfigMap" };
-  const inventories = await cluster.list(collection, LABELS).catch((error: unknown) => {
-    if (error instanceof ApiError && error.status === 403) return cluster.list({ ...collection, namespace }, LABELS);
-    throw error;
-  });
-  return inventories.flatMap(entriesIn).flatMap(({ by, key, retained }) => (by === owner && !retained ? key : []));
 }
 
 export async function ensureInventory(cluster: Cluster, place: Place): Promise<void> {

@@ -1,7 +1,7 @@
 /** Renames over a broker that holds messages, with nobody approving. The tests run in order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { planOf, TestProject } from "../support/project.ts";
+import { options, planOf, TestProject } from "../support/project.ts";
 import { jsonInPod, openChannel, rabbitmq } from "../support/rabbitmq.ts";
 
 let project: TestProject;
@@ -78,6 +78,24 @@ test("a failure beside a held removal stops no other manifest", async () => {
     failures: [{ id: expect.stringMatching(/odd$/) }],
     waiting: [expect.stringContaining("Binding")],
   });
+  await expectInUse();
+});
+
+test("new names for the manifests alone need nobody, and plain pulumi leaves a paused one's former name", async () => {
+  const renamed = topology().map((each) =>
+    ["Queue", "Binding"].includes(each.kind) ? { ...each, metadata: { name: "renamed" } } : each,
+  );
+  await project.write("topology", ...renamed);
+  await project.up();
+  const paused = (each: KubeObject) => ({
+    ...each,
+    metadata: { ...each.metadata, ...options({ paused: "true" }) },
+    spec: { ...(each.spec as object), routingKey: "other" },
+  });
+  await project.write("topology", ...renamed.map((each) => (each.kind === "Binding" ? paused(each) : each)));
+  const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
+  expect(code, output).toBe(0);
+  expect(output).not.toContain("deleted");
   await expectInUse();
 });
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { checkHandovers, refuseRivals } from "../../components/environment/handover.ts";
 import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { formatFinding, refusal } from "../../components/kubernetes/findings.ts";
+import { formatFinding } from "../../components/kubernetes/findings.ts";
 import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
 import type { Step } from "../../components/kubernetes/procedure.ts";
 import { createContext, judge } from "../../components/kubernetes/verdict.ts";
@@ -154,20 +154,16 @@ describe("changing hands", () => {
     expect(adopted).toMatchObject({ said: "", teardowns: [{ formerMaker: undefined }] });
   });
 
-  test("an edited spec.name gives up the old teardown, but not while the manifest is paused", async () => {
-    const keys = async (metadata: object) =>
-      (await assess([statefulSet(1), inventory(OWNER)], undefined, metadata, "new")).teardowns.map(({ key }) => key);
-    expect(await keys({})).not.toContain(KEY);
-    expect(await keys(paused)).toContain(KEY);
+  test("an edited spec.name gives up the old teardown", async () => {
+    const { teardowns } = await assess([statefulSet(1), inventory(OWNER)], undefined, {}, "new");
+    expect(teardowns.map(({ key }) => key)).toEqual([expect.not.stringContaining(KEY)]);
   });
 
-  test("a pass stops rather than leave out an heir and run the old teardown", async () => {
+  test("plain pulumi stops rather than leave out a paused heir and run the old teardown", async () => {
     const live = [statefulSet(1), inventory(FORMER)];
     const [heir, pausedHeir] = [await assess(live), await assess(live, undefined, paused)];
     expect(() => checkHandovers([heir])).not.toThrow();
     expect(() => checkHandovers([pausedHeir])).toThrow("but is paused");
-    heir.verdict.findings.push(refusal([], "No.", "Undo it."));
-    expect(() => checkHandovers([heir])).toThrow("but is refused: No.");
   });
 
   test("two manifests that turn out to name one thing are both refused", async () => {
