@@ -1,22 +1,24 @@
 /** Reads Google and the notes, asks the guards, and lays out one resource with its steps. */
+import { compact } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import { deletesData, isOn } from "../kubernetes/annotations.ts";
 import { type Finding, refusal, warning } from "../kubernetes/findings.ts";
-import type { Assessment, CloudResource, Context, Task } from "../kubernetes/kind.ts";
+import type { Assessment, CloudResource, Context, Effect, Task } from "../kubernetes/kind.ts";
 import { ownerOf, RUN_ADOPT } from "../kubernetes/marks.ts";
 import { labelOf, type Live, refOf } from "../kubernetes/objects.ts";
 import { argumentsOf } from "./args.ts";
 import { declarer, provider } from "./declare.ts";
 import { memberNamed } from "./family.ts";
 import { compare } from "./fields.ts";
-import { alloyDb, type Resource } from "./google/api.ts";
+import { alloyDb, type AlloyDbApi, type Resource } from "./google/api.ts";
 import { googleConfigIn } from "./google/settings.ts";
-import { effectOf, guard, guardIdentity } from "./guards.ts";
-import { clusterIn, CONNECTOR } from "./names.ts";
+import { guard, guardIdentity } from "./guards.ts";
+import { clusterIn, CONNECTOR, isSameName, placeIn } from "./names.ts";
 import { type Applied, appliedOf, appliedRef, claimOf, claimRef, digestOfPassword, readApplied } from "./notes.ts";
 import { readPassword } from "./password.ts";
 import type { AlloyManifest } from "./schema/index.ts";
-import { busyWith, setPassword, settle } from "./steps.ts";
+import { type Change, combined, effectOf, rolesEffectOf } from "./stakes.ts";
+import { busyWith, setLogin, settle } from "./steps.ts";
 import { resolve, type Resolved } from "./wanted.ts";
 
 export async function assess(manifest: AlloyManifest, context: Context, owner: string): Promise<Assessment> {
@@ -48,6 +50,9 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
   const cluster = sort === "instance" ? memberNamed(clusterIn(name), context.all) : undefined;
   const wasSecondary = cluster && (await lastApplied(cluster.manifest, context))?.body.clusterType === "SECONDARY";
   const situation = { wanted, live, applied, gaps: comparison.gaps, wasSecondary };
+  const changesPolicy = comparison.gaps.some(({ path }) => path[0] === "automatedBackupPolicy");
+  const automatedBackups = changesPolicy ? await countAutomatedBackups(api, name) : 0;
+  const change = { ...situation, next, fields: comparison.fields, automatedBackups };
   const adopting = context.adopting || isOn(manifest, "adopt");
   const stranger = await guardOwner(wanted, { live, claim, isOurs, adopting }, context);
 
@@ -57,7 +62,7 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
     exists: !!live,
     reclaimable: isOurs || isOn(manifest, "adopt"),
     unmet: comparison.gaps,
-    effect: effectOf(situation),
+    effect: effectOf(change),
     provider,
     declare: declarer(next, argumentsOf(next, comparison, !!live), !!live, password.value),
   };
@@ -74,7 +79,7 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
       [claimOf(manifest, next)],
       [{ ...waiting, secret: true }],
       [resource],
-      sort === "instance" ? [] : [passwordTask(next, live && password.value, applied, config)],
+      sort === "instance" ? [] : [loginTask(change, live && password.value, config)],
       [appliedOf(manifest, next)],
     ],
   };
@@ -85,27 +90,26 @@ async function lastApplied(manifest: AlloyManifest, context: Context): Promise<A
 }
 
 /** `password` is that of a resource which exists: a create sends its own. A cluster that is adopted keeps the one it has. */
-function passwordTask(
-  next: Applied,
-  password: string | undefined,
-  applied: Applied | undefined,
-  config: Record<string, string>,
-): Task {
+function loginTask(change: Change, password: string | undefined, config: Record<string, string>): Task {
+  const { next, applied } = change;
   const { sort, name, body } = next;
   const changed = applied
     ? applied.password !== next.password || !isEqual(applied.body.initialUser, body.initialUser)
     : sort === "user";
-  const request =
-    sort === "user"
-      ? { updateMask: "password", body: { password } }
-      : { updateMask: "initialUser", body: { initialUser: { ...(body.initialUser as object), password } } };
-  return {
-    ...setPassword.task(
-      { name, config, ...request },
-      password && changed ? { impact: "safe", summary: "set the password" } : undefined,
-    ),
-    secret: true,
+  const rotation: Effect | undefined =
+    password && changed ? { impact: "safe", summary: "set the password" } : undefined;
+  const roles = rolesEffectOf(change);
+  const written = {
+    ...(roles && { databaseRoles: body.databaseRoles }),
+    ...(rotation && (sort === "user" ? { password } : { initialUser: { ...(body.initialUser as object), password } })),
   };
+  const input = { name, config, updateMask: Object.keys(written).join(), body: written };
+  return { ...setLogin.task(input, combined(compact([roles, rotation]))), secret: true };
+}
+
+async function countAutomatedBackups(api: AlloyDbApi, cluster: string): Promise<number> {
+  const all = await api.list(placeIn(cluster), "backups");
+  return all.filter(({ type, clusterName }) => type === "AUTOMATED" && isSameName(String(clusterName), cluster)).length;
 }
 
 async function guardOwner(

@@ -4,7 +4,7 @@ import { exportFrom } from "./export.ts";
 import { alloyDb } from "./google/api.ts";
 import { healthOf } from "./health.ts";
 import type { AlloyManifest } from "./schema/index.ts";
-import { setPassword, settle } from "./steps.ts";
+import { setLogin, settle } from "./steps.ts";
 import { resolve } from "./wanted.ts";
 
 export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour<M> {
@@ -14,7 +14,7 @@ export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour
       const { name } = resolve(manifest, all);
       return healthOf(name, await alloyDb(config).get(name));
     },
-    procedures: [settle, setPassword],
+    procedures: [settle, setLogin],
     // A cluster is exported with its instances and users.
     exportFrom: kind === "AlloyDBCluster" ? exportFrom : undefined,
   };

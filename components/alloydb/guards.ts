@@ -1,11 +1,10 @@
-/** Refuses what would replace a resource, and prices what only looks like an update. Pure. */
+/** Refuses what would replace a resource, or cannot be done to it. Pure. */
 import get from "es-toolkit/compat/get";
 import { isEqual } from "es-toolkit/predicate";
 import { optionOf } from "../kubernetes/annotations.ts";
 import type { JsonObject } from "../kubernetes/api/values.ts";
 import type { Difference } from "../kubernetes/compare.ts";
 import { type Finding, formatPath, refusal, warning } from "../kubernetes/findings.ts";
-import type { Effect } from "../kubernetes/kind.ts";
 import { MIDNIGHT } from "./checks.ts";
 import { primaryOf } from "./family.ts";
 import { clusterIn, idIn, isSameName } from "./names.ts";
@@ -22,15 +21,6 @@ export interface Situation {
 }
 
 const LOSS = { cluster: "its data", instance: "its address", user: "its role and grants" };
-/** Changes to these restart an instance's database. */
-const RESTARTING = [
-  "machineConfig",
-  "databaseFlags",
-  "availabilityType",
-  "gceZone",
-  "queryInsightsConfig",
-  "observabilityConfig",
-];
 
 const shown = (value: unknown) => JSON.stringify(value) ?? "unset";
 
@@ -169,26 +159,4 @@ function* guardVersion({ manifest }: Resolved, from = "", to = from): Generator<
       `Take a backup, and annotate it holdfast.dev/allow-version: ${to}.`,
     );
   }
-}
-
-export function effectOf({ wanted, live, applied, gaps }: Situation): Effect | undefined {
-  const gapIn = (...fields: string[]) => gaps.find(({ path }) => fields.includes(String(path[0])));
-  const destructive = (summary: string): Effect => ({ impact: "destructive", summary });
-  if (!live)
-    return applied && wanted.sort === "cluster"
-      ? destructive("make it again, without the data that it had")
-      : undefined;
-  const version = gapIn("databaseVersion");
-  if (version) return destructive(`upgrade from ${String(version.from)} to ${String(version.to)}, for good`);
-  if (gapIn("clusterType")) return destructive("promote it, so that it stops following its primary for good");
-  if (wanted.sort === "cluster") {
-    const lost = gaps.find(
-      ({ path, from, to }) =>
-        /^continuousBackupConfig\.(enabled|recoveryWindowDays)$/.test(path.join(".")) && Number(to) < Number(from),
-    );
-    return lost && destructive("give up points in time that it can be restored to");
-  }
-  if (gaps.some(({ path, from }) => /^enable\w*PublicIp$/.test(String(path[1])) && from))
-    return destructive("give up its public address");
-  return gapIn(...RESTARTING) && { impact: "disruptive", summary: "this may restart the database" };
 }

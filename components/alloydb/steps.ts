@@ -25,8 +25,11 @@ export const settle = defineProcedure({
   },
 });
 
-/** After a refused update the provider records the new password all the same, and would never send it again. */
-export const setPassword = defineProcedure({
+/**
+ * Writes a password or a user's roles, and nothing beside them. After a refused update the provider would record the new
+ * password all the same, and with new roles it would send an old one.
+ */
+export const setLogin = defineProcedure({
   name: "set-password",
   input: z.object({
     name: z.string(),
@@ -37,6 +40,11 @@ export const setPassword = defineProcedure({
   async run({ name, updateMask, body, config }, step) {
     const api = alloyDb(config);
     await api.finish(await api.send("PATCH", name, { updateMask }, body));
-    step.did("set the password");
+    step.did(
+      `set ${updateMask
+        .split(",")
+        .map((field) => (field === "databaseRoles" ? "the roles" : "the password"))
+        .join(" and ")}`,
+    );
   },
 });

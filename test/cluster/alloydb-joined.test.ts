@@ -4,8 +4,9 @@ import { join } from "node:path";
 import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import { manifestsIn } from "../support/alloydb-manifests.ts";
 import { Google } from "../support/alloydb.ts";
-import { CHECKOUT, planOf, TestProject } from "../support/project.ts";
+import { CHECKOUT, options, planOf, TestProject } from "../support/project.ts";
 
 let project: TestProject;
 let google: Google;
@@ -17,6 +18,7 @@ async function copy(stem: string, edit = (text: string) => text): Promise<void> 
     edit(text.replaceAll("namespace: prod", `namespace: ${project.name}`).replaceAll("holdfast-example", project.name)),
   );
 }
+const keepingOne = (text: string) => text.replace("keepDaily: 7, keepMonthly: 6", "backupRetention: 1");
 const setPassword = (value: string) =>
   project.pulumi("config", "set", "--secret", "--path", "holdfast:secrets.teamcityDatabase", value);
 const variable = (name: string) => project.kubectl("exec", "ci-main-0", "--", "sh", "-c", `echo "$${name}"`);
@@ -25,7 +27,7 @@ beforeAll(async () => {
   project = await TestProject.create("alloy-joined");
   google = new Google(project.name);
   await copy("teamcity");
-  await copy("alloydb", (text) => text.replace("keepDaily: 7, keepMonthly: 6", "backupRetention: 1"));
+  await copy("alloydb", keepingOne);
   await project.pulumi("stack", "init");
   await setPassword("first-Pw-1234");
   project.transcript = "";
@@ -52,6 +54,42 @@ test("a new password reaches the user and then the server", async () => {
   expect((await project.get("Pod", "ci-main-0")).metadata.uid).not.toBe(before.metadata.uid);
   expect(await variable("TEAMCITY_DB_PASSWORD")).toBe("second-Pw-5678");
   expect(valuesOf(await project.get("Secret", "ci-database")).connectionUrl).toContain("/postgres?");
+});
+
+test("new roles leave the password in force, after a rotation and after an adoption, and only a loss of one waits", async () => {
+  const users = google.name("ci/users");
+  const roles = (...databaseRoles: string[]) => ({ databaseRoles });
+  const stored = async () => [await google.stored("ci/users/teamcity"), await google.stored("ci/users/legacy")];
+  await google.byHand(
+    "POST",
+    users,
+    { userId: "legacy" },
+    { userType: "ALLOYDB_BUILT_IN", password: "its-own", ...roles("a") },
+  );
+  await project.write(
+    "legacy",
+    manifestsIn(project.name).user("legacy", "ci", roles("a", "b"), options({ adopt: "true" })),
+  );
+  await copy("alloydb", (text) => keepingOne(text).replace("[alloydbsuperuser]", "[alloydbsuperuser, pg_monitor]"));
+  await project.up();
+  expect((await google.writes()).toSorted()).toEqual([
+    "PATCH ci/users/legacy databaseRoles",
+    "PATCH ci/users/teamcity databaseRoles",
+  ]);
+
+  await google.byHand("PATCH", `${users}/teamcity`, { updateMask: "databaseRoles" }, roles("pg_monitor"));
+  await project.write("legacy", manifestsIn(project.name).user("legacy", "ci", roles("b")));
+  const held = await project.pass("up");
+  expect(held.code, held.output).toBe(2);
+  expect(planOf(held, "AlloyDBUser", "legacy").changes).toMatchObject([
+    { impact: "destructive", subject: "revoke a", stake: "would take a from user legacy of cluster ci" },
+  ]);
+  await project.up("--yes");
+  expect(await stored()).toMatchObject([
+    { password: "second-Pw-5678", ...roles("alloydbsuperuser", "pg_monitor") },
+    { password: "its-own", ...roles("b") },
+  ]);
+  await project.expectNothingToDo();
 });
 
 test("pointing the server at another database needs approval", async () => {

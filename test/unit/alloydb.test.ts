@@ -11,8 +11,9 @@ import { membersOf } from "../../components/alloydb/family.ts";
 import { compare } from "../../components/alloydb/fields.ts";
 import { accessOf } from "../../components/alloydb/google/settings.ts";
 import { tokenSourceOf } from "../../components/alloydb/google/token.ts";
-import { effectOf, guard, guardIdentity } from "../../components/alloydb/guards.ts";
+import { guard, guardIdentity } from "../../components/alloydb/guards.ts";
 import { healthOf } from "../../components/alloydb/health.ts";
+import { effectOf } from "../../components/alloydb/stakes.ts";
 import { checkManifests } from "../../components/environment/check.ts";
 import { order } from "../../components/environment/order.ts";
 import type { JsonObject } from "../../components/kubernetes/api/values.ts";
@@ -53,7 +54,7 @@ async function against(stored: JsonObject, manifest: KubeObject, appliedBody?: J
     ...argumentsOf(next, comparison, true),
     gaps: comparison.gaps.map(({ path }) => formatPath(path)),
     said: [...guard(situation)].map(formatFinding).join("\n"),
-    impact: effectOf(situation)?.impact ?? "safe",
+    impact: effectOf({ ...situation, next, fields: comparison.fields, automatedBackups: 0 })?.impact ?? "safe",
   };
 }
 
