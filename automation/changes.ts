@@ -3,7 +3,7 @@ import get from "es-toolkit/compat/get";
 import toPath from "es-toolkit/compat/toPath";
 import { isEqual, isPlainObject } from "es-toolkit/predicate";
 import { MASK, type PartReport } from "../components/environment/report.ts";
-import type { Difference } from "../components/kubernetes/compare.ts";
+import { type Difference, digestOf } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { lossOfDeletion, lossOfEdit, lossOfScale, type Loss } from "../components/plain/losses.ts";
@@ -83,7 +83,7 @@ export function changeOf(step: EngineStep, { part, stored, effect, loss, spared 
     return stays ? { ...change, action: isInCloud(type) ? "abandon" : "keep" } : { ...change, ...deletion };
   }
 
-  const fields = fieldsOf(step, stored, part?.besideSecrets);
+  const fields = fieldsOf(step, stored, part?.besideSecrets).map((field) => abridged(field, part));
   const isPlain = nameOf(urn) === manifestOf(urn);
   // Putting back what was applied restores a guard or a value. An edit may have come along with it.
   const edits = fields.filter(({ path, to, drift }) => !drift || !isEqual(valueAt(stored?.inputs, path), to));
@@ -93,6 +93,12 @@ export function changeOf(step: EngineStep, { part, stored, effect, loss, spared 
       : [lossOfScale(object, fields, step.after), isPlain || !isOurs ? lossOfEdit(object, edits) : undefined];
   const drift = fields.some((field) => field.drift);
   return { ...change, ...worstLoss([...own, ...losses.filter((each) => each !== undefined)]), fields, restarts, drift };
+}
+
+function abridged(field: FieldChange, { opaque = [] }: PartReport = {}): FieldChange {
+  if (!opaque.some((path) => isEqual(path, toPath(field.path)))) return field;
+  const [from, to] = [field.from, field.to].map((value) => value && `build ${digestOf(value).slice(0, 8)}`);
+  return { ...field, from, to };
 }
 
 function worstLoss(losses: Loss[]): Loss {

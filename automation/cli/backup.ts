@@ -1,50 +1,12 @@
 /** `backup run`, `list` and `restore`, for the manifests of any kind that makes backups. */
-import { connectionOf, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
-import type { Backup, Backups, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
-import { connect } from "../../components/kubernetes/connection.ts";
+import type { Backup, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { labelOfId } from "../../components/runtime/urns.ts";
 import type { Progress } from "../progress.ts";
 import { confirm } from "./confirm.ts";
-import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson } from "./output.ts";
 import { createProgress } from "./progress.ts";
-
-interface Found {
-  label: string;
-  /** Each way of naming it on the command line, shortest first. */
-  names: string[];
-  backups: Backups;
-}
-
-async function schedulesOf(root: string, environment: string): Promise<Found[]> {
-  await enterEnvironment(root, environment);
-  const definition = await loadEnvironment(root, environment);
-  const found: Found[] = [];
-  for (const { id, kind, manifest, cluster } of definition.entries) {
-    const { backups } = await kind.load();
-    if (!backups) continue;
-    const { name, namespace } = manifest.metadata;
-    const names = [name, `${namespace}/${name}`, `${cluster}/${namespace}/${name}`];
-    const connected = await connect(connectionOf(definition, cluster));
-    found.push({
-      label: labelOfId(id),
-      names,
-      backups: backups(manifest, connected, surroundingsOf(definition, cluster)),
-    });
-  }
-  if (found.length === 0) throw new HoldfastError(`The environment ${environment} has no backup schedule.`);
-  return found;
-}
-
-function choose(all: Found[], name: string): Found {
-  const [only, ...more] = all.filter(({ names }) => names.includes(name));
-  if (only && more.length === 0) return only;
-  const isUnique = (each: string) => all.filter(({ names }) => names.includes(each)).length === 1;
-  const choices = (only ? [only, ...more] : all).map(({ names }) => names.find(isUnique)).join(", ");
-  throw new HoldfastError(`${only ? "More than one" : "No"} schedule is named "${name}". Use one of: ${choices}.`);
-}
+import { choose, find, open, read, readAll, schedulesOf } from "./schedules.ts";
 
 function watch(progress: Progress, label: string, said: string[]): Watcher {
   return {
@@ -61,7 +23,7 @@ export async function run(
   flags: Flags & { drill?: boolean },
   [name = ""]: string[],
 ): Promise<number> {
-  const { label, backups } = choose(await schedulesOf(flags.root, environment), name);
+  const { label, backups } = choose(await schedulesOf(await open(flags.root, environment)), name);
   const what = flags.drill ? "drill" : "backup";
   const steps: string[] = [];
   {
@@ -74,11 +36,8 @@ export async function run(
 }
 
 export async function list(environment: string, { root, json }: Flags, [name]: string[]): Promise<number> {
-  const all = await schedulesOf(root, environment);
-  const chosen = name === undefined ? all : [choose(all, name)];
-  const schedules = await Promise.all(
-    chosen.map(async ({ label, backups }) => ({ label, backups: await backups.list() })),
-  );
+  const definition = await open(root, environment);
+  const schedules = name === undefined ? await readAll(definition) : [await read(await find(definition, name))];
   if (json) printJson({ schedules });
   else
     console.log(
@@ -101,7 +60,7 @@ export async function restore(
   { root, json, yes, into, database }: Flags & RestoreOptions,
   [name = "", wanted]: string[],
 ): Promise<number> {
-  const { label, backups } = choose(await schedulesOf(root, environment), name);
+  const { label, backups } = await find(await open(root, environment), name, wanted);
   const backup = (await backups.list()).find((each) => (wanted ? each.name === wanted : each.phase === "Succeeded"));
   if (backup?.phase !== "Succeeded") {
     const what = backup

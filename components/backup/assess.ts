@@ -1,22 +1,31 @@
 /** Finds what a schedule backs up, tries its template, and lays out its objects. */
-import { isOn } from "../kubernetes/annotations.ts";
+import { isEqual } from "es-toolkit/predicate";
 import { type Claim, CLAIMS, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
 import { ApiError } from "../kubernetes/errors.ts";
 import { type Finding, refusal, warning } from "../kubernetes/findings.ts";
 import type { Assessment, Child, Context } from "../kubernetes/kind.ts";
-import { type KubeObject, labelOf, type ObjectRef, refOf } from "../kubernetes/objects.ts";
+import { type KubeObject, labelOf, refOf } from "../kubernetes/objects.ts";
 import { definitionOf } from "../kubernetes/references.ts";
+import { effectOf } from "./guards.ts";
 import { inSource, sampleOf } from "./kind.ts";
-import { CRON_JOB_NAME_LENGTH, shorten } from "./names.ts";
+import { observe } from "./observe.ts";
 import { renderSchedule } from "./render/index.ts";
+import { withLiveRunner } from "./render/program.ts";
+import { RUNNER_FILE } from "./runner-config.ts";
 import type { Schedule } from "./schedule.ts";
 
-export async function assess(schedule: Schedule, context: Context): Promise<Assessment> {
+export async function assess(schedule: Schedule, context: Context, owner: string): Promise<Assessment> {
   const [target, template] = await Promise.all([findTarget(schedule, context), tryTemplate(schedule, context)]);
   const wiring = schedule.source.wire(schedule, target.objects);
-  const { kept, support, bindings, cronJobs } = renderSchedule(schedule, wiring, template.plural);
+  const rendered = renderSchedule(schedule, wiring, template.plural);
+  const { kept, program, access, bindings, cronJobs } = rendered;
   const keeping = await Promise.all(kept.map((object) => keep(object, context)));
-  const child = (object: KubeObject): Child => ({ part: "object", object });
+  const runner = withLiveRunner(program, await context.live(refOf(program)), owner);
+  const edit = await observe(rendered, context);
+  const effect = effectOf(edit, labelOf(refOf(schedule.manifest)), new Date());
+  // A plan shows an effect with its object's change, so it must be on one that does change.
+  const costly = isEqual(edit.before?.config, edit.after.config) ? cronJobs[0] : runner;
+  const child = (object: KubeObject): Child => ({ part: "object", object, ...(object === costly && { effect }) });
   const findings = [
     ...target.findings,
     ...template.findings,
@@ -25,8 +34,15 @@ export async function assess(schedule: Schedule, context: Context): Promise<Asse
   ];
   return {
     findings: [...inSource(schedule, findings), ...(await warnOfOperator(schedule, context))],
-    phases: [[...keeping.map((each) => each.child), ...support.map(child)], bindings.map(child), cronJobs.map(child)],
-    formerChildren: isOn(schedule.manifest, "paused") ? possibleChildrenOf(schedule) : [],
+    phases: [
+      [
+        ...keeping.map((each) => each.child),
+        { ...child(runner), opaque: [["data", RUNNER_FILE]] },
+        ...access.map(child),
+      ],
+      bindings.map(child),
+      cronJobs.map(child),
+    ],
   };
 }
 
@@ -82,16 +98,4 @@ async function warnOfOperator({ manifest }: Schedule, context: Context): Promise
   if (!(await context.live(refOf(manifest)))) return [];
   const message = `The operator's own ${labelOf(refOf(manifest))} is still in the cluster, and it prunes the same backups by its own rules.`;
   return [warning([], message, "Delete that resource. The backups stay, and this schedule takes them over.")];
-}
-
-/** Whatever an earlier manifest of this name may have made. */
-function possibleChildrenOf({ manifest, orders: { namespace, ledger } }: Schedule): ObjectRef[] {
-  const drill = shorten(`${manifest.metadata.name}-drill`, CRON_JOB_NAME_LENGTH);
-  const rbac = "rbac.authorization.k8s.io/v1";
-  return [
-    ...Object.entries({ CronJob: "batch/v1", ServiceAccount: "v1", Role: rbac, RoleBinding: rbac }).map(
-      ([kind, apiVersion]) => ({ apiVersion, kind, namespace, name: drill }),
-    ),
-    ...(ledger ? [{ ...CLAIMS, namespace, name: ledger }] : []),
-  ];
 }

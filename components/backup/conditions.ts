@@ -3,9 +3,9 @@ import type { Backup } from "../kubernetes/backups.ts";
 import { type Condition, condition, type Health } from "../kubernetes/kind.ts";
 import { formatSpan, wallClock } from "./clock.ts";
 import { nextRuns } from "./cron.ts";
-import { canFinish, isStuck } from "./orders.ts";
+import { canFinish, isStuck } from "./runner-config.ts";
 import type { Schedule } from "./schedule.ts";
-import type { Drill } from "./sources/ledger.ts";
+import type { Drill } from "./sources/backup-index.ts";
 
 const SHOWN_BACKUPS = 7;
 
@@ -28,7 +28,7 @@ export interface Seen {
 
 /** The first slot since the last success, if its deadline and its time limit have both passed. */
 function missedSlot(
-  { timing, timeZone, orders, startingDeadlineSeconds = 0 }: Schedule,
+  { timing, timeZone, config, startingDeadlineSeconds = 0 }: Schedule,
   { since, backups }: Seen,
   success: Backup | undefined,
   now: Date,
@@ -41,9 +41,9 @@ function missedSlot(
   );
   // A backup that takes longer than the interval has slots skipped, and the one after it is still in good time.
   const [newest, before] = backups;
-  if (before === success && newest?.phase === "Unfinished" && canFinish(orders) && !isStuck(newest, orders, now))
+  if (before === success && newest?.phase === "Unfinished" && canFinish(config) && !isStuck(newest, config, now))
     return undefined;
-  return slot && now.getTime() > slot.getTime() + (startingDeadlineSeconds + orders.timeoutSeconds) * 1_000
+  return slot && now.getTime() > slot.getTime() + (startingDeadlineSeconds + config.timeoutSeconds) * 1_000
     ? slot
     : undefined;
 }
@@ -61,15 +61,15 @@ function drillCondition({ drill, lastDrillRun: run }: Seen): Condition {
 }
 
 export function healthOf(schedule: Schedule, seen: Seen, now: Date): Health {
-  const { orders, suspend, timeZone, timing } = schedule;
+  const { config, suspend, timeZone, timing } = schedule;
   const { backups, lastRun } = seen;
-  const success = backups.find(({ phase }) => phase === "Succeeded" || !canFinish(orders));
+  const success = backups.find(({ phase }) => phase === "Succeeded" || !canFinish(config));
   const age = success
     ? `the last success was ${formatSpan(now.getTime() - Date.parse(success.created))} ago`
     : "no backup has succeeded yet";
   const missed = suspend ? undefined : missedSlot(schedule, seen, success, now);
-  const stuck = canFinish(orders)
-    ? backups.filter((backup) => isStuck(backup, orders, now)).map(({ name }) => name)
+  const stuck = canFinish(config)
+    ? backups.filter((backup) => isStuck(backup, config, now)).map(({ name }) => name)
     : [];
   const drill = schedule.drill && drillCondition(seen);
   const [next] = suspend || timing.everyMs ? [] : nextRuns(timing, timeZone, now, 1);

@@ -1,14 +1,16 @@
+import { SETTINGS } from "../alloydb/google/settings.ts";
 import type { Kind } from "../kubernetes/kind.ts";
 import { scheduleKind } from "./kind.ts";
 import * as elCarro from "./kinds/el-carro.ts";
-import { ownSchedule, ownSchema } from "./kinds/own.ts";
+import { OWN_API_VERSION, ownSchedule, ownSchema } from "./kinds/own.ts";
 import { EL_CARRO } from "./sources/resource/driver.ts";
 
 export const backupScheduleKind = scheduleKind({
-  apiVersion: "holdfast.dev/v1",
+  apiVersion: OWN_API_VERSION,
   kind: "BackupSchedule",
   type: "holdfast:backup:BackupSchedule",
   commonName: true,
+  settings: SETTINGS,
   schema: ownSchema,
   scheduleOf: ownSchedule,
 });

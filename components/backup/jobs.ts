@@ -20,6 +20,10 @@ const DAY_SECONDS = 86_400;
 const jobNameOf = (base: string, purpose: string) =>
   `${shorten(base, 48)}-${purpose}-${randomBytes(3).toString("hex")}`;
 
+export function getCronJob({ config: { namespace } }: Schedule, name: string, cluster: Cluster) {
+  return cluster.get<V1CronJob>({ apiVersion: "batch/v1", kind: "CronJob", namespace, name });
+}
+
 /** As `kubectl create job --from` makes it, so that the CronJob's history limit clears it away. */
 export function manualJob({ apiVersion, kind, metadata: { name, namespace, uid }, spec }: Live<V1CronJob>): KubeObject {
   const { metadata: { labels } = {}, spec: job } = spec!.jobTemplate;
@@ -27,14 +31,16 @@ export function manualJob({ apiVersion, kind, metadata: { name, namespace, uid }
   return { ...JOBS, metadata: { name: jobNameOf(name, "manual"), namespace, labels, ...owned }, spec: job };
 }
 
-export function restoreJob({ orders }: Schedule, pod: V1PodSpec): KubeObject {
+export const restoreNameOf = ({ config }: Schedule) => jobNameOf(config.baseName, "restore");
+
+export function restoreJob(schedule: Schedule, pod: V1PodSpec, name = restoreNameOf(schedule)): KubeObject {
   const spec = {
     backoffLimit: 0,
     activeDeadlineSeconds: DAY_SECONDS,
     ttlSecondsAfterFinished: 7 * DAY_SECONDS,
     template: { spec: pod },
   };
-  return { ...JOBS, metadata: { name: jobNameOf(orders.baseName, "restore"), namespace: orders.namespace }, spec };
+  return { ...JOBS, metadata: { name, namespace: schedule.config.namespace }, spec };
 }
 
 /** Oldest first. */
@@ -54,9 +60,21 @@ export function failureOf(job: Live<V1Job>, pods: Pod[]): string {
   );
 }
 
-/** Passes on what it prints, and throws unless it completes. */
-export async function runJob(cluster: Cluster, wanted: KubeObject, { did, waiting }: Watcher): Promise<void> {
-  const ref = refOf(await cluster.create(wanted));
+/** Passes on what it prints, and throws unless it completes. `mounted` is made for it, and goes with it. */
+export async function runJob(
+  cluster: Cluster,
+  wanted: KubeObject,
+  { did, waiting }: Watcher,
+  mounted?: KubeObject,
+): Promise<void> {
+  if (mounted) await cluster.create(mounted);
+  const made = await cluster.create(wanted).catch(async (error: unknown) => {
+    if (mounted) await cluster.delete(refOf(mounted));
+    throw error;
+  });
+  const ref = refOf(made);
+  const ownerReferences = [{ ...JOBS, name: ref.name, uid: made.metadata.uid }];
+  if (mounted) await cluster.patch(refOf(mounted), { metadata: { ownerReferences } });
   const shown = new Map<string, number>();
   async function relay(pod: Pod): Promise<void> {
     const { name } = pod.spec!.containers[0]!;

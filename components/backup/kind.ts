@@ -15,7 +15,7 @@ import { fromTemplate } from "./sources/objects.ts";
 
 type Given<M extends Manifest> = Pick<
   Kind<M>,
-  "apiVersion" | "kind" | "type" | "schema" | "options" | "commonName" | "sharesGroup"
+  "apiVersion" | "kind" | "type" | "schema" | "options" | "settings" | "commonName" | "sharesGroup"
 > & {
   scheduleOf(manifest: M, all?: readonly Manifest[]): Schedule;
   check?(manifest: M): Iterable<Finding>;
@@ -61,11 +61,11 @@ function render(schedule: Schedule, all: readonly Manifest[] = []): KubeObject[]
   const { target } = schedule.source;
   const declared =
     target && all.find((each) => each.kind === target.ref.kind && keyOf(refOf(each)) === keyOf(target.ref));
-  const { kept, support, bindings, cronJobs } = renderSchedule(
+  const { kept, program, access, bindings, cronJobs } = renderSchedule(
     schedule,
     schedule.source.wire(schedule, declared && target.declared(declared)),
   );
-  return [...kept, ...support, ...bindings, ...cronJobs];
+  return [...kept, program, ...access, ...bindings, ...cronJobs];
 }
 
 /** One of the objects that its runs make. */
@@ -73,23 +73,23 @@ export function sampleOf(schedule: Schedule): KubeObject | undefined {
   const template = templateOf(schedule);
   return (
     template &&
-    fromTemplate(template, schedule.orders.namespace, { name: "holdfast-trial", labels: schedule.orders.labels })
+    fromTemplate(template, schedule.config.namespace, { name: "holdfast-trial", labels: schedule.config.labels })
   );
 }
 
 function needsOf(schedule: Schedule): ObjectRef[] {
-  const { source, orders } = schedule;
+  const { source, config } = schedule;
   const [sample, { originClaim }] = [sampleOf(schedule), source.wire(schedule)];
   return [
     ...(source.target ? [source.target.ref] : []),
     ...(source.needs ?? []),
     ...(sample ? referencesOf(sample) : []),
-    ...(originClaim ? [{ ...CLAIMS, namespace: orders.namespace, name: originClaim }] : []),
+    ...(originClaim ? [{ ...CLAIMS, namespace: config.namespace, name: originClaim }] : []),
   ];
 }
 
 export function describe(schedule: Schedule, now: Date): string[] {
-  const { timing, timeZone, suspend, source, orders, drill, startingDeadlineSeconds: deadline } = schedule;
+  const { timing, timeZone, suspend, source, config, drill, startingDeadlineSeconds: deadline } = schedule;
   const runsOf = (of: Timing, count: number) =>
     of.everyMs
       ? `${of.text.slice(1)}, counted from the CronJob's creation`
@@ -99,8 +99,8 @@ export function describe(schedule: Schedule, now: Date): string[] {
   return [
     source.what,
     suspend ? "is suspended: it starts no run and prunes nothing" : `next runs: ${runsOf(timing, 3)}`,
-    `a run may start ${deadline ? `${deadline} s` : "however"} late, and take ${orders.timeoutSeconds} s`,
-    describeRetention(orders.retention),
+    `a run may start ${deadline ? `${deadline} s` : "however"} late, and take ${config.timeoutSeconds} s`,
+    describeRetention(config.retention),
     ...(drill && !suspend ? [`next restore drill: ${runsOf(drill.timing, 1)}`] : []),
   ];
 }

@@ -11,6 +11,11 @@ export const LABELS = {
   cronJob: "holdfast.dev/cron-job",
 };
 
+/** On every object that is applied for a schedule. */
+export const COMPONENT = { "app.kubernetes.io/component": "backup-schedule" };
+/** After the schedule's name, it names its index and its own claim. */
+export const INDEX_SUFFIX = "-backups";
+
 export const EL_CARRO_LABELS = { schedule: "db.anthosapis.com/created-by", time: "db.anthosapis.com/schedule-time" };
 export const DATE_AND_TIME = "20060102-150405";
 export const CRON_JOB_NAME_LENGTH = 52;

@@ -1,5 +1,6 @@
 /** Which backups go. Pure. */
 import { uniqBy } from "es-toolkit/array";
+import { memoize } from "es-toolkit/function";
 import type { Backup } from "../kubernetes/backups.ts";
 import { wallClock } from "./clock.ts";
 
@@ -49,9 +50,10 @@ function bySuccesses(all: Stored[], successes: Stored[], rules: Retention & { by
   if (last === 0) return all;
   const cut = successes[last - 1];
   const failures = (cut ? all.slice(0, all.indexOf(cut)) : all).filter(({ phase }) => phase === "Failed");
+  const dayOf = memoize(({ created }: Stored) => wallClock(new Date(created), timeZone).slice(0, 10));
   // Only periods that have a success count, so an outage ages nothing out.
   const newestOfEach = (count: number, periodOf: (day: string) => unknown) =>
-    uniqBy(successes, ({ created }) => periodOf(wallClock(new Date(created), timeZone).slice(0, 10))).slice(0, count);
+    count > 0 ? uniqBy(successes, (backup) => periodOf(dayOf(backup))).slice(0, count) : [];
   return [
     ...successes.slice(0, last),
     ...failures.slice(0, KEPT_FAILURES),

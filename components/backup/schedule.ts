@@ -3,7 +3,7 @@ import type { V1PodSpec, V1ResourceRequirements } from "@kubernetes/client-node"
 import type { FieldPath } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import type { Timing } from "./cron.ts";
-import type { Orders } from "./orders.ts";
+import type { RunnerConfig } from "./runner-config.ts";
 import type { Source } from "./sources/source.ts";
 
 export const DEFAULTS = {
@@ -27,7 +27,7 @@ export interface Schedule {
   startingDeadlineSeconds?: number;
   suspend: boolean;
   runner: Runner;
-  orders: Orders;
+  config: RunnerConfig;
   source: Source;
   /** Where the manifest says what is backed up. */
   sourceField: FieldPath;

@@ -1,6 +1,6 @@
 /** What the program tells a pass that previews it: the things that the engine's events do not say. */
 import type { Difference } from "../kubernetes/compare.ts";
-import type { Finding } from "../kubernetes/findings.ts";
+import type { FieldPath, Finding } from "../kubernetes/findings.ts";
 import type { CloudResource, Effect } from "../kubernetes/kind.ts";
 import { isMark } from "../kubernetes/marks.ts";
 import { nameOfPart } from "../kubernetes/names.ts";
@@ -25,6 +25,7 @@ export interface PartReport {
   /** For a task that runs in this pass, or an object or cloud resource whose change is not safe. */
   due?: Effect;
   bookkeeping?: boolean;
+  opaque?: FieldPath[];
 }
 
 export interface ManifestReport {
@@ -58,6 +59,7 @@ function reportOne({ entry, verdict: { paused, kept, adopting, findings, phases 
         restarts: part.restarts,
         due: part.effect,
         bookkeeping: part.bookkeeping,
+        opaque: part.opaque,
         owner: adopting ? part.owner : undefined,
         unmet: adopting ? shownGaps(part) : undefined,
         besideSecrets: part.secrets?.length ? shownGaps(part).filter(({ to }) => to !== MASK) : undefined,

@@ -37,3 +37,9 @@ export interface Backups {
   /** Changes nothing. */
   planRestore(backup: Backup, options: RestoreOptions): Promise<Restore>;
 }
+
+/** A schedule that was renamed, removed or pointed elsewhere, as far as its backups show it. */
+export interface FormerSchedule {
+  name: string;
+  backups: Omit<Backups, "run">;
+}

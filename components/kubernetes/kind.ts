@@ -1,7 +1,7 @@
 /** What a kind must provide. Everything outside its folder works through these shapes alone. */
 import type * as pulumi from "@pulumi/pulumi";
 import type { Option } from "./annotations.ts";
-import type { Backups } from "./backups.ts";
+import type { Backups, FormerSchedule } from "./backups.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Difference } from "./compare.ts";
 import type { FieldPath, Finding } from "./findings.ts";
@@ -34,6 +34,8 @@ export interface Behaviour<M extends Manifest = Manifest> {
   procedures?: Procedure[];
   /** For a kind that makes backups: what `holdfast backup` does with one of its manifests. */
   backups?(manifest: M, cluster: Cluster, around: Surroundings): Backups;
+  /** The same kind's way to the backups in a namespace that none of the environment's manifests takes for its own. */
+  formerSchedules?(namespace: string, cluster: Cluster, around: Surroundings): Promise<FormerSchedule[]>;
   /** For a kind that lives outside Kubernetes: manifests of what is at a place there. */
   exportFrom?(place: string, request: ExportRequest): Promise<KubeObject[]>;
 }
@@ -100,6 +102,8 @@ export interface Child {
   shared?: boolean;
   /** Fields to keep secret, beyond a Secret's data. */
   secrets?: FieldPath[];
+  /** Fields that nobody could read, such as a bundled program. A plan gives their digests. */
+  opaque?: FieldPath[];
   /** Fields of `spec` that are set at creation, and that Pulumi must therefore never see change. */
   fixed?: Record<string, unknown>;
   /** The pods that applying it restarts. */

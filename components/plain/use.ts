@@ -1,6 +1,8 @@
 /** Some deletions lose nothing if the live cluster shows that the object is not in use. */
 import type { V1Job, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
+import { COMPONENT } from "../backup/names.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
+import { unmet } from "../kubernetes/compare.ts";
 import { asksToConfirmRemoval } from "../kubernetes/keep.ts";
 import type { Live } from "../kubernetes/objects.ts";
 import { CLAIMS } from "../kubernetes/claims.ts";
@@ -19,6 +21,10 @@ export async function lossOfDeletingLive(live: Live, cluster: Cluster): Promise<
       const isOver = conditions.some(({ type, status }) => ["Complete", "Failed"].includes(type) && status === "True");
       return isOver ? SAFE : destructive("would stop it before it has finished");
     }
+    case "batch/v1 CronJob":
+      return unmet(COMPONENT, live.metadata.labels).length === 0
+        ? destructive("would end these runs of the schedule; its backups stay, and can be listed and restored")
+        : lossOfDeletion(live, live);
     case "v1 Namespace": {
       const claims = await cluster.list({ ...CLAIMS, namespace: name });
       return destructive(`would delete everything in it, with ${claims.length} claim(s)`);

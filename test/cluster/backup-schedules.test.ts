@@ -1,8 +1,10 @@
 /** Real CronJobs, Jobs, Roles and runners. Each test has a schedule of its own, so they run side by side. */
 import { once } from "node:events";
+import { readFile, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
 import { type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
 import { NODE_ADDRESS } from "../../sandbox/cluster/addresses.ts";
 import { OUTCOME_LABEL } from "../../sandbox/stand-ins/backup-controllers.ts";
@@ -240,7 +242,7 @@ describe.concurrent("runs", () => {
     expect(await expectRun(project, "notes", "Failed", 0)).toContain("totalResourceLimit is 1");
   });
 
-  test("a runner can read no Secret, and touch nothing beyond its namespace or its own ledger", async () => {
+  test("a runner can read no Secret, and touch nothing beyond its namespace or its own index", async () => {
     const can = async (account: string, ...request: string[]) =>
       (
         await project.run("kubectl", [
@@ -278,6 +280,44 @@ test("after all those runs a pass has nothing to do, and refuses what the cluste
     /next runs: \d{4}-02-29 00:00, .*\n.*\nkeeps the newest 2 successes/,
   );
   await project.remove("bad");
+});
+
+test("an edit that would prune waits, with what is at stake, and plain pulumi refuses it too", async () => {
+  const original = await readFile(project.fileOf("rest"), "utf8");
+  const edits: Record<string, (spec: Record<string, unknown>) => unknown> = {
+    b6: (spec) => (spec.backupRetentionPolicy = { backupRetention: 1 }),
+    b4: (spec) => (spec.source = { volumeSnapshot: { claimName: "dumps" } }),
+    dump: (spec) => (spec.schedule = "* * * * *"),
+    b2: (spec) => (spec.suspend = true),
+    cut: (spec) => (spec.backupRetentionPolicy = { keepDaily: 2 }),
+  };
+  const manifests = parseAllDocuments(original).map((document) => document.toJS() as KubeObject);
+  for (const { metadata, spec } of manifests) edits[metadata.name]?.(spec as Record<string, unknown>);
+  await project.write("rest", ...manifests);
+
+  const refused = await project.pulumi("up", "--yes", "--skip-preview");
+  expect(refused).toMatchObject({
+    code: expect.toSatisfy(Boolean),
+    output: expect.stringContaining("would prune 2 of 3"),
+  });
+  const outcome = await project.pass("up");
+  expect(outcome.code, outcome.output).toBe(2);
+  expect(outcome.applied).toEqual([expect.stringMatching(/\/cut$/)]);
+  const stakeOf = (name: string) =>
+    planOf(outcome, "BackupSchedule", name)
+      .changes.flatMap(({ stake }) => stake ?? [])
+      .join();
+  expect(stakeOf("b6")).toContain(`would prune 2 of 3 backups of BackupSchedule ${project.name}/b6`);
+  expect(stakeOf("dump")).toContain("would prune 1 of 1 backups");
+  expect(stakeOf("b4")).toContain("would make no more backups of its present source");
+  expect(stakeOf("b2")).toContain("would make no more backups");
+  expect(planOf(outcome, "BackupSchedule", "cut").notes.join()).toContain("keeps the newest 7 successes");
+
+  // Its snapshots of the first claim are no longer its own, and stay within reach.
+  expect(await listBackups(project, "b4")).toMatchObject(
+    Array(2).fill({ detail: expect.stringContaining("of an earlier source") }),
+  );
+  await writeFile(project.fileOf("rest"), original);
 });
 
 test("destroying the schedules keeps their backups, which can still be listed", async () => {

@@ -5,7 +5,7 @@ import { readField } from "../../components/backup/field-path.ts";
 import { describe as describeSchedule } from "../../components/backup/kind.ts";
 import { ownSchedule, ownSchema } from "../../components/backup/kinds/own.ts";
 import { formatTime, slotOf } from "../../components/backup/names.ts";
-import type { Orders } from "../../components/backup/orders.ts";
+import type { RunnerConfig } from "../../components/backup/runner-config.ts";
 import type { Stored } from "../../components/backup/retention.ts";
 import { runBackup } from "../../components/backup/runner/run.ts";
 import type { Driver } from "../../components/backup/sources/driver.ts";
@@ -83,7 +83,7 @@ describe("cron texts", () => {
       NOW,
     );
     expect(lines).toContain("next runs: 2026-03-05 02:30, 2026-03-06 02:30, 2026-03-07 02:30 (Asia/Tokyo)");
-    expect(lines).toContain("keeps the newest success, the last of each of 4 week(s), and up to 3 recent failures");
+    expect(lines).toContain("keeps the newest 7 successes, the last of each of 4 week(s), and up to 3 recent failures");
   });
 });
 
@@ -179,8 +179,8 @@ describe("manifests", () => {
   });
 
   test("a schedule that is pointed at another claim does not take the first one's backups for its own", () => {
-    expect(own({}, { volumeSnapshot: { claimName: "other" } }).orders.selector).not.toEqual(own().orders.selector);
-    expect(own({ schedule: "@daily", backupLabels: { a: "b" } }).orders.selector).toEqual(own().orders.selector);
+    expect(own({}, { volumeSnapshot: { claimName: "other" } }).config.selector).not.toEqual(own().config.selector);
+    expect(own({ schedule: "@daily", backupLabels: { a: "b" } }).config.selector).toEqual(own().config.selector);
   });
 });
 
@@ -235,7 +235,7 @@ describe("a run", () => {
   });
 
   /** Every backup succeeds at once, and one named `stubborn` cannot be deleted. */
-  async function runWith(backups: Stored[], orders: Partial<Orders> = {}, suspended = false) {
+  async function runWith(backups: Stored[], config: Partial<RunnerConfig> = {}, suspended = false) {
     const driver: Driver = {
       list: async () => [...backups],
       poll: async (name) => backups.find((each) => each.name === name),
@@ -254,7 +254,7 @@ describe("a run", () => {
       origin: async () => undefined,
     };
     const error = await runBackup(
-      { ...own({ backupRetentionPolicy: { backupRetention: 1 } }).orders, ...orders },
+      { ...own({ backupRetentionPolicy: { backupRetention: 1 } }).config, ...config },
       driver,
       world,
     ).then(() => "", String);

@@ -8,9 +8,9 @@ import { type Finding, warning } from "../../kubernetes/findings.ts";
 import type { Manifest } from "../../kubernetes/format.ts";
 import { isTimeZone } from "../cron.ts";
 import { backupNameOf, CRON_JOB_NAME_LENGTH, DATE_AND_TIME, EL_CARRO_LABELS, shorten } from "../names.ts";
-import type { Finish, Orders } from "../orders.ts";
+import type { Finish, RunnerConfig } from "../runner-config.ts";
 import { DEFAULTS, type Schedule } from "../schedule.ts";
-import { EL_CARRO } from "../sources/resource/driver.ts";
+import { EL_CARRO, EL_CARRO_FINISH } from "../sources/resource/driver.ts";
 import { elCarroBackupSchema } from "../sources/resource/el-carro.ts";
 import { fieldPathSchema, resourceSource, templateSchema } from "../sources/resource/source.ts";
 import { countSchema, cronSchema, deadlineSchema, scheduleMetadata, timingOf } from "./fields.ts";
@@ -90,8 +90,8 @@ export type ElCarroScheduleSpecInput = z.input<typeof scheduleSpec>;
 export type CronAnythingSpecInput = z.input<typeof cronSpec>;
 
 type Rest = Pick<Schedule, "source" | "sourceField" | "startingDeadlineSeconds">;
-type OwnOrders = Pick<
-  Orders,
+type OwnConfig = Pick<
+  RunnerConfig,
   "baseName" | "timeFormat" | "labels" | "overlap" | "limit" | "retention" | "timeoutSeconds"
 >;
 
@@ -100,7 +100,7 @@ function scheduleOf(
   manifest: Manifest & { spec: { schedule: string; suspend: boolean } },
   cronName: string,
   rest: Rest,
-  orders: OwnOrders,
+  config: OwnConfig,
 ): Schedule {
   const limit = optionOf(manifest, "run-timeout");
   const zone = optionOf(manifest, "time-zone") ?? "";
@@ -112,14 +112,14 @@ function scheduleOf(
     timeZone: zone && isTimeZone(zone) ? zone : DEFAULTS.timeZone,
     suspend: manifest.spec.suspend,
     runner: { image: optionOf(manifest, "runner-image") ?? DEFAULTS.image },
-    orders: {
-      ...orders,
+    config: {
+      ...config,
       namespace: manifest.metadata.namespace!,
       cronJob: shorten(cronName, CRON_JOB_NAME_LENGTH),
       ledger: "",
       selector: { [EL_CARRO_LABELS.schedule]: cronName },
       timeLabel: EL_CARRO_LABELS.time,
-      timeoutSeconds: limit ? durationMs(limit) / 1_000 : orders.timeoutSeconds,
+      timeoutSeconds: limit ? durationMs(limit) / 1_000 : config.timeoutSeconds,
       driver: rest.source.driver,
     },
   };
@@ -134,8 +134,7 @@ export function elCarroSchedule(manifest: ElCarroScheduleManifest): Schedule {
   } = manifest.spec;
   const cronName = `${manifest.metadata.name}-cron`;
   const template = { apiVersion: EL_CARRO, kind: "Backup", spec: backupSpec };
-  const finish = { fieldPath: "{.status.phase}", succeeded: ["Succeeded"], failed: ["Failed"] };
-  const source = resourceSource({ type: "resource", template, finish }, { specField: ["backupSpec"] });
+  const source = resourceSource({ type: "resource", template, finish: EL_CARRO_FINISH }, { specField: ["backupSpec"] });
   return scheduleOf(
     manifest,
     cronName,

@@ -5,7 +5,7 @@ import { explained, kube, labelsSchema, mapOf, strictObject } from "../../kubern
 import { digestOf } from "../../kubernetes/compare.ts";
 import type { Manifest } from "../../kubernetes/format.ts";
 import { isTimeZone } from "../cron.ts";
-import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, LABELS, shorten } from "../names.ts";
+import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, INDEX_SUFFIX, LABELS, shorten } from "../names.ts";
 import { DEFAULTS, type Schedule } from "../schedule.ts";
 import { alloyDbSchema, alloyDbSource } from "../sources/alloydb/source.ts";
 import { containerSchema, containerSource } from "../sources/container/source.ts";
@@ -15,6 +15,8 @@ import { snapshotSchema, snapshotSource } from "../sources/snapshot/source.ts";
 import type { Source } from "../sources/source.ts";
 import { teamCitySchema, teamCitySource } from "../sources/teamcity/source.ts";
 import { countSchema, cronSchema, deadlineSchema, scheduleMetadata, timingOf } from "./fields.ts";
+
+export const OWN_API_VERSION = "holdfast.dev/v1";
 
 /** With a run's mark, its time and `-prune`, a backup's name must still suit a Job. */
 const BASE_NAME_LENGTH = 35;
@@ -29,7 +31,7 @@ const SOURCES = {
 };
 
 const retention = strictObject({
-  /** The newest successes to keep; 0 never deletes. Default: 7, or 1 beside any of the three below. */
+  /** The newest successes to keep; 0 never deletes. Default: 7. */
   backupRetention: countSchema.optional(),
   /** Also keep the last success of each of this many days that have one. Default: none. */
   keepDaily: countSchema.optional(),
@@ -106,7 +108,7 @@ const spec = strictObject({
   );
 
 export const ownSchema = strictObject({
-  apiVersion: z.literal("holdfast.dev/v1"),
+  apiVersion: z.literal(OWN_API_VERSION),
   kind: z.literal("BackupSchedule"),
   metadata: scheduleMetadata(63),
   spec,
@@ -145,7 +147,7 @@ export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []
     keepWeekly: weekly,
     keepMonthly: monthly,
   } = manifest.spec.backupRetentionPolicy;
-  const last = backupRetention ?? (daily || weekly || monthly ? 1 : DEFAULTS.retention);
+  const last = backupRetention ?? DEFAULTS.retention;
   const source = sourceOf(manifest, all);
   const [field = ""] = Object.keys(manifest.spec.source);
   return {
@@ -162,10 +164,10 @@ export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []
       timing: timingOf(restoreDrill.schedule),
       image: restoreDrill.image,
     },
-    orders: {
+    config: {
       namespace,
       cronJob: shorten(`${name}-cron`, CRON_JOB_NAME_LENGTH),
-      ledger: `${name}-backups`,
+      ledger: name + INDEX_SUFFIX,
       baseName: shorten(source.prefix ? `${source.prefix}-${name.replaceAll(".", "-")}` : name, BASE_NAME_LENGTH),
       timeFormat: DATE_AND_TIME,
       selector: { [LABELS.schedule]: name, [LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },

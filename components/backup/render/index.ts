@@ -1,37 +1,32 @@
 /** A schedule's children: a CronJob with rights of its own, another for the drill, and the ConfigMap that they run. */
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import type { V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
-import { memoize } from "es-toolkit/function";
 import { groupOf, type KubeObject } from "../../kubernetes/objects.ts";
 import { pruned } from "../../kubernetes/prune.ts";
 import type { Timing } from "../cron.ts";
 import { LABELS } from "../names.ts";
-import { EXIT_FAILED, type Orders, type Template } from "../orders.ts";
+import { EXIT_FAILED, type Template } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 import { allow, type Wiring } from "../sources/source.ts";
 import { childMetadata } from "./metadata.ts";
-import { renderPod, RUNNER_FILE } from "./pod.ts";
+import { renderPod } from "./pod.ts";
+import { renderProgram } from "./program.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 /** For starting the pod and for pruning. The runner keeps to the time limit itself, so that it can name the backup. */
 const MARGIN_SECONDS = 300;
 
-const readProgram = memoize((name: string) => readFileSync(createRequire(import.meta.url).resolve(name), "utf8"));
-/** Google's login library would make every runner several times larger. */
-const runnerFor = ({ driver }: Orders) =>
-  readProgram(driver.type === "alloydb" ? "#backup-runner-google" : "#backup-runner");
-
 export interface RenderedSchedule {
   /** They outlive the schedule. */
   kept: KubeObject[];
-  support: KubeObject[];
+  program: KubeObject;
+  access: KubeObject[];
   /** The API server refuses to bind a Role that does not exist yet. */
   bindings: KubeObject[];
+  /** The backups' own is the first. */
   cronJobs: KubeObject[];
 }
 
-export function templateOf({ orders: { driver } }: Schedule): Template | undefined {
+export function templateOf({ config: { driver } }: Schedule): Template | undefined {
   return "template" in driver ? driver.template : undefined;
 }
 
@@ -45,10 +40,10 @@ function guessPlural(kind: string): string {
 
 /** `plural` is that of the kind which the driver's template makes. */
 export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: string): RenderedSchedule {
-  const { orders, drill } = schedule;
+  const { config, drill } = schedule;
   const template = templateOf(schedule);
   const rules = [
-    allow("cronjobs", ["get"], [orders.cronJob], "batch"),
+    allow("cronjobs", ["get"], [config.cronJob], "batch"),
     ...(wiring.originClaim ? [allow("persistentvolumeclaims", ["get"], [wiring.originClaim])] : []),
     ...(template
       ? [
@@ -65,7 +60,7 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
   const runs = [
     renderRun(
       schedule,
-      orders.cronJob,
+      config.cronJob,
       schedule.timing,
       rules,
       renderPod(schedule, wiring, ["backup"]),
@@ -83,11 +78,10 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
       ),
     );
   }
-  const data = { [RUNNER_FILE]: runnerFor(orders), "orders.json": JSON.stringify(orders), ...wiring.drill?.files };
-  const program = { apiVersion: "v1", kind: "ConfigMap", metadata: childMetadata(schedule, orders.cronJob), data };
   return {
     kept: pruned(wiring.kept ?? []),
-    support: [program, ...runs.flatMap(({ account, role }) => [account, role])],
+    program: renderProgram(schedule, wiring.drill?.files),
+    access: runs.flatMap(({ account, role }) => [account, role]),
     bindings: runs.map(({ binding }) => binding),
     cronJobs: runs.map(({ cronJob }) => cronJob),
   };
@@ -101,11 +95,11 @@ function renderRun(
   pod: V1PodSpec,
   annotations?: Record<string, string>,
 ) {
-  const { orders, timeZone, suspend, startingDeadlineSeconds } = schedule;
+  const { config, timeZone, suspend, startingDeadlineSeconds } = schedule;
   const metadata = childMetadata(schedule, name);
   const labels = { [LABELS.cronJob]: name };
   const job = {
-    activeDeadlineSeconds: orders.timeoutSeconds + MARGIN_SECONDS,
+    activeDeadlineSeconds: config.timeoutSeconds + MARGIN_SECONDS,
     // A runner that is killed is started again and carries on. One that has said why it failed is not.
     backoffLimit: 3,
     podFailurePolicy: {
@@ -119,7 +113,7 @@ function renderRun(
     timeZone,
     suspend,
     startingDeadlineSeconds,
-    concurrencyPolicy: orders.overlap,
+    concurrencyPolicy: config.overlap,
     ...history,
   };
   return pruned({
@@ -130,7 +124,7 @@ function renderRun(
       kind: "RoleBinding",
       metadata,
       roleRef: { apiGroup: RBAC, kind: "Role", name },
-      subjects: [{ kind: "ServiceAccount", name, namespace: orders.namespace }],
+      subjects: [{ kind: "ServiceAccount", name, namespace: config.namespace }],
     },
     cronJob: {
       apiVersion: "batch/v1",

@@ -1,9 +1,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
-import { PATHS } from "../orders.ts";
+import { PATHS, RUNNER_FILE } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 import type { Wiring } from "../sources/source.ts";
-
-export const RUNNER_FILE = "runner.mjs";
 
 const RESOURCES = { requests: { cpu: "50m", memory: "96Mi" }, limits: { memory: "512Mi" } };
 const ID = 1000;
@@ -15,7 +13,7 @@ const fromLabel = (name: string, label: string) => ({
 
 /** It meets the `restricted` Pod Security Standard, unless a source brings another identity. */
 export function renderPod(
-  { runner, orders }: Schedule,
+  { runner, config }: Schedule,
   { pod = {}, container, originClaim }: Pick<Wiring, "pod" | "container" | "originClaim">,
   args: string[],
 ): V1PodSpec {
@@ -38,7 +36,7 @@ export function renderPod(
       {
         name: "runner",
         image,
-        command: ["node", `${PATHS.orders}/${RUNNER_FILE}`, ...args],
+        command: ["node", `${PATHS.runner}/${RUNNER_FILE}`, ...args],
         env: [
           { name: "NODE_EXTRA_CA_CERTS", value: `${PATHS.account}/ca.crt` },
           fromLabel("JOB_NAME", "job-name"),
@@ -52,9 +50,9 @@ export function renderPod(
           readOnlyRootFilesystem: true,
           capabilities: { drop: ["ALL"] },
         },
-        volumeMounts: [{ name: "orders", mountPath: PATHS.orders, readOnly: true }, ...(container?.volumeMounts ?? [])],
+        volumeMounts: [{ name: "orders", mountPath: PATHS.runner, readOnly: true }, ...(container?.volumeMounts ?? [])],
       },
     ],
-    volumes: [{ name: "orders", configMap: { name: orders.cronJob } }, ...(pod.volumes ?? [])],
+    volumes: [{ name: "orders", configMap: { name: config.cronJob } }, ...(pod.volumes ?? [])],
   };
 }

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { type Exchange, RestApi } from "../../kubernetes/rest.ts";
-import { PATHS } from "../orders.ts";
+import { PATHS } from "../runner-config.ts";
 
 /** The API server of the cluster that this pod is in. `NODE_EXTRA_CA_CERTS` has `fetch` trust it. */
 export class InCluster extends RestApi {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CronJob } from "@kubernetes/client-node";
 import { ApiError, reasonOf, Unreachable } from "../../kubernetes/errors.ts";
-import { EXIT_FAILED, type Orders, PATHS } from "../orders.ts";
+import { CONFIG_FILE, EXIT_FAILED, type RunnerConfig, PATHS } from "../runner-config.ts";
 import type { Setting } from "../sources/driver.ts";
 import { driverOf } from "../sources/drivers.ts";
 import { drill, restoreDefinitions } from "../sources/rabbitmq/driver.ts";
@@ -13,15 +13,15 @@ import { runBackup } from "./run.ts";
 const EXIT_RETRY = 2;
 
 const { JOB_NAME = "", JOB_UID = "", ORIGIN_CLAIM } = process.env;
-const orders = JSON.parse(readFileSync(`${PATHS.orders}/orders.json`, "utf8")) as Orders;
-const { namespace } = orders;
+const config = JSON.parse(readFileSync(`${PATHS.runner}/${CONFIG_FILE}`, "utf8")) as RunnerConfig;
+const { namespace } = config;
 const api = new InCluster();
 const [command, backup = ""] = process.argv.slice(2);
 
 function backUp(): Promise<void> {
-  const cronJob = { apiVersion: "batch/v1", kind: "CronJob", namespace, name: orders.cronJob };
+  const cronJob = { apiVersion: "batch/v1", kind: "CronJob", namespace, name: config.cronJob };
   const claim = (name: string) => api.get({ apiVersion: "v1", kind: "PersistentVolumeClaim", namespace, name });
-  return runBackup(orders, driverOf({ api, orders }), {
+  return runBackup(config, driverOf({ api, config }), {
     job: { name: JOB_NAME, uid: JOB_UID },
     now: () => new Date(),
     pause: () => sleep(1_000),
@@ -36,7 +36,7 @@ function backUp(): Promise<void> {
 process.on("SIGTERM", () => process.exit(EXIT_RETRY));
 
 try {
-  if (command === "drill") console.log(await drill({ api, orders } as Setting<"rabbitmq">));
+  if (command === "drill") console.log(await drill({ api, config } as Setting<"rabbitmq">));
   else if (command === "restore") console.log(await restoreDefinitions(backup));
   else await backUp();
   process.exit(0);

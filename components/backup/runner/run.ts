@@ -2,7 +2,7 @@
 import { reasonOf } from "../../kubernetes/errors.ts";
 import { HoldfastError } from "../../kubernetes/findings.ts";
 import { backupNameOf, LABELS, slotOf } from "../names.ts";
-import { canFinish, isStuck, type Orders } from "../orders.ts";
+import { canFinish, isStuck, type RunnerConfig } from "../runner-config.ts";
 import { type Stored, toPrune } from "../retention.ts";
 import type { Driver } from "../sources/driver.ts";
 
@@ -16,68 +16,68 @@ export interface World {
   origin(): Promise<string | undefined>;
 }
 
-export async function runBackup(orders: Orders, driver: Driver, world: World): Promise<void> {
+export async function runBackup(config: RunnerConfig, driver: Driver, world: World): Promise<void> {
   const { job, say } = world;
-  const slot = slotOf(job.name, orders.cronJob, world.now());
+  const slot = slotOf(job.name, config.cronJob, world.now());
   const run = job.uid.slice(0, 13);
-  const nameAt = (time: Date) => backupNameOf(orders.baseName, orders.timeFormat, time, slot ? undefined : run);
+  const nameAt = (time: Date) => backupNameOf(config.baseName, config.timeFormat, time, slot ? undefined : run);
 
   const begun = (await driver.list()).find((each) => each.run === run || (slot && each.name === nameAt(slot)));
-  if (!begun && !(await takeTurn(orders, driver, world, !!slot))) return;
+  if (!begun && !(await takeTurn(config, driver, world, !!slot))) return;
 
   const time = slot ?? world.now();
   const name = begun?.name ?? nameAt(time);
   const origin = begun?.origin ?? (await world.origin());
   const marks = {
-    [orders.timeLabel]: String(Math.floor(time.getTime() / 1_000)),
+    [config.timeLabel]: String(Math.floor(time.getTime() / 1_000)),
     [LABELS.run]: run,
     ...(origin && { [LABELS.origin]: origin }),
   };
   say(`${begun ? "carrying on with" : "starting"} ${name}`);
-  await driver.start({ name, labels: { ...orders.labels, ...orders.selector, ...marks } });
-  if (!canFinish(orders)) return;
+  await driver.start({ name, labels: { ...config.labels, ...config.selector, ...marks } });
+  if (!canFinish(config)) return;
 
-  const { phase, detail } = await untilFinished(name, orders, driver, world);
+  const { phase, detail } = await untilFinished(name, config, driver, world);
   const ending = `${name} ${phase === "Succeeded" ? "succeeded" : "failed"}${detail ? `: ${detail}` : ""}`;
   if (phase === "Succeeded") say(ending);
-  const problems = [...(phase === "Failed" ? [ending] : []), ...(await prune(orders, driver, world))];
+  const problems = [...(phase === "Failed" ? [ending] : []), ...(await prune(config, driver, world))];
   if (problems.length > 0) throw new HoldfastError(problems.join("; "));
 }
 
 /** False if this slot is passed over. A run by hand waits instead, since someone is about to rely on it. */
-async function takeTurn(orders: Orders, driver: Driver, world: World, isSlot: boolean): Promise<boolean> {
+async function takeTurn(config: RunnerConfig, driver: Driver, world: World, isSlot: boolean): Promise<boolean> {
   const unfinished = async () =>
     (await driver.list()).filter(({ phase, deleting }) => phase === "Unfinished" && !deleting);
-  const blocker = async () => (await unfinished()).find((each) => !isStuck(each, orders, world.now()));
+  const blocker = async () => (await unfinished()).find((each) => !isStuck(each, config, world.now()));
 
-  if (orders.overlap === "Replace") {
+  if (config.overlap === "Replace") {
     for (const backup of await unfinished()) {
       await driver.delete(backup);
       world.say(`replaced ${backup.name}, which had not finished`);
     }
   }
-  const running = orders.overlap === "Forbid" && (await blocker());
+  const running = config.overlap === "Forbid" && (await blocker());
   if (running) {
     world.say(`${isSlot ? "skipped this run" : "waiting"}, since ${running.name} has not finished`);
     if (isSlot) return false;
     while (await blocker()) await world.pause();
   }
-  if (orders.limit === undefined) return true;
-  for (const problem of await prune(orders, driver, world)) world.say(problem);
+  if (config.limit === undefined) return true;
+  for (const problem of await prune(config, driver, world)) world.say(problem);
   const { length } = (await driver.list()).filter(({ deleting }) => !deleting);
-  if (length >= orders.limit)
-    throw new HoldfastError(`Nothing was made, since ${length} exist and totalResourceLimit is ${orders.limit}.`);
+  if (length >= config.limit)
+    throw new HoldfastError(`Nothing was made, since ${length} exist and totalResourceLimit is ${config.limit}.`);
   return true;
 }
 
-async function untilFinished(name: string, orders: Orders, driver: Driver, world: World): Promise<Stored> {
+async function untilFinished(name: string, config: RunnerConfig, driver: Driver, world: World): Promise<Stored> {
   for (;;) {
     const backup = await driver.poll(name);
     if (!backup || backup.deleting) throw new HoldfastError(`${name} was deleted before this run had ended.`);
     if (backup.phase !== "Unfinished") return backup;
-    if (isStuck(backup, orders, world.now())) {
+    if (isStuck(backup, config, world.now())) {
       throw new HoldfastError(
-        `${name} has not finished after ${orders.timeoutSeconds} s${backup.detail ? ` (${backup.detail})` : ""}. It is left as it is.`,
+        `${name} has not finished after ${config.timeoutSeconds} s${backup.detail ? ` (${backup.detail})` : ""}. It is left as it is.`,
       );
     }
     await world.pause();
@@ -85,10 +85,10 @@ async function untilFinished(name: string, orders: Orders, driver: Driver, world
 }
 
 /** One that cannot be deleted does not stop the rest. Gives what went wrong. */
-async function prune(orders: Orders, driver: Driver, world: World): Promise<string[]> {
+async function prune(config: RunnerConfig, driver: Driver, world: World): Promise<string[]> {
   if (await world.isSuspended()) return [];
   const problems: string[] = [];
-  for (const backup of toPrune(await driver.list(), orders.retention, world.now())) {
+  for (const backup of toPrune(await driver.list(), config.retention, world.now())) {
     await driver.delete(backup).then(
       () => world.say(`pruned ${backup.name}`),
       (error: unknown) => problems.push(`${backup.name} could not be pruned: ${reasonOf(error)}`),

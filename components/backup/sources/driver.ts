@@ -1,6 +1,6 @@
 /** The half of a source that runs in the cluster. It is bundled into the runner, so it imports little. */
 import type { RestApi } from "../../kubernetes/rest.ts";
-import type { Orders } from "../orders.ts";
+import type { RunnerConfig } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
 
 export interface Run {
@@ -20,9 +20,9 @@ export interface Driver {
   audit?(backups: Stored[]): Promise<Stored[]>;
 }
 
-export interface Setting<Type extends Orders["driver"]["type"] = Orders["driver"]["type"]> {
+export interface Setting<Type extends RunnerConfig["driver"]["type"] = RunnerConfig["driver"]["type"]> {
   api: RestApi;
-  /** The stack's. A runner has none. */
-  config?: Record<string, string>;
-  orders: Orders & { driver: { type: Type } };
+  /** A runner has none. */
+  stackConfig?: Record<string, string>;
+  config: RunnerConfig & { driver: { type: Type } };
 }

@@ -4,7 +4,7 @@ import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { PATHS } from "../orders.ts";
+import { PATHS } from "../runner-config.ts";
 
 /** The file gets its name only when it is whole, on the disk, and checked. */
 export async function saveFile(

@@ -3,7 +3,7 @@ import { alreadyExists } from "../../kubernetes/errors.ts";
 import { HoldfastError } from "../../kubernetes/findings.ts";
 import type { KubeObject, Live } from "../../kubernetes/objects.ts";
 import { LABELS } from "../names.ts";
-import type { Template } from "../orders.ts";
+import type { Template } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
 import type { Driver, Run, Setting } from "./driver.ts";
 
@@ -21,7 +21,7 @@ export function fromTemplate(template: Template, namespace: string, { name, labe
 }
 
 export function objectDriver(
-  { api, orders: { namespace, selector } }: Setting,
+  { api, config: { namespace, selector } }: Setting,
   { template, read, fit }: ObjectRules,
 ): Driver {
   const collection = { apiVersion: template.apiVersion, kind: template.kind, namespace };

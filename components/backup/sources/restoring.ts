@@ -33,5 +33,5 @@ export async function requireNew(object: KubeObject, { cluster }: RestoreRequest
 
 export function newClaim(request: RestoreRequest, spec: V1PersistentVolumeClaimSpec): Promise<KubeObject> {
   const { backup, into = backup.name, schedule } = request;
-  return requireNew({ ...CLAIMS, metadata: { name: into, namespace: schedule.orders.namespace }, spec }, request);
+  return requireNew({ ...CLAIMS, metadata: { name: into, namespace: schedule.config.namespace }, spec }, request);
 }

@@ -6,13 +6,13 @@ import type { Finding } from "../../kubernetes/findings.ts";
 import type { Manifest } from "../../kubernetes/format.ts";
 import type { Surroundings } from "../../kubernetes/kind.ts";
 import type { KubeObject, ObjectRef } from "../../kubernetes/objects.ts";
-import type { DriverOrders } from "../orders.ts";
+import type { DriverConfig } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 
 export interface Source {
   /** What is backed up, and what is not. */
   what: string;
-  driver: DriverOrders;
+  driver: DriverConfig;
   /** When this changes, the schedule's earlier backups are no longer its own. */
   identity: unknown;
   /** Goes before the schedule's name in the names of its backups. */

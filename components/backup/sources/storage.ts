@@ -5,7 +5,7 @@ import { nameSchemas } from "../../kubernetes/api/metadata.ts";
 import { amountSchema, explained, strictObject } from "../../kubernetes/api/values.ts";
 import { CLAIMS } from "../../kubernetes/claims.ts";
 import type { KubeObject } from "../../kubernetes/objects.ts";
-import { PATHS } from "../orders.ts";
+import { PATHS } from "../runner-config.ts";
 import { childMetadata } from "../render/metadata.ts";
 import type { Schedule } from "../schedule.ts";
 
@@ -23,15 +23,15 @@ export const storageSchema = strictObject({
 
 export type Storage = z.output<typeof storageSchema>;
 
-/** The ledger has no `data` here: the runner writes that. */
+/** The index has no `data` here: the runner writes that. */
 export function keptFor(schedule: Schedule, storage?: Storage): KubeObject[] {
-  const metadata = childMetadata(schedule, schedule.orders.ledger);
+  const metadata = childMetadata(schedule, schedule.config.ledger);
   const { size, storageClassName } = storage ?? {};
   const spec = { accessModes: ["ReadWriteOnce"], storageClassName, resources: { requests: { storage: size } } };
   return [{ apiVersion: "v1", kind: "ConfigMap", metadata }, ...(size ? [{ ...CLAIMS, metadata, spec }] : [])];
 }
 
-export function backupsVolume({ orders }: Schedule, { claimName = orders.ledger }: Storage): V1Volume {
+export function backupsVolume({ config }: Schedule, { claimName = config.ledger }: Storage): V1Volume {
   return { name: "backups", persistentVolumeClaim: { claimName } };
 }
 

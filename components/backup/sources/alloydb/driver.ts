@@ -6,6 +6,7 @@ import { absent, ApiError } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { LABELS } from "../../names.ts";
 import type { Stored } from "../../retention.ts";
+import type { RunnerConfig } from "../../runner-config.ts";
 import type { Driver, Setting } from "../driver.ts";
 
 /** Google's labels hold neither "/" nor ".". */
@@ -13,24 +14,28 @@ const [SCHEDULE, RUN] = ["holdfast-schedule", "holdfast-run"];
 
 export const backupIn = (cluster: string, id: string) => `${placeIn(cluster)}/backups/${id}`;
 
-export function alloyDbDriver({ orders, config = {} }: Setting<"alloydb">): Driver {
-  const api = alloyDb(config);
-  const { cluster } = orders.driver;
-  const schedule = digestOf([orders.namespace, orders.selector]);
-  const isOwn = ({ labels, type }: Resource) => type === "ON_DEMAND" && labels?.[SCHEDULE] === schedule;
+/** The label by which a schedule knows its backups. */
+export const labelFor = ({ namespace, selector }: RunnerConfig) => digestOf([namespace, selector]);
+export const labelOn = ({ labels, type }: Resource) => (type === "ON_DEMAND" ? labels?.[SCHEDULE] : undefined);
 
-  function toStored({ name, createTime = "", state, labels, clusterUid, sizeBytes }: Resource): Stored {
-    const phase = state === "READY" ? "Succeeded" : state === "FAILED" ? "Failed" : "Unfinished";
-    return {
-      name: idIn(name),
-      created: createTime.replace(/\.\d+/, ""),
-      phase,
-      deleting: state === "DELETING",
-      run: labels?.[RUN],
-      origin: clusterUid as string | undefined,
-      detail: phase === "Succeeded" ? `${(Number(sizeBytes ?? 0) / 2 ** 20).toFixed(1)} MiB` : state,
-    };
-  }
+export function toStored({ name, createTime = "", state, labels, clusterUid, sizeBytes }: Resource): Stored {
+  const phase = state === "READY" ? "Succeeded" : state === "FAILED" ? "Failed" : "Unfinished";
+  return {
+    name: idIn(name),
+    created: createTime.replace(/\.\d+/, ""),
+    phase,
+    deleting: state === "DELETING",
+    run: labels?.[RUN],
+    origin: clusterUid as string | undefined,
+    detail: phase === "Succeeded" ? `${(Number(sizeBytes ?? 0) / 2 ** 20).toFixed(1)} MiB` : state,
+  };
+}
+
+export function alloyDbDriver({ config, stackConfig = {} }: Setting<"alloydb">): Driver {
+  const api = alloyDb(stackConfig);
+  const { cluster } = config.driver;
+  const schedule = labelFor(config);
+  const isOwn = (backup: Resource) => labelOn(backup) === schedule;
 
   async function poll(id: string): Promise<Stored | undefined> {
     const backup = await api.get(backupIn(cluster, id));

@@ -40,7 +40,7 @@ export async function planRestore(request: RestoreRequest, source: string): Prom
       waiting(`Google is restoring ${into}`);
       await api.finish(operation).finally(() => waiting(undefined));
       did(`made cluster ${into}`);
-      return `To use it, save the output of \`holdfast export --from ${target} -n ${schedule.orders.namespace}\`, run \`holdfast adopt\`, and add a PRIMARY instance.`;
+      return `To use it, save the output of \`holdfast export --from ${target} -n ${schedule.config.namespace}\`, run \`holdfast adopt\`, and add a PRIMARY instance.`;
     },
   };
 }

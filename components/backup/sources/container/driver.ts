@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { V1Job, V1JobSpec } from "@kubernetes/client-node";
+import type { V1Job, V1JobSpec, V1PodSpec } from "@kubernetes/client-node";
 import { alreadyExists } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { type KubeObject, type Live, refOf } from "../../../kubernetes/objects.ts";
 import type { Stored } from "../../retention.ts";
+import type { Template } from "../../runner-config.ts";
 import type { Driver, Setting } from "../driver.ts";
 import { fromTemplate, objectDriver } from "../objects.ts";
 
@@ -17,6 +18,8 @@ export function endingOf({ status }: Live<V1Job>): Pick<Stored, "phase" | "detai
       : { phase: "Unfinished" };
 }
 
+export const podOfJob = (job: Template): V1PodSpec => (job.spec as V1JobSpec).template.spec!;
+
 /** Tells every container the backup's name. With `command`, the first container runs that, and runs alone. */
 export function jobFor(job: KubeObject, backup: string, command?: string[]): KubeObject {
   const spec = structuredClone(job.spec) as V1JobSpec;
@@ -29,14 +32,14 @@ export function jobFor(job: KubeObject, backup: string, command?: string[]): Kub
 }
 
 export function containerDriver(setting: Setting<"container">): Driver {
-  const { api, orders } = setting;
-  const { template, pruneCommand } = orders.driver;
+  const { api, config } = setting;
+  const { template, pruneCommand } = config.driver;
   const jobs = objectDriver(setting, { template, read: endingOf, fit: (job) => jobFor(job, job.metadata.name) });
 
   /** The backup's Job is the only record of its data, so it stays until the prune command has succeeded. */
   async function prune(name: string): Promise<void> {
     const job = jobFor(
-      fromTemplate(template, orders.namespace, { name: `${name}-prune`, labels: {} }),
+      fromTemplate(template, config.namespace, { name: `${name}-prune`, labels: {} }),
       name,
       pruneCommand,
     );

@@ -53,7 +53,7 @@ export function forDrill(definitions: Definitions): Definitions {
   return { ...definitions, parameters: definitions.parameters?.filter(isInert) ?? [] };
 }
 
-/** What `wanted` has and `found` lacks, each as `queues shop/orders`. */
+/** What `wanted` has and `found` lacks, each as `queues shop/config`. */
 export function missingFrom(found: Definitions, wanted: Definitions): string[] {
   const namesIn = (definitions: Definitions) =>
     Object.entries(LISTS).flatMap(([list, keys]) =>

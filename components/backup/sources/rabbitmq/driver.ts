@@ -6,11 +6,11 @@ import type { V1Secret } from "@kubernetes/client-node";
 import { alreadyExists, reasonOf } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { secretRef } from "../../../kubernetes/secrets.ts";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 import { newestFirst } from "../../retention.ts";
 import type { Driver, Run, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
-import { ledgerDriver, ledgerOf } from "../ledger.ts";
+import { indexDriver, indexOf } from "../backup-index.ts";
 import { exportDefinitions, importDefinitions } from "./broker.ts";
 import { fileOf, forDrill, parseDefinitions, SECRET_KEY, summaryOf } from "./definitions.ts";
 
@@ -21,9 +21,9 @@ const DRILL_RETRIES = 150;
 const unpack = (packed: Buffer) => parseDefinitions(gunzipSync(packed).toString());
 
 export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
-  const { api, orders } = setting;
-  const { namespace } = orders;
-  const inSecrets = orders.driver.store === "secrets";
+  const { api, config } = setting;
+  const { namespace } = config;
+  const inSecrets = config.driver.store === "secrets";
 
   async function saveSecret({ name, labels }: Run, packed: Buffer): Promise<void> {
     if (packed.length > SECRET_LIMIT_BYTES) {
@@ -37,7 +37,7 @@ export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
       .catch(alreadyExists);
   }
 
-  const driver = ledgerDriver(setting, {
+  const driver = indexDriver(setting, {
     async take(run) {
       const { text, definitions } = await exportDefinitions();
       const packed = gzipSync(text);
@@ -50,7 +50,7 @@ export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
   return {
     ...driver,
     async audit(backups) {
-      const secrets = await api.list({ apiVersion: "v1", kind: "Secret", namespace }, orders.selector);
+      const secrets = await api.list({ apiVersion: "v1", kind: "Secret", namespace }, config.selector);
       const names = new Set(secrets.map(({ metadata }) => metadata.name));
       return backups.map((each) =>
         each.phase !== "Succeeded" || names.has(each.name)
@@ -70,18 +70,18 @@ export async function restoreDefinitions(backup: string): Promise<string> {
 
 /** Restores the newest backup into the scratch broker of this pod, and records how that went. */
 export async function drill(setting: Setting<"rabbitmq">): Promise<string> {
-  const { api, orders } = setting;
+  const { api, config } = setting;
   const newest = newestFirst(await rabbitmqDriver(setting).list()).find(({ phase }) => phase === "Succeeded");
   if (!newest) return "there is no backup to try yet";
 
   async function read(name: string): Promise<Buffer> {
-    if (orders.driver.store === "claim") return readFile(join(PATHS.claim, fileOf(name)));
-    const packed = (await api.get<V1Secret>(secretRef(orders.namespace, name)))?.data?.[SECRET_KEY];
+    if (config.driver.store === "claim") return readFile(join(PATHS.claim, fileOf(name)));
+    const packed = (await api.get<V1Secret>(secretRef(config.namespace, name)))?.data?.[SECRET_KEY];
     if (!packed) throw new HoldfastError("Its Secret is gone.");
     return Buffer.from(packed, "base64");
   }
   const record = (passed: boolean, detail: string) =>
-    ledgerOf(setting).writeDrill({ at: new Date().toISOString(), passed, detail });
+    indexOf(setting).writeDrill({ at: new Date().toISOString(), passed, detail });
 
   let detail: string;
   try {

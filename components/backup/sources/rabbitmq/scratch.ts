@@ -1,6 +1,6 @@
 /** The broker that a restore drill imports into. It is a sidecar, so it and its data go when the pod ends. */
 import type { V1Volume } from "@kubernetes/client-node";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 import type { Wiring } from "../source.ts";
 import { backupsMount } from "../storage.ts";
 
@@ -14,14 +14,14 @@ export function scratchBroker(image: string, plugins: string[], backups: V1Volum
     image,
     restartPolicy: "Always",
     env: [
-      { name: "RABBITMQ_CONFIG_FILE", value: `${PATHS.orders}/scratch.conf` },
-      { name: "RABBITMQ_ENABLED_PLUGINS_FILE", value: `${PATHS.orders}/scratch-plugins` },
+      { name: "RABBITMQ_CONFIG_FILE", value: `${PATHS.runner}/scratch.conf` },
+      { name: "RABBITMQ_ENABLED_PLUGINS_FILE", value: `${PATHS.runner}/scratch-plugins` },
       { name: "RABBITMQ_NODENAME", value: "rabbit@localhost" },
     ],
     resources: { requests: { cpu: "100m", memory: "512Mi" } },
     securityContext: { runAsUser: 999, allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
     volumeMounts: [
-      { name: "orders", mountPath: PATHS.orders, readOnly: true },
+      { name: "orders", mountPath: PATHS.runner, readOnly: true },
       { name: "scratch", mountPath: HOME },
     ],
   };

@@ -4,9 +4,10 @@ import { z } from "zod";
 import { nameSchemas } from "../../../kubernetes/api/metadata.ts";
 import { explained, strictObject } from "../../../kubernetes/api/values.ts";
 import { type Finding, HoldfastError, refusal } from "../../../kubernetes/findings.ts";
-import { restoreJob, runJob } from "../../jobs.ts";
-import { PATHS } from "../../orders.ts";
+import { restoreJob, restoreNameOf, runJob } from "../../jobs.ts";
+import { PATHS } from "../../runner-config.ts";
 import { renderPod } from "../../render/pod.ts";
+import { renderProgram } from "../../render/program.ts";
 import type { Schedule } from "../../schedule.ts";
 import { takeOptions } from "../restoring.ts";
 import { allow, type Source, type Wiring } from "../source.ts";
@@ -93,16 +94,16 @@ export function rabbitmqSource({ name, storage, ...given }: Spec, namespace: str
     target: name ? brokerTarget(namespace, name) : undefined,
     wire(schedule, objects) {
       const access = accessOf(objects);
-      const ledger = allow("configmaps", ["get", "patch"], [schedule.orders.ledger]);
+      const index = allow("configmaps", ["get", "patch"], [schedule.config.ledger]);
       const image = schedule.drill?.image ?? access.image ?? "<the cluster's image>";
       return {
         ...reaching(access, volumesOf(schedule)),
-        rules: [ledger, ...(storage ? [] : [allow("secrets", ["create", "delete"])])],
+        rules: [index, ...(storage ? [] : [allow("secrets", ["create", "delete"])])],
         kept: keptFor(schedule, storage),
         originClaim: access.dataClaim,
         drill: schedule.drill && {
           ...scratchBroker(image, access.plugins, volumesOf(schedule)),
-          rules: [ledger, ...(storage ? [] : [allow("secrets", ["get"])])],
+          rules: [index, ...(storage ? [] : [allow("secrets", ["get"])])],
         },
         findings: checkAccess(access),
       };
@@ -113,7 +114,7 @@ export function rabbitmqSource({ name, storage, ...given }: Spec, namespace: str
       const objects = into ? await brokerTarget(namespace, into).live(cluster) : undefined;
       if (into && !objects)
         throw new HoldfastError(
-          `RabbitmqCluster ${namespace}/${into} does not exist. Make it first, with \`holdfast up\`.`,
+          `RabbitmqCluster ${namespace}/${into} does not exist. Make it first, with \`holdfast up\`, or name another with --into.`,
         );
       const access = into && into !== name ? accessTo(namespace, into, objects) : accessOf(objects);
       const [problem] = checkAccess(access);
@@ -123,7 +124,10 @@ export function rabbitmqSource({ name, storage, ...given }: Spec, namespace: str
         name: "backups",
         secret: { secretName: backup.name, items: [{ key: SECRET_KEY, path: fileOf(backup.name) }] },
       };
-      const pod = renderPod(schedule, reaching(access, storage ? volumesOf(schedule) : [inSecret], true), [
+      // It brings its own runner and needs no rights, so it works whether or not its schedule is applied.
+      const job = restoreNameOf(schedule);
+      const alone = { ...schedule, config: { ...schedule.config, cronJob: job } };
+      const pod = renderPod(alone, reaching(access, storage ? volumesOf(schedule) : [inSecret], true), [
         "restore",
         backup.name,
       ]);
@@ -136,7 +140,7 @@ export function rabbitmqSource({ name, storage, ...given }: Spec, namespace: str
           "Shovels and federation links in the backup start again.",
         ],
         async run(watcher) {
-          await runJob(cluster, restoreJob(schedule, { ...pod, serviceAccountName: schedule.orders.cronJob }), watcher);
+          await runJob(cluster, restoreJob(schedule, pod, job), watcher, renderProgram(alone));
           return undefined;
         },
       };

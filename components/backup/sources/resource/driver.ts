@@ -1,11 +1,12 @@
 import type { KubeObject, Live } from "../../../kubernetes/objects.ts";
 import { readField } from "../../field-path.ts";
-import type { Finish, Template } from "../../orders.ts";
+import type { Finish, Template } from "../../runner-config.ts";
 import type { Stored } from "../../retention.ts";
 import type { Driver, Setting } from "../driver.ts";
 import { objectDriver } from "../objects.ts";
 
 export const EL_CARRO = "oracle.db.anthosapis.com/v1alpha1";
+export const EL_CARRO_FINISH: Finish = { fieldPath: "{.status.phase}", succeeded: ["Succeeded"], failed: ["Failed"] };
 
 export function isElCarroBackup({ apiVersion, kind }: Pick<Template, "apiVersion" | "kind">): boolean {
   return apiVersion === EL_CARRO && kind === "Backup";
@@ -33,7 +34,7 @@ function phaseOf(value: string | undefined, { succeeded, failed }: Finish): Stor
 }
 
 export function resourceDriver(setting: Setting<"resource">): Driver {
-  const { template, finish, datePath } = setting.orders.driver;
+  const { template, finish, datePath } = setting.config.driver;
   return objectDriver(setting, {
     template,
     fit: withOwnPath,

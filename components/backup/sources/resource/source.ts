@@ -5,7 +5,7 @@ import { annotationsSchema, explained, labelsSchema, strictObject } from "../../
 import { HoldfastError, refusal } from "../../../kubernetes/findings.ts";
 import { labelOf, refOf } from "../../../kubernetes/objects.ts";
 import { readField } from "../../field-path.ts";
-import type { DriverOrders, Template } from "../../orders.ts";
+import type { DriverConfig, Template } from "../../runner-config.ts";
 import { fromTemplate } from "../objects.ts";
 import { requireNew, takeOptions } from "../restoring.ts";
 import type { Source } from "../source.ts";
@@ -54,7 +54,7 @@ export const resourceSchema = strictObject({
 
 /** `specField` is where the manifest has the template's spec. */
 export function resourceSource(
-  driver: DriverOrders & { type: "resource" },
+  driver: DriverConfig & { type: "resource" },
   { restoreTemplate, specField = ["template", "spec"] }: { restoreTemplate?: Template; specField?: string[] } = {},
 ): Source {
   const { template } = driver;
@@ -85,7 +85,7 @@ export function resourceSource(
       takeOptions(request, "into");
       const filled = JSON.parse(JSON.stringify(restoreTemplate).replaceAll("$(BACKUP_NAME)", backup.name)) as Template;
       const object = await requireNew(
-        fromTemplate(filled, schedule.orders.namespace, { name: into, labels: {} }),
+        fromTemplate(filled, schedule.config.namespace, { name: into, labels: {} }),
         request,
       );
       const label = labelOf(refOf(object));

@@ -9,7 +9,7 @@ export interface SnapshotStatus {
 
 export function snapshotDriver(setting: Setting<"snapshot">): Driver {
   return objectDriver(setting, {
-    template: setting.orders.driver.template,
+    template: setting.config.driver.template,
     read(object) {
       const { readyToUse, restoreSize, error } = (object.status ?? {}) as SnapshotStatus;
       // An error is not final: the controller tries again and clears it.

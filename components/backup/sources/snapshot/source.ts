@@ -10,7 +10,7 @@ import type { Source } from "../source.ts";
 import type { SnapshotStatus } from "./driver.ts";
 
 const GROUP = "snapshot.storage.k8s.io";
-const SNAPSHOTS = { apiVersion: `${GROUP}/v1`, kind: "VolumeSnapshot" };
+export const SNAPSHOTS = { apiVersion: `${GROUP}/v1`, kind: "VolumeSnapshot" };
 
 export const snapshotSchema = strictObject({
   /** In the schedule's namespace. Required. */
@@ -29,7 +29,7 @@ export function snapshotSource({ claimName, volumeSnapshotClassName }: z.output<
     async planRestore(request) {
       takeOptions(request, "into");
       const { backup, schedule, cluster } = request;
-      const { namespace } = schedule.orders;
+      const { namespace } = schedule.config;
       const snapshot = await cluster.get<{ status?: SnapshotStatus }>({ ...SNAPSHOTS, namespace, name: backup.name });
       const original: Claim | undefined = await cluster.get({ ...CLAIMS, namespace, name: claimName });
       const size = snapshot?.status?.restoreSize ?? (original && sizeOf(original));

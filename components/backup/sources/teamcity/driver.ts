@@ -9,14 +9,17 @@ import { reasonOf } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { BACKUP, BACKUP_FILES, backupRequest } from "../../../teamcity/backup-request.ts";
 import { listenerIn } from "../../../teamcity/render/inspect.ts";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 import type { Driver, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
 import { send } from "../http.ts";
-import { ledgerDriver } from "../ledger.ts";
+import { indexDriver } from "../backup-index.ts";
 import { loginsFor } from "./logins.ts";
 
 export const fileOf = (backup: string) => `${backup}.zip`;
+
+/** It ends each success's entry in the index, and so tells TeamCity's backups from RabbitMQ's. */
+export const NOT_COVERED = "no artifacts or build logs";
 
 /** A zip ends with this mark, 18 more bytes, and a comment of up to 64 KiB. */
 const ZIP_END = { mark: Buffer.from("504b0506", "hex"), within: 22 + 65_535 };
@@ -31,12 +34,12 @@ async function checkZip(path: string): Promise<void> {
 }
 
 export function teamCityDriver(setting: Setting<"teamcity">): Driver {
-  const { api, orders } = setting;
+  const { api, config } = setting;
   const removeOriginal = (name: string) => rm(join(PATHS.teamCityBackups, fileOf(name)), { force: true });
 
   async function connect() {
     const name = process.env.TEAMCITY_POD ?? "";
-    const pod = await api.get<V1Pod>({ apiVersion: "v1", kind: "Pod", namespace: orders.namespace, name });
+    const pod = await api.get<V1Pod>({ apiVersion: "v1", kind: "Pod", namespace: config.namespace, name });
     const address = pod?.status?.podIP;
     if (!address) throw new HoldfastError(`Pod ${name} is not running.`);
     const { port, prefix, tls } = listenerIn(pod.spec);
@@ -69,7 +72,7 @@ export function teamCityDriver(setting: Setting<"teamcity">): Driver {
     };
   }
 
-  return ledgerDriver(setting, {
+  return indexDriver(setting, {
     async take({ name }) {
       const ask = await connect();
       const file = fileOf(name);
@@ -88,7 +91,7 @@ export function teamCityDriver(setting: Setting<"teamcity">): Driver {
       if (!content) throw new HoldfastError(`The backup left no file ${file}; see teamcity-server.log.`);
       await saveFile(file, content, checkZip);
       await removeOriginal(name);
-      return `${((await stat(join(PATHS.claim, file))).size / 2 ** 20).toFixed(1)} MiB; no artifacts or build logs`;
+      return `${((await stat(join(PATHS.claim, file))).size / 2 ** 20).toFixed(1)} MiB; ${NOT_COVERED}`;
     },
     async remove(name) {
       await removeOriginal(name);

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { superUserTokenOf } from "../../../teamcity/render/super-user.ts";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 
 /** TeamCity shuts a client out for a minute after five failed logins. */
 const MOST_LOGINS = 4;

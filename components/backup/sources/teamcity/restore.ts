@@ -8,7 +8,7 @@ import { secretRef, valuesOf } from "../../../kubernetes/secrets.ts";
 import { DATABASE_KEYS } from "../../../teamcity/render/environment.ts";
 import { serverIn } from "../../../teamcity/render/index.ts";
 import { restoreJob, runJob } from "../../jobs.ts";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 import { newClaim, takeOptions } from "../restoring.ts";
 import type { RestoreRequest } from "../source.ts";
 import { backupsMount, backupsVolume, type Storage } from "../storage.ts";
@@ -35,7 +35,7 @@ async function checkDatabase(
   inUse: V1EnvVar | undefined,
 ): Promise<void> {
   const urlIn = async (name: string) =>
-    valuesOf(await cluster.get(secretRef(schedule.orders.namespace, name))).connectionUrl?.trim();
+    valuesOf(await cluster.get(secretRef(schedule.config.namespace, name))).connectionUrl?.trim();
   if (!database) {
     if (!inUse) return;
     throw new HoldfastError(
@@ -121,7 +121,7 @@ export async function planRestore(
   };
   return {
     plan: [
-      `Makes the new claim ${schedule.orders.namespace}/${name}, and runs maintainDB.sh restore from ${server.image} into it.`,
+      `Makes the new claim ${schedule.config.namespace}/${name}, and runs maintainDB.sh restore from ${server.image} into it.`,
       database
         ? `The database goes into the one that Secret ${database} names, which must be empty.`
         : "The database goes into a built-in one on that claim.",

@@ -13,7 +13,7 @@ import { serverIn } from "../../../teamcity/render/index.ts";
 import { dataIn } from "../../../teamcity/render/inspect.ts";
 import { identityLabelsOf, podNameOf, ROLE_LABEL } from "../../../teamcity/render/names.ts";
 import type { TeamCityManifest } from "../../../teamcity/schema.ts";
-import { PATHS } from "../../orders.ts";
+import { PATHS } from "../../runner-config.ts";
 import type { Schedule } from "../../schedule.ts";
 import { allow, type Source, type Target, type Wiring } from "../source.ts";
 import type { Server } from "./restore.ts";
@@ -99,7 +99,7 @@ function wire({ name, storage, tokenSecret }: Spec, schedule: Schedule, objects?
   }
   const beside = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: mainLabelsOf(name) } };
   return {
-    rules: [allow("configmaps", ["get", "patch"], [schedule.orders.ledger]), allow("pods", ["get"], [podNameOf(main)])],
+    rules: [allow("configmaps", ["get", "patch"], [schedule.config.ledger]), allow("pods", ["get"], [podNameOf(main)])],
     kept: keptFor(schedule, storage),
     originClaim: dataClaim,
     pod: {

@@ -16,7 +16,7 @@ export interface Finish {
   failed?: string[];
 }
 
-export type DriverOrders =
+export type DriverConfig =
   | { type: "resource"; template: Template; finish?: Finish; datePath?: string }
   | { type: "snapshot"; template: Template }
   | { type: "container"; template: Template; pruneCommand?: string[] }
@@ -24,10 +24,10 @@ export type DriverOrders =
   | { type: "teamcity" }
   | { type: "alloydb"; cluster: string };
 
-export interface Orders {
+export interface RunnerConfig {
   namespace: string;
   cronJob: string;
-  /** The ConfigMap that lists the backups which are not objects of their own. */
+  /** The index: the ConfigMap that lists the backups which are not objects of their own. The key is a stored name. */
   ledger: string;
   baseName: string;
   /** A Go time layout. */
@@ -41,12 +41,15 @@ export interface Orders {
   /** No backup is started while there are this many. */
   limit?: number;
   retention: Retention;
-  driver: DriverOrders;
+  driver: DriverConfig;
 }
+
+/** Keys of the schedule's ConfigMap. */
+export const [RUNNER_FILE, CONFIG_FILE] = ["runner.mjs", "orders.json"];
 
 /** Where a runner's pod has its files. */
 export const PATHS = {
-  orders: "/holdfast",
+  runner: "/holdfast",
   account: "/var/run/secrets/kubernetes.io/serviceaccount",
   claim: "/backups",
   certificate: "/tls",
@@ -58,11 +61,15 @@ export const PATHS = {
 export const EXIT_FAILED = 1;
 
 /** A CronAnything with no way to tell that a child has finished only creates them. */
-export function canFinish({ driver }: Orders): boolean {
+export function canFinish({ driver }: RunnerConfig): boolean {
   return driver.type !== "resource" || driver.finish !== undefined;
 }
 
 /** Unfinished past the time limit. It is reported and never deleted, and holds up no later run. */
-export function isStuck({ phase, created }: { phase: string; created: string }, orders: Orders, now: Date): boolean {
-  return phase === "Unfinished" && now.getTime() - Date.parse(created) > orders.timeoutSeconds * 1_000;
+export function isStuck(
+  { phase, created }: { phase: string; created: string },
+  config: RunnerConfig,
+  now: Date,
+): boolean {
+  return phase === "Unfinished" && now.getTime() - Date.parse(created) > config.timeoutSeconds * 1_000;
 }

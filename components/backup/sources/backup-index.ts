@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { reasonOf } from "../../kubernetes/errors.ts";
 import { LABELS } from "../names.ts";
-import { isStuck } from "../orders.ts";
+import { isStuck } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
 import type { Driver, Run, Setting } from "./driver.ts";
 
@@ -27,32 +27,35 @@ export interface Copier {
   remove(name: string): Promise<void>;
 }
 
-export function ledgerOf({ api, orders: { namespace, ledger: name } }: Setting) {
+export function entriesIn(index: Pick<V1ConfigMap, "data"> | undefined): (Entry & { name: string })[] {
+  return Object.entries(index?.data ?? {}).flatMap(([key, text]) =>
+    key === DRILL_KEY ? [] : { name: key, ...(JSON.parse(text) as Entry) },
+  );
+}
+
+export function indexOf({ api, config: { namespace, ledger: name } }: Setting) {
   const ref = { apiVersion: "v1", kind: "ConfigMap", namespace, name };
   const read = async () => (await api.get<V1ConfigMap>(ref))?.data ?? {};
   const write = (key: string, value: Entry | Drill | null) =>
     api.patch(ref, { data: { [key]: value && JSON.stringify(value) } });
   return {
     write,
-    entries: async () =>
-      Object.entries(await read()).flatMap(([key, text]) =>
-        key === DRILL_KEY ? [] : { name: key, ...(JSON.parse(text) as Entry) },
-      ),
+    entries: async () => entriesIn(await api.get<V1ConfigMap>(ref)),
     readDrill: async () => (JSON.parse((await read())[DRILL_KEY] ?? "null") as Drill | null) ?? undefined,
     writeDrill: (drill: Drill) => write(DRILL_KEY, drill),
   };
 }
 
-export function ledgerDriver(setting: Setting, copier: Copier): Driver {
-  const { orders } = setting;
-  const ledger = ledgerOf(setting);
-  const source = orders.selector[LABELS.source];
+export function indexDriver(setting: Setting, copier: Copier): Driver {
+  const { config } = setting;
+  const index = indexOf(setting);
+  const source = config.selector[LABELS.source];
 
   async function list(): Promise<Stored[]> {
-    const own = (await ledger.entries()).filter((entry) => entry.source === source);
+    const own = (await index.entries()).filter((entry) => entry.source === source);
     // The work ends with the runner, so one that has outlived its time will never finish.
     return own.map((entry) =>
-      isStuck(entry, orders, new Date()) ? { ...entry, phase: "Failed", detail: LATE } : entry,
+      isStuck(entry, config, new Date()) ? { ...entry, phase: "Failed", detail: LATE } : entry,
     );
   }
   const poll = async (name: string) => (await list()).find((each) => each.name === name);
@@ -66,17 +69,17 @@ export function ledgerDriver(setting: Setting, copier: Copier): Driver {
       const created = begun?.created ?? new Date().toISOString().replace(/\.\d+/, "");
       const entry = { created, source, origin: run.labels[LABELS.origin] };
       const ours = { ...entry, run: run.labels[LABELS.run] };
-      await ledger.write(run.name, { ...ours, phase: "Unfinished" });
-      const late = sleep(Date.parse(created) + orders.timeoutSeconds * 1_000 - Date.now(), LATE, { ref: false });
+      await index.write(run.name, { ...ours, phase: "Unfinished" });
+      const late = sleep(Date.parse(created) + config.timeoutSeconds * 1_000 - Date.now(), LATE, { ref: false });
       const ending = await Promise.race([copier.take(run), late.then((why) => Promise.reject(new Error(why)))]).then(
         (detail) => ({ phase: "Succeeded" as const, detail }),
         (error: unknown) => ({ phase: "Failed" as const, detail: reasonOf(error).slice(0, 300) }),
       );
-      await ledger.write(run.name, { ...ours, ...ending });
+      await index.write(run.name, { ...ours, ...ending });
     },
     async delete({ name }) {
       await copier.remove(name);
-      await ledger.write(name, null);
+      await index.write(name, null);
     },
   };
 }
