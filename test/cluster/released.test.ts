@@ -1,112 +1,125 @@
-/**
- * Stacks as releases left them. To add this release's, run this file with HOLDFAST_RECORD_RELEASE=1 and commit the new
- * folder. A recorded one is never changed.
- */
+/** What each release left, as `test/release/record.ts` recorded it, opened by today's code. The tests run in order. */
 import { readdirSync } from "node:fs";
-import { cp, mkdir, readFile, writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pickBy } from "es-toolkit/object";
-import { expect, onTestFinished, test } from "vitest";
-import { type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
-import manifest from "../../package.json" with { type: "json" };
-import { TestProject } from "../support/project.ts";
-import { rabbitmq } from "../support/rabbitmq.ts";
-import { configMap, nodePort } from "../support/service.ts";
-import { FIRST, SKIP_SETUP, teamCity } from "../support/teamcity.ts";
+import { pick } from "es-toolkit/object";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { heldSchema, type View } from "../../automation/service/view.ts";
+import type { Backup } from "../../components/kubernetes/backups.ts";
+import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { replay } from "../release/replay.ts";
+import { FIXTURES, type Live, openStage, type Stage } from "../release/stage.ts";
+import { listBackups } from "../support/backup.ts";
+import type { TestProject } from "../support/project.ts";
+import { TestService } from "../support/service.ts";
 
-const FIXTURES = join(import.meta.dirname, "fixtures");
-const OBJECT = /^kubernetes:/;
-
-interface Exported {
-  deployment: { resources: { type: string; inputs?: KubeObject }[] };
+async function expectNoPulumiChange(project: TestProject): Promise<void> {
+  const { code, output } = await project.pulumi("preview", "--diff", "--expect-no-changes");
+  expect(code, output).toBe(0);
 }
 
-/** What steps wrote on an object, which state does not have. */
-type Notes = { object: KubeObject; annotations: Record<string, string> }[];
+describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
+  let stage: Stage;
+  let live: Live;
+  let project: TestProject;
 
-const nameOf = (version: string) => `release-${version.replaceAll(".", "-")}`;
-
-async function objectsOf(project: TestProject): Promise<KubeObject[]> {
-  const { stdout } = await project.pulumi("stack", "export", "--show-secrets");
-  const open = (_key: string, value: { plaintext?: string } | null) =>
-    value?.plaintext ? (JSON.parse(value.plaintext) as unknown) : value;
-  return (JSON.parse(stdout, open) as Exported).deployment.resources.flatMap(({ type, inputs }) =>
-    OBJECT.test(type) ? inputs! : [],
-  );
-}
-
-async function record(): Promise<void> {
-  const project = await TestProject.named(nameOf(manifest.version));
-  const login = {
-    apiVersion: "v1",
-    kind: "Secret",
-    metadata: { name: "login" },
-    stringData: { password: "of-a-fixture" },
-  };
-  const spec = { name: "orders", type: "quorum", durable: true, rabbitmqClusterReference: { name: "r" } };
-  const queue = { apiVersion: "rabbitmq.com/v1beta1", kind: "Queue", metadata: { name: "orders" }, spec };
-  await project.write(
-    "all",
-    configMap("settings", { a: "1" }),
-    nodePort("web"),
-    login,
-    rabbitmq(),
-    queue,
-    teamCity(FIRST, { databaseSecret: undefined, startupPropertiesConfig: SKIP_SETUP }),
-  );
-  await project.up();
-  const notes: Notes = [];
-  for (const {
-    apiVersion,
-    kind,
-    metadata: { name, namespace },
-  } of await objectsOf(project)) {
-    const object = { apiVersion, kind, metadata: { name, namespace } };
-    const annotations = pickBy((await project.cluster.get(refOf(object)))?.metadata.annotations ?? {}, (_value, key) =>
-      key.startsWith("memory."),
+  async function listed(): Promise<Record<string, string[]>> {
+    const { stdout, code, output } = await project.holdfast("backup list", ["--json"]);
+    expect(code, output).toBe(0);
+    const { schedules } = JSON.parse(stdout) as { schedules: { label: string; backups: Backup[] }[] };
+    return Object.fromEntries(
+      schedules.map(({ label, backups }) => [label.split("/").at(-1)!, backups.map(({ name }) => name)]),
     );
-    if (Object.keys(annotations).length > 0) notes.push({ object, annotations: annotations as Record<string, string> });
   }
-  const folder = join(FIXTURES, manifest.version);
-  await mkdir(folder, { recursive: true });
-  await cp(join(project.root, "stacks"), join(folder, "stacks"), {
-    recursive: true,
-    filter: (path) => !path.endsWith(".ts"),
+  async function restore(...args: string[]): Promise<string> {
+    const { code, output } = await project.holdfast("backup restore", [...args, "--yes"]);
+    expect(code, output).toBe(0);
+    return output;
+  }
+
+  beforeAll(async () => {
+    stage = await openStage(version);
+    project = stage.projects.environment;
+    live = await replay(version, stage);
   });
-  await writeFile(
-    join(folder, "state.json"),
-    JSON.stringify(JSON.parse((await project.pulumi("stack", "export")).stdout)),
-  );
-  await writeFile(join(folder, "notes.json"), JSON.stringify(notes));
-  await project.pulumi("stack", "rm", "--yes", "--force");
-  await project.dispose();
-}
+  afterAll(() => stage.close());
 
-if (process.env.HOLDFAST_RECORD_RELEASE) await record();
-
-test.each(process.env.HOLDFAST_RECORD_RELEASE ? [] : readdirSync(FIXTURES))(
-  "a stack of release %s previews with no change",
-  async (version) => {
-    const [project, folder] = [await TestProject.named(nameOf(version)), join(FIXTURES, version)];
-    onTestFinished(async () => void (await project.pulumi("stack", "rm", "--yes", "--force"), await project.dispose()));
-    await cp(join(folder, "stacks"), join(project.root, "stacks"), { recursive: true });
-    await project.pulumi("stack", "init");
-    const imported = await project.pulumi("stack", "import", "--file", join(folder, "state.json"));
-    expect(imported.code, imported.output).toBe(0);
-    for (const object of await objectsOf(project)) await project.cluster.apply(object);
-    for (const { object, annotations } of JSON.parse(await readFile(join(folder, "notes.json"), "utf8")) as Notes) {
-      await project.cluster.patch(refOf(object), { metadata: { annotations } });
-    }
-    for (const set of Object.keys(await project.uids("StatefulSet")))
-      await project.kubectl("rollout", "status", `statefulset/${set}`);
-
-    // The volumes are new, so the queue is missing. Nothing else may change, not even in Pulumi's own records.
-    const { plan } = await project.up();
-    const changed = plan.manifests.filter(({ state }) => state !== "unchanged");
-    expect(changed.map(({ label, changes }) => [label, changes.map(({ action }) => action)])).toEqual([
-      [`Queue ${project.name}/orders`, ["run"]],
-    ]);
+  test("an environment previews with no change, either way in", async () => {
+    const { plan } = await project.plan();
+    expect(plan.manifests.filter(({ state }) => state !== "unchanged")).toEqual([]);
     expect(plan.hasOtherWork).toBe(false);
-    await project.expectNothingToDo();
-  },
-);
+    await expectNoPulumiChange(project);
+    expect(await stage.google.writes()).toEqual([]);
+  });
+
+  test("a program of a user's own previews with no change", () => expectNoPulumiChange(stage.projects.program));
+
+  test("its backups are listed and restored, and its runner makes more", async () => {
+    expect(await listed()).toEqual(live.backups);
+    expect(await restore("secrets", live.backups.secrets!.at(-1)!)).toContain("imported and checked 2 vhost(s)");
+    const { code, output } = await project.holdfast("backup run", ["secrets"]);
+    expect(code, output).toBe(0);
+    expect((await listed()).secrets?.slice(1)).toEqual(live.backups.secrets);
+  });
+
+  test("an edit of a schedule is shown field by field, and brings today's runner", async () => {
+    const file = project.fileOf("backups");
+    const original = await readFile(file, "utf8");
+    await writeFile(file, original.replace("keepWeekly: 4", "keepWeekly: 5"));
+    const { output } = await project.holdfast("plan");
+    await writeFile(file, original);
+    expect(output).toMatch(/- +"weekly": 4,\n +\+ +"weekly": 5,/);
+    expect(output).toMatch(/runner\.mjs.*: "build \w{8}" → "build \w{8}"/);
+  });
+
+  test("the backups of schedules that are renamed or removed stay, and are listed and restored", async () => {
+    const before = await listed();
+    const renamed = ["files", "dump", "resource", "oracle"];
+    const manifests = parseAllDocuments(await readFile(project.fileOf("backups"), "utf8")).map(
+      (each) => each.toJS() as KubeObject,
+    );
+    await project.write(
+      "backups",
+      ...manifests
+        .filter(({ metadata }) => renamed.includes(metadata.name))
+        .map((each) => ({ ...each, metadata: { name: `new-${each.metadata.name}` } })),
+    );
+    const { plan } = await project.up("--yes");
+    const removed = plan.manifests.filter(({ state, label }) => state === "removed" && !label.startsWith("Secret"));
+    expect(removed.map(({ impact, changes }) => [impact, changes.some(({ stake }) => stake)])).toEqual(
+      Array(9).fill(["destructive", true]),
+    );
+
+    const after = await listed();
+    for (const name of renamed) expect(after[`new-${name}`], name).toEqual(expect.arrayContaining(before[name]!));
+    expect(after).toMatchObject(pick(before, ["secrets", "ci", "database", "volume"]));
+    expect((await listBackups(project, "files")).map(({ name }) => name)).toEqual(before.files);
+    expect(await restore("new-files")).toContain("imported and checked 2 vhost(s)");
+    expect(await restore("new-dump")).toContain(`restoring from ${before.dump![0]}`);
+    expect(await restore("secrets")).toContain("imported and checked 2 vhost(s)");
+    expect(await restore("ci", "--into", "restored")).toContain("made claim restored");
+    expect(await restore("volume", "--into", "copy")).toContain("made claim copy");
+    expect(await restore("database", "--into", "restored")).toContain("made cluster restored");
+  });
+
+  test("the service opens its history, its pause and its held plan, and carries on", async () => {
+    const served = stage.projects.service;
+    const file = join(FIXTURES, version, "records", `${served.name}.json`);
+    const { view } = JSON.parse(await readFile(file, "utf8")) as { view: View };
+    const service = await TestService.start(served);
+    expect(await service.reaches(served, "Paused")).toMatchObject({
+      paused: view.paused,
+      held: heldSchema.parse(view.held),
+    });
+    expect(await service.history(served)).toMatchObject(view.history);
+
+    await service.passAfter(served, () => service.order(served, "resume"));
+    const { held } = await service.reaches(served, "Held");
+    expect(held?.manifests.map(({ id }) => id)).toEqual([`local/ConfigMap/${served.name}/held`]);
+    await service.order(served, `plans/${held!.id}/approve`);
+    await service.reaches(served, "Converged");
+    expect(await served.uids("ConfigMap")).not.toHaveProperty("held");
+    await service.stop();
+  });
+});

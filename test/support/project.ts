@@ -15,7 +15,8 @@ import { Cluster } from "../../components/kubernetes/cluster.ts";
 import { isRefusal } from "../../components/kubernetes/findings.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
 
-export const CHECKOUT = resolve(import.meta.dirname, "../..");
+/** The holdfast that the projects run. Recording a release's fixture names a checkout of that release. */
+export const CHECKOUT = resolve(process.env.HOLDFAST_TEST_CHECKOUT ?? join(import.meta.dirname, "../.."));
 
 export interface Ran {
   code: number;
