@@ -5,7 +5,7 @@ import type { Live, Rendered } from "../kubernetes/objects.ts";
 import type { Pod } from "../kubernetes/pods.ts";
 import type { StatefulSet } from "../kubernetes/statefulsets.ts";
 import { unfinishedSwap } from "../kubernetes/swap.ts";
-import { listPods, type Memory, memoryOf, type Place, placeOf, refsOf } from "./place.ts";
+import { listPods, type Checkpoint, checkpointOf, type Place, placeOf, refsOf } from "./place.ts";
 import { imageOf } from "./render/index.ts";
 import { BROKER_CONTAINER, DATA_VOLUME, SETUP_CONTAINER } from "./render/names.ts";
 import type { RabbitmqManifest } from "./schema.ts";
@@ -23,7 +23,7 @@ export interface Observed {
   cookie?: Live;
   defaultUser?: Live;
   serverConf?: Live<V1ConfigMap>;
-  memory: Memory;
+  checkpoint: Checkpoint;
   /** Nothing of an earlier life is left, so the brokers will start empty. */
   fresh: boolean;
 }
@@ -46,7 +46,7 @@ export async function observe(manifest: RabbitmqManifest, context: Context): Pro
   const claims = await claimsOf(context.cluster, refs.statefulSet, names);
   const fresh = !current && pods.length === 0 && claims.length === 0;
   // What was remembered of data that is gone must not rule the new cluster.
-  const memory = fresh ? {} : memoryOf(cookie);
+  const checkpoint = fresh ? {} : checkpointOf(cookie);
   return {
     place,
     statefulSet,
@@ -57,7 +57,7 @@ export async function observe(manifest: RabbitmqManifest, context: Context): Pro
     cookie,
     defaultUser,
     serverConf,
-    memory,
+    checkpoint,
     fresh,
   };
 }
@@ -66,8 +66,8 @@ export function imageIn(spec: { containers: { name: string; image?: string }[] }
   return spec?.containers.find(({ name }) => name === BROKER_CONTAINER)?.image;
 }
 
-export function runningImageOf({ current, pods, memory }: Observed): string | undefined {
-  return imageIn(current?.spec?.template.spec) ?? imageIn(pods.at(-1)?.spec) ?? memory.image;
+export function runningImageOf({ current, pods, checkpoint }: Observed): string | undefined {
+  return imageIn(current?.spec?.template.spec) ?? imageIn(pods.at(-1)?.spec) ?? checkpoint.image;
 }
 
 /** What a manifest without `spec.image` means. An override of the broker's image does not reach the init container. */

@@ -55,7 +55,7 @@ export async function listPods(cluster: Cluster, place: Place): Promise<Pod[]> {
     .toSorted((a, b) => ordinalOf(a.metadata.name) - ordinalOf(b.metadata.name));
 }
 
-const memorySchema = z.object({
+const checkpointSchema = z.object({
   /** Set from before the first pod until the feature flags are on. Enabling them cannot be undone, so it is never guessed. */
   fresh: z.boolean(),
   /** The StatefulSet's revision, the node count, the image and its version when the brokers were last all ready. */
@@ -79,17 +79,17 @@ const memorySchema = z.object({
   leaving: z.number(),
 });
 
-export type Memory = Partial<z.infer<typeof memorySchema>>;
+export type Checkpoint = Partial<z.infer<typeof checkpointSchema>>;
 
-const memory = defineMemory(memorySchema);
+const checkpoint = defineMemory(checkpointSchema);
 
-export const memoryOf = memory.of;
+export const checkpointOf = checkpoint.of;
 
 // It is kept on the cookie's Secret, which every cluster has, and which stays for as long as the claims do.
-export function recall(cluster: Cluster, place: Place): Promise<Memory> {
-  return memory.read(cluster, refsOf(place).cookie);
+export function recall(cluster: Cluster, place: Place): Promise<Checkpoint> {
+  return checkpoint.read(cluster, refsOf(place).cookie);
 }
 
-export function remember(cluster: Cluster, place: Place, changes: Parameters<typeof memory.write>[2]): Promise<void> {
-  return memory.write(cluster, refsOf(place).cookie, changes);
+export function remember(cluster: Cluster, place: Place, changes: Parameters<typeof checkpoint.write>[2]): Promise<void> {
+  return checkpoint.write(cluster, refsOf(place).cookie, changes);
 }

@@ -55,8 +55,8 @@ export function waitOf({ main, namespace }: Place, node: SeenNode, served: strin
   return stance === "serving" ? undefined : { state: "Progressing", message: `${name} takes no requests yet` };
 }
 
-export function healthOf({ place, nodes, replica, memory }: Observed): Health {
-  const waits = nodes.map((node) => waitOf(place, node, memory.served));
+export function healthOf({ place, nodes, replica, checkpoint }: Observed): Health {
+  const waits = nodes.map((node) => waitOf(place, node, checkpoint.served));
   const wait = waits[0] ?? waits.find((each) => each?.state === "Unhealthy") ?? waits.find(Boolean);
   const serving = nodes.filter(({ stance }) => stance === "serving").length;
   const images = [...new Set(nodes.flatMap(({ pod }) => serverIn(pod?.spec)?.image ?? []))];
@@ -76,7 +76,7 @@ export function healthOf({ place, nodes, replica, memory }: Observed): Health {
     ],
     details: {
       ...(images.length > 0 && { image: images.join(", ") }),
-      ...(memory.backup && { backup: memory.backup }),
+      ...(checkpoint.backup && { backup: checkpoint.backup }),
     },
   };
 }

@@ -62,8 +62,8 @@ export function guardServiceName(
 }
 
 /** The newest version that may have touched the data. An image that never started, such as a mistyped one, has not. */
-export function dataVersionOf({ nodes: [{ pod }], memory }: Pick<Observed, "nodes" | "memory">): Version | undefined {
-  const images = [pod && hasStarted(pod, SERVER_CONTAINER) ? serverIn(pod.spec)?.image : undefined, memory.served];
+export function dataVersionOf({ nodes: [{ pod }], checkpoint }: Pick<Observed, "nodes" | "checkpoint">): Version | undefined {
+  const images = [pod && hasStarted(pod, SERVER_CONTAINER) ? serverIn(pod.spec)?.image : undefined, checkpoint.served];
   return images.flatMap((image) => (image && versionOf(image)) || []).toSorted((a, b) => compareMajor(b, a))[0];
 }
 

@@ -3,7 +3,7 @@ import type { Cluster } from "../kubernetes/cluster.ts";
 import type { Finding } from "../kubernetes/findings.ts";
 import type { Child } from "../kubernetes/kind.ts";
 import type { StatefulSet } from "../kubernetes/statefulsets.ts";
-import { keeperOf, type LiveNode, memory, type Memory, type Place, placeOf, readNode } from "./place.ts";
+import { keeperOf, type LiveNode, checkpoint, type Checkpoint, type Place, placeOf, readNode } from "./place.ts";
 import type { NodeSet } from "./render/index.ts";
 import { identityLabelsOf, replicaNameOf, ROLE_LABEL } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
@@ -29,7 +29,7 @@ export interface Observed {
   mains: StatefulSet[];
   /** The temporary read-only node of an upgrade. */
   replica: LiveNode;
-  memory: Memory;
+  checkpoint: Checkpoint;
 }
 
 export async function observe(manifest: TeamCityManifest, cluster: Cluster): Promise<Observed> {
@@ -44,7 +44,7 @@ export async function observe(manifest: TeamCityManifest, cluster: Cluster): Pro
     Promise.all(manifest.spec.secondaryNodes.map(({ name }) => see(name))),
     cluster.list<V1StatefulSet>(sets, { ...identityLabelsOf(manifest.metadata.name), [ROLE_LABEL]: "main" }),
     readNode(cluster, place, replicaNameOf(place.main)),
-    memory.read(cluster, keeperOf(place)),
+    checkpoint.read(cluster, keeperOf(place)),
   ]);
-  return { place, nodes: [main, ...secondaries], mains, replica, memory: remembered };
+  return { place, nodes: [main, ...secondaries], mains, replica, checkpoint: remembered };
 }

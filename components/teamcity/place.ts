@@ -36,7 +36,7 @@ export async function readNode(cluster: Cluster, place: Place, name: string): Pr
   return { name, set, pod: running };
 }
 
-const memorySchema = z.object({
+const checkpointSchema = z.object({
   /** The image with which the main node last took requests. Unset until it has, which means that setup is pending. */
   served: z.string(),
   /** By node, the StatefulSet's revision when its rollout last finished. */
@@ -45,7 +45,7 @@ const memorySchema = z.object({
   backup: z.string(),
 });
 
-export type Memory = Partial<z.infer<typeof memorySchema>>;
+export type Checkpoint = Partial<z.infer<typeof checkpointSchema>>;
 
 /** It is kept on the data claim, so that it stays with the data and no namesake inherits it. */
-export const memory = defineMemory(memorySchema);
+export const checkpoint = defineMemory(checkpointSchema);

@@ -22,7 +22,7 @@ const observed = (more: Partial<Observed> = {}): Observed => ({
   swapping: false,
   pods: [],
   claims: [],
-  memory: {},
+  checkpoint: {},
   fresh: false,
   ...more,
 });
@@ -92,7 +92,7 @@ describe("scaling down", () => {
     expect(guardScaleDown(allowed, 1, observed(), survey)).toMatchObject([
       { message: expect.stringContaining("r-server-2 is not running") },
     ]);
-    expect(guardScaleDown(allowed, 1, observed({ memory: { members: 3 } }), [])).toHaveLength(1);
+    expect(guardScaleDown(allowed, 1, observed({ checkpoint: { members: 3 } }), [])).toHaveLength(1);
     expect(guardScaleDown(allowed, 1, observed(), [])).toEqual([]);
   });
 
@@ -162,7 +162,7 @@ describe("the default user", () => {
   test("does not get a rotated-out password back from a pod", () => {
     const { user, change } = decideUser(
       manifestOf(),
-      observed({ memory: { rotation: "1" } }),
+      observed({ checkpoint: { rotation: "1" } }),
       { username: "u", password: "old" },
       false,
     );

@@ -212,13 +212,13 @@ describe("a running server", () => {
         ],
       },
     } satisfies V1Pod as unknown as Pod;
-    const memory = { served: served && `jetbrains/teamcity-server:${served}` };
+    const checkpoint = { served: served && `jetbrains/teamcity-server:${served}` };
     return {
       place: placeOf(manifestOf()),
       nodes: [{ name: "main", set, pod, stance }],
       mains: [set],
       replica: { name: "" },
-      memory,
+      checkpoint,
     };
   }
   const UNPULLED = { waiting: { reason: "ImagePullBackOff" } };

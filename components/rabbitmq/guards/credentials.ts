@@ -37,13 +37,13 @@ export function decideUser(
   mounted: Partial<User>,
   adopting: boolean,
 ): UserDecision {
-  const { memory, fresh, pods } = observed;
+  const { checkpoint, fresh, pods } = observed;
   const configured = configuredUser(manifest);
   const stored = storedUserOf(observed);
   const rotation = optionOf(manifest, ROTATE);
-  const known = stored.username ?? mounted.username ?? memory.username;
+  const known = stored.username ?? mounted.username ?? checkpoint.username;
   // A pod keeps the file that it started with, so after a rotation that holds a password that was given up.
-  const kept = stored.password ?? (memory.rotation === undefined ? mounted.password : undefined);
+  const kept = stored.password ?? (checkpoint.rotation === undefined ? mounted.password : undefined);
 
   if (fresh || !ownsDefaultUser(manifest)) {
     const user = { username: known ?? newUsername(), password: kept ?? newPassword(), ...configured };
@@ -58,7 +58,7 @@ export function decideUser(
   }
 
   const edited = configured.password !== undefined && configured.password !== user.password;
-  const rotates = rotation !== undefined && rotation !== memory.rotation;
+  const rotates = rotation !== undefined && rotation !== checkpoint.rotation;
   if ((edited || rotates) && adopting) {
     const message = "The manifest asks for another password than the Secret has. Adoption leaves it as it is.";
     return { user, findings: [warning(edited ? CONFIG : fieldOfOption(ROTATE), message, "The next `up` changes it.")] };
@@ -75,6 +75,6 @@ export function decideUser(
 
   const inFile = parseUserFile(valuesOf(observed.defaultUser)[DEFAULT_USER_FILE]).password;
   const inDoubt =
-    memory.passwordPending || !stored.password || (!adopting && inFile !== undefined && inFile !== stored.password);
+    checkpoint.passwordPending || !stored.password || (!adopting && inFile !== undefined && inFile !== stored.password);
   return { user, change: inDoubt ? "give the broker the password that its Secret will hold" : undefined, findings: [] };
 }

@@ -15,10 +15,10 @@ export const ALLOW_SCALE_DOWN = "allow-scale-down";
 export function guardRestart(
   manifest: RabbitmqManifest,
   wanted: number,
-  { current, claims, memory }: Observed,
+  { current, claims, checkpoint }: Observed,
 ): Finding[] {
   const volumes = claims.filter((claim) => isBound(claim) && claim.metadata.name.startsWith(`${DATA_VOLUME}-`)).length;
-  const had = Math.min(memory.members ?? volumes, volumes || Infinity);
+  const had = Math.min(checkpoint.members ?? volumes, volumes || Infinity);
   const fits = current ? wanted === had : wanted >= had;
   if (fits || volumes === 0) return [];
   const message = `The cluster had ${had} nodes when it was stopped, and cannot start with ${wanted}.`;
@@ -36,14 +36,14 @@ export function leavingNodes(survey: Survey, wanted: number): string[] {
 export function guardScaleDown(
   manifest: RabbitmqManifest,
   wanted: number,
-  { current, claims, memory }: Observed,
+  { current, claims, checkpoint }: Observed,
   survey: Survey,
 ): Finding[] {
   const field = replicasField(manifest);
   const cannot = `The cluster cannot go from ${current?.spec?.replicas} nodes to ${wanted}`;
   if (survey.length === 0) {
     const used = claims.some((claim) => isBound(claim) && ordinalOf(claim.metadata.name) >= wanted);
-    const mayHaveJoined = used || (memory.members ?? 0) > wanted;
+    const mayHaveJoined = used || (checkpoint.members ?? 0) > wanted;
     return mayHaveJoined
       ? [refusal(field, `${cannot} while no broker can say what those nodes hold.`, "Get it running first.")]
       : [];
@@ -55,7 +55,7 @@ export function guardScaleDown(
     const fix = `To move their queues off and delete their claims, set ${formatPath(fieldOfOption(ALLOW_SCALE_DOWN))} to "true".`;
     return [refusal(field, `${cannot} by itself: ${leaving.map(podOfNode).join(", ")} may hold data.`, fix)];
   }
-  const trouble = troubleIn(survey, memory.leaving);
+  const trouble = troubleIn(survey, checkpoint.leaving);
   return trouble ? [refusal(field, `${cannot} while ${trouble}.`, "Make the cluster whole first.")] : [];
 }
 

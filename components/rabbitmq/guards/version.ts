@@ -12,12 +12,12 @@ const FIELD = ["spec", "image"];
 const KHEPRI = "khepri_db";
 
 /** The versions that have touched the data. An image that never started, such as a mistyped one, is not among them. */
-export function versionsThatRan({ pods, memory, current }: Observed): Version[] {
-  const stopped = current?.spec?.replicas === 0 && !memory.version ? [imageIn(current.spec.template.spec)] : [];
+export function versionsThatRan({ pods, checkpoint, current }: Observed): Version[] {
+  const stopped = current?.spec?.replicas === 0 && !checkpoint.version ? [imageIn(current.spec.template.spec)] : [];
   const images = [
     ...pods.filter((pod) => hasStarted(pod, BROKER_CONTAINER)).map(({ spec }) => imageIn(spec)),
     ...stopped,
-    memory.version && `:${memory.version}`,
+    checkpoint.version && `:${checkpoint.version}`,
   ];
   return images.flatMap((image) => (image && versionOf(image)) || []);
 }

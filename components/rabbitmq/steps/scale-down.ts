@@ -26,12 +26,12 @@ import { moveOff } from "./members.ts";
 import { skipPreStopChecks } from "./removal.ts";
 
 export async function assessScaleDown({ manifest, observed, context, survey }: Situation): Promise<Proposal> {
-  const { place, current, memory, pods } = observed;
+  const { place, current, checkpoint, pods } = observed;
   const replicas = replicasOf(manifest);
   // After `kubectl scale`, the StatefulSet is already small, but the nodes that it stopped are still members.
-  const had = Math.max(current?.spec?.replicas ?? 0, current?.spec?.replicas ? (memory.members ?? 0) : 0);
+  const had = Math.max(current?.spec?.replicas ?? 0, current?.spec?.replicas ? (checkpoint.members ?? 0) : 0);
   const input = { place, replicas, allowed: isOn(manifest, ALLOW_SCALE_DOWN) };
-  if (memory.leaving === undefined && (replicas === 0 || replicas >= had))
+  if (checkpoint.leaving === undefined && (replicas === 0 || replicas >= had))
     return { findings: [], task: scaleDown.task(input, undefined) };
 
   const findings = guardScaleDown(manifest, replicas, observed, await survey());
@@ -46,9 +46,9 @@ export async function assessScaleDown({ manifest, observed, context, survey }: S
     : {
         impact: "safe" as const,
         summary:
-          memory.leaving === undefined
+          checkpoint.leaving === undefined
             ? "remove pods that never joined the cluster"
-            : `finish removing ${podNameOf(place, memory.leaving)}`,
+            : `finish removing ${podNameOf(place, checkpoint.leaving)}`,
       };
   return { findings, task: scaleDown.task({ ...input, allowed: input.allowed && leaving.length > 0 }, effect) };
 }

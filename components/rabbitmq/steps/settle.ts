@@ -1,4 +1,4 @@
-/** After the StatefulSet: waits for the brokers, does the chores, and remembers what now runs. */
+/** After the StatefulSet: waits for the brokers, runs the post-deploy steps, and remembers what now runs. */
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { fieldOfOption, isOn } from "../../kubernetes/annotations.ts";
 import { digestOf } from "../../kubernetes/compare.ts";
@@ -17,7 +17,7 @@ import { listPods, type Place, recall, refsOf, remember } from "../place.ts";
 import { pluginsOf, replicasOf } from "../render/index.ts";
 import type { Proposal, Situation } from "../situation.ts";
 import { rolloutBlocker, splitOf, type Survey, surveyNodes } from "../survey.ts";
-import { CHORES, type Goal, goalSchema } from "./chores.ts";
+import { POST_DEPLOY_STEPS, type Goal, goalSchema } from "./post-deploy.ts";
 
 const GROW = "grow-queues";
 
@@ -43,18 +43,18 @@ export async function assessSettle({ manifest, observed, context }: Situation, d
   };
 
   // A new cluster starts with its plugins, and `install` has yet to note that it is new.
-  const memory = observed.fresh ? { fresh: true, plugins: goal.plugins } : observed.memory;
+  const checkpoint = observed.fresh ? { fresh: true, plugins: goal.plugins } : observed.checkpoint;
   const restarting = !!desired.restarts?.length;
   const changing = restarting || live?.spec?.replicas !== goal.replicas;
-  const unsettled = memory.revision !== live?.status?.updateRevision || memory.members !== goal.replicas;
+  const unsettled = checkpoint.revision !== live?.status?.updateRevision || checkpoint.members !== goal.replicas;
   const rolled =
-    restarting || (!!live && memory.revision !== undefined && memory.revision !== live.status?.updateRevision);
-  const chores = CHORES.filter((chore) => chore.isDue(goal, { memory, pods, rolled })).map(({ summary }) => summary);
+    restarting || (!!live && checkpoint.revision !== undefined && checkpoint.revision !== live.status?.updateRevision);
+  const pending = POST_DEPLOY_STEPS.filter((each) => each.isDue(goal, { checkpoint, pods, rolled })).map(({ summary }) => summary);
   // Health is not drift: while nothing changes, a pod that cannot start is reported, and not waited for on every pass.
   const stuck = !changing && !!live && rolloutBlockerOf(live, pods)?.hopeless;
-  const due = goal.replicas > 0 && (changing || unsettled || chores.length > 0) && !stuck;
+  const due = goal.replicas > 0 && (changing || unsettled || pending.length > 0) && !stuck;
 
-  const summary = [`wait for ${goal.replicas} ready broker(s)`, ...chores].join(", then ");
+  const summary = [`wait for ${goal.replicas} ready broker(s)`, ...pending].join(", then ");
   const findings = [...(context.openEnded ? [] : missing.flat()), ...offerGrowth(goal, live?.spec?.replicas)];
   return { findings, task: settle.task(goal, due ? { impact: "safe", summary } : undefined) };
 }
@@ -94,11 +94,11 @@ export const settle = defineProcedure({
     const split = splitOf(survey);
     if (split) throw new HoldfastError(`Nothing more was done, since ${split}.`);
 
-    const memory = await recall(cluster, place);
-    const facts = { memory, pods, rolled: memory.revision !== undefined && memory.revision !== revision };
+    const checkpoint = await recall(cluster, place);
+    const facts = { checkpoint, pods, rolled: checkpoint.revision !== undefined && checkpoint.revision !== revision };
     const brokers = pods.map((pod) => new Broker(cluster, pod));
-    for (const chore of CHORES.filter(({ isDue }) => isDue(goal, facts))) {
-      await remember(cluster, place, await chore.run(goal, { pods, brokers, survey }, step));
+    for (const each of POST_DEPLOY_STEPS.filter(({ isDue }) => isDue(goal, facts))) {
+      await remember(cluster, place, await each.run(goal, { pods, brokers, survey }, step));
     }
 
     const version = Object.values(survey[0]?.status.versions ?? {})[0]?.rabbitmq_version ?? null;

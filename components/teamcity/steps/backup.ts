@@ -9,7 +9,7 @@ import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { BACKUP, BACKUP_FILES, backupRequest } from "../backup-request.ts";
 import { dataVersionOf, guardDowngrade, refuseWithoutBackup } from "../guards.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
-import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
+import { keeperOf, type LiveNode, checkpoint, type Place, placeSchema, readNode } from "../place.ts";
 import { serverOf, superUserTokenOf } from "../render/index.ts";
 import type { TeamCityManifest } from "../schema.ts";
 import { type Call, call } from "../server.ts";
@@ -39,7 +39,7 @@ export async function assessBackup(
   const isServing = main.live.stance === "serving";
   if (optionOf(manifest, "have-backup") === formatVersion(to)) return without([]);
   // The upgrade began with a backup, and has stuck on an image that does not start.
-  if (!isServing && observed.memory.backup) return without([]);
+  if (!isServing && observed.checkpoint.backup) return without([]);
   if (!isServing || !hasToken) {
     return without([refuseWithoutBackup(from, to, isServing ? "it has no token" : "the main node takes no requests")]);
   }
@@ -86,7 +86,7 @@ export const backUp = defineProcedure({
     // A backup that fails goes back to Idle as well.
     const { status } = await ask(`${BACKUP_FILES}/metadata/${encodeURIComponent(file)}`);
     if (status !== 200) throw failed(`the backup left no file ${file} (see teamcity-server.log)`);
-    await memory.write(cluster, keeperOf(place), { backup: file });
+    await checkpoint.write(cluster, keeperOf(place), { backup: file });
     did(`checked the backup ${file}, which is on the data claim`);
   },
 });

@@ -7,7 +7,7 @@ import { refOf } from "../../kubernetes/objects.ts";
 import { blockerOf } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
-import { keeperOf, memory, type Place, placeSchema, readNode, setRef } from "../place.ts";
+import { keeperOf, checkpoint, type Place, placeSchema, readNode, setRef } from "../place.ts";
 import { isZeroDowntime, type NodeSet, renderReplica, serverIn, serverOf } from "../render/index.ts";
 import { replicaNameOf } from "../render/names.ts";
 import type { TeamCityManifest } from "../schema.ts";
@@ -59,7 +59,7 @@ export const cover = defineProcedure({
   }),
   async run({ place, served, standIns, replica }, step) {
     const { cluster } = step;
-    await memory.write(cluster, keeperOf(place), { served });
+    await checkpoint.write(cluster, keeperOf(place), { served });
     if (replica) {
       // One that is left from an attempt that failed may never start, and a StatefulSet does not replace such a pod.
       const earlier = await readNode(cluster, place, replica.metadata.name);

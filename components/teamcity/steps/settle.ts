@@ -8,12 +8,12 @@ import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import { isStale } from "../../kubernetes/statefulsets.ts";
 import { rolloutBlockerOfNode, type Wait, waitOf } from "../conditions.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
-import { keeperOf, type LiveNode, memory, type Place, placeSchema, readNode } from "../place.ts";
+import { keeperOf, type LiveNode, checkpoint, type Place, placeSchema, readNode } from "../place.ts";
 import { serverIn } from "../render/index.ts";
 import { stanceOf } from "../server.ts";
 import { removeReplica } from "./cover.ts";
 
-export function assessSettle({ place, memory: remembered, replica }: Observed, { live, restarts }: PlannedNode): Task {
+export function assessSettle({ place, checkpoint: remembered, replica }: Observed, { live, restarts }: PlannedNode): Task {
   const { name, set, stance } = live;
   const isMain = name === place.main;
   const changing = !set || restarts;
@@ -32,7 +32,7 @@ export const settle = defineProcedure({
   async run({ place, node: name }, step) {
     const { cluster } = step;
     const keeper = keeperOf(place);
-    const remembered = await memory.read(cluster, keeper);
+    const remembered = await checkpoint.read(cluster, keeper);
     let node: LiveNode = { name };
     let wait: Wait | undefined;
     await step.waitFor(async () => {
@@ -48,7 +48,7 @@ export const settle = defineProcedure({
     if (!wait) step.did(`${name} takes requests`);
     else if (isMain) step.note(wait.message);
     if (isMain) await removeReplica(place, step);
-    await memory.write(cluster, keeper, { revisions, ...served });
+    await checkpoint.write(cluster, keeper, { revisions, ...served });
   },
 });
 

@@ -1,4 +1,4 @@
-/** What is done to the brokers once they are all ready. Each chore is due while its memory differs from its goal. */
+/** What is done to the brokers once they are all ready. Each is due while its checkpoint differs from its goal. */
 import { isEqual } from "es-toolkit/predicate";
 import { z } from "zod";
 import { refOf } from "../../kubernetes/objects.ts";
@@ -6,7 +6,7 @@ import type { Pod } from "../../kubernetes/pods.ts";
 import type { Step } from "../../kubernetes/procedure.ts";
 import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { Broker } from "../broker.ts";
-import { type Memory, placeSchema, type remember } from "../place.ts";
+import { type Checkpoint, placeSchema, type remember } from "../place.ts";
 import { TLS_DIRECTORY } from "../render/listeners.ts";
 import type { Survey } from "../survey.ts";
 import { applyStoredPassword } from "./credentials.ts";
@@ -28,13 +28,13 @@ export const goalSchema = z.object({
 export type Goal = z.infer<typeof goalSchema>;
 
 export interface Facts {
-  memory: Memory;
+  checkpoint: Checkpoint;
   pods: Pod[];
   /** The pods have restarted, or are about to, since the brokers were last all ready. */
   rolled: boolean;
 }
 
-interface Chore {
+interface PostDeployStep {
   summary: string;
   isDue(goal: Goal, facts: Facts): boolean;
   /** Gives what to remember of it. */
@@ -45,7 +45,7 @@ interface Chore {
   ): Promise<Parameters<typeof remember>[2]>;
 }
 
-export const CHORES: Chore[] = [
+export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   {
     // A scale to zero that was called off leaves the label, and those pods would stop without regard for quorum.
     summary: "arm the pods' quorum check again",
@@ -58,12 +58,12 @@ export const CHORES: Chore[] = [
   },
   {
     summary: "set the password",
-    isDue: (_goal, { memory }) => !!memory.passwordPending,
+    isDue: (_goal, { checkpoint }) => !!checkpoint.passwordPending,
     run: ({ place }, { pods }, step) => applyStoredPassword(place, pods, step).then(() => ({})),
   },
   {
     summary: "set the plugins",
-    isDue: ({ plugins }, { memory }) => !isEqual(plugins, memory.plugins),
+    isDue: ({ plugins }, { checkpoint }) => !isEqual(plugins, checkpoint.plugins),
     async run({ plugins }, { brokers }, step) {
       for (const broker of brokers) {
         const enabled = (await broker.readFile("/operator/enabled_plugins")).match(/\w+/g) ?? [];
@@ -76,7 +76,7 @@ export const CHORES: Chore[] = [
   },
   {
     summary: "load the certificates",
-    isDue: (goal, { memory }) => goal.certificates.length > 0 && goal.certificatesDigest !== memory.certificates,
+    isDue: (goal, { checkpoint }) => goal.certificates.length > 0 && goal.certificatesDigest !== checkpoint.certificates,
     async run({ place, certificates, certificatesDigest }, { pods, brokers }, { cluster, did, waitFor }) {
       // Any change to a pod has the kubelet look at its volumes now, and not in a minute.
       const annotations = { "applied.holdfast.dev/certificates": certificatesDigest };
@@ -97,7 +97,7 @@ export const CHORES: Chore[] = [
   },
   {
     summary: "enable all feature flags",
-    isDue: ({ enableFlags, image }, { memory }) => !!memory.fresh || (enableFlags && memory.flagsEnabledOn !== image),
+    isDue: ({ enableFlags, image }, { checkpoint }) => !!checkpoint.fresh || (enableFlags && checkpoint.flagsEnabledOn !== image),
     async run({ image }, { brokers }, step) {
       await brokers[0]!.run(["rabbitmqctl", "enable_feature_flag", "all"], { timeoutMs: step.remainingMs() });
       step.did("enabled all feature flags");
@@ -106,7 +106,7 @@ export const CHORES: Chore[] = [
   },
   {
     summary: "grow the queues onto every node",
-    isDue: ({ growQueues, replicas }, { memory }) => growQueues && memory.grownTo !== replicas,
+    isDue: ({ growQueues, replicas }, { checkpoint }) => growQueues && checkpoint.grownTo !== replicas,
     async run({ replicas }, { brokers, survey }, step) {
       await growOnto(brokers[0]!, survey[0]!.status.running_nodes, step);
       return { grownTo: replicas };
