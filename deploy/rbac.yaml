@@ -50,10 +50,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [get, list, watch, create, patch, delete]
-  # Steps, guards and health.
+  # Steps, guards and health. `create` is for the pod that learns a RabbitMQ image's version.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, patch, delete]
+    verbs: [get, list, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/exec, pods/portforward]
     verbs: [get, create]

@@ -137,7 +137,9 @@ command("export [env]", "write manifests from the operators' live resources", [
   .option("-o, --out <dir>", "write one file for each resource; none is overwritten")
   .action(action(async () => (await import("./export.ts")).exportCommand));
 
-command("destroy <env>", "remove an environment, keeping its claims and credentials", ["destroy dev --yes"])
+command("destroy <env>", "remove an environment; claims and credentials stay, unless delete-data names them", [
+  "destroy dev --yes",
+])
   .option("-y, --yes", "do not ask first")
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).destroy));

@@ -7,7 +7,6 @@ import { type Finding, refusal } from "../kubernetes/findings.ts";
 import { keepAdoptedTemplate } from "../kubernetes/kept-template.ts";
 import type { Assessment, Child, Context } from "../kubernetes/kind.ts";
 import { type KubeObject, refOf } from "../kubernetes/objects.ts";
-import { restartedBy, willRoll } from "../kubernetes/restarts.ts";
 import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields } from "../kubernetes/statefulsets.ts";
 import { ROTATE } from "./guards/credentials.ts";
 import { impliedImageOf, observe } from "./observe.ts";
@@ -15,19 +14,20 @@ import { OPERATOR } from "./operator.ts";
 import { refsOf } from "./place.ts";
 import { holdsSecrets, restartDigest } from "./render/config.ts";
 import { renderCluster, type RenderedCluster } from "./render/index.ts";
-import { appliedDigestOf, CONFIG_DIGEST, withRestartStamps } from "./restart.ts";
+import { appliedDigestOf, CONFIG_DIGEST, restartsOf, withRestartStamps } from "./restart.ts";
 import type { RabbitmqManifest } from "./schema.ts";
-import type { Situation } from "./situation.ts";
+import type { PlannedSet, Situation } from "./situation.ts";
 import { assessCredentials, credentialsTask } from "./steps/credentials.ts";
 import { install } from "./steps/install.ts";
-import { assessStop, cleanUp, release } from "./steps/removal.ts";
+import { cleanUp, release } from "./steps/removal.ts";
 import { assessScaleDown } from "./steps/scale-down.ts";
 import { assessSettle } from "./steps/settle.ts";
+import { assessStop } from "./steps/stop.ts";
 import { assessStorage } from "./steps/storage.ts";
 import { assessUpgrade } from "./steps/upgrade.ts";
 import { splitOf, surveyNodes } from "./survey.ts";
 
-export async function assess(manifest: RabbitmqManifest, context: Context): Promise<Assessment> {
+export async function assess(manifest: RabbitmqManifest, context: Context, owner: string): Promise<Assessment> {
   const observed = await observe(manifest, context);
   const { place } = observed;
   const situation: Situation = {
@@ -44,19 +44,20 @@ export async function assess(manifest: RabbitmqManifest, context: Context): Prom
   const { cookie, defaultUser, serverConf, statefulSet: _asRendered, ...others } = rendered;
 
   const storage = await assessStorage(situation, rendered.statefulSet);
-  const pods = await assessStatefulSet(situation, rendered);
+  const pods = await assessStatefulSet(situation, rendered, owner);
   const statefulSet = { ...pods.child, fixed: { ...pods.child.fixed, volumeClaimTemplates: storage.templates } };
   // The StatefulSet is detached before its claims, which it would otherwise take back.
   const objects = [...Object.values<KubeObject>({ ...rendered }), ...observed.claims].map(refOf);
   const adoption = await assessAdoption(OPERATOR, { resource: refOf(manifest), objects, keeper: refs.cookie }, context);
+  const stopping = await assessStop(situation, statefulSet, serverConf);
   const before = [
     { ...credentials, task: credentialsTask(situation, credentials, defaultUser) },
-    await assessUpgrade(situation, statefulSet.object),
-    await assessScaleDown(situation),
-    assessStop(situation),
+    await assessUpgrade(situation, statefulSet),
+    await assessScaleDown(situation, rendered.statefulSet),
+    stopping,
     storage,
   ];
-  const settle = await assessSettle(situation, statefulSet);
+  const settle = await assessSettle(situation, statefulSet, stopping.task.due?.impact === "destructive");
 
   const retain = !deletesData(manifest);
   const removal = { place, deleteData: !retain, claims: Object.keys(storage.sizes) };
@@ -89,8 +90,9 @@ export async function assess(manifest: RabbitmqManifest, context: Context): Prom
 async function assessStatefulSet(
   { manifest, observed, context, survey }: Situation,
   { statefulSet: rendered, serverConf }: RenderedCluster,
-): Promise<{ child: Child; findings: Finding[] }> {
-  const { statefulSet: live, current, pods } = observed;
+  owner: string,
+): Promise<{ child: PlannedSet; findings: Finding[] }> {
+  const { statefulSet: live, current } = observed;
   const digest = restartDigest(serverConf.data);
   const wish = digestOf([rendered.spec.template, digest]);
   const stamped = withRestartStamps(rendered, digest, observed);
@@ -101,7 +103,7 @@ async function assessStatefulSet(
   };
   const object = { ...desired, metadata: { ...desired.metadata, annotations } };
 
-  const restarts = live && (await willRoll(context.cluster, object, live)) ? restartedBy(object, pods) : [];
+  const restarts = await restartsOf(object, observed, context.cluster, owner);
   const split = restarts.length > 0 && splitOf(await survey());
   if (split) findings.push(refusal([], `This change restarts pods, but ${split}.`, "Make the cluster whole first."));
   const notStorage = FIXED_FIELDS.filter((field) => field !== "volumeClaimTemplates");

@@ -2,9 +2,10 @@ import { detach } from "../kubernetes/adoption.ts";
 import type { Procedure } from "../kubernetes/procedure.ts";
 import { syncCredentials } from "./steps/credentials.ts";
 import { install } from "./steps/install.ts";
-import { cleanUp, release, stop } from "./steps/removal.ts";
+import { cleanUp, release } from "./steps/removal.ts";
 import { scaleDown } from "./steps/scale-down.ts";
 import { settle } from "./steps/settle.ts";
+import { stop } from "./steps/stop.ts";
 import { growStorage } from "./steps/storage.ts";
 import { prepareUpgrade } from "./steps/upgrade.ts";
 

@@ -21,20 +21,47 @@ const statusSchema = z.object({
 /** How one node sees the cluster. */
 export type ClusterStatus = z.infer<typeof statusSchema> & { running_nodes: string[] };
 
+const count = z.number().optional().catch(undefined);
+
 const queueSchema = z.object({
   name: z.string(),
   type: z.string(),
   members: z.array(z.string()).catch([]),
   exclusive: z.boolean().catch(false),
   /** Missing when the queue does not answer. */
-  messages: z.number().optional().catch(undefined),
+  messages: count,
+  messages_persistent: count,
+  consumers: count,
+  durable: z.boolean().optional().catch(undefined),
+  auto_delete: z.boolean().optional().catch(undefined),
+  state: z.string().optional().catch(undefined),
 });
 
-export interface QueueInfo extends Pick<z.infer<typeof queueSchema>, "name" | "type" | "exclusive" | "messages"> {
+export interface QueueInfo extends Omit<z.infer<typeof queueSchema>, "members"> {
   vhost: string;
   /** The nodes that hold a copy. Empty when that is not known. */
   nodes: string[];
 }
+
+const listOf = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape));
+const named = listOf({ name: z.string() });
+
+const definitionsSchema = z.object({
+  vhosts: named,
+  users: named,
+  exchanges: listOf({ type: z.string() }),
+  bindings: listOf({ source: z.string() }),
+  policies: listOf({ definition: z.record(z.string(), z.unknown()) }),
+  parameters: listOf({ component: z.string() }),
+  global_parameters: named,
+  topic_permissions: listOf({}),
+});
+
+/** Only what guards look at, so no hash or address leaves the parser. */
+export type Definitions = z.infer<typeof definitionsSchema>;
+
+/** Each node keeps its own in a table. The answer is `undefined` if that is not loaded. */
+const COUNT_DELAYED = "ets:info(rabbit_delayed_message:table_name(), size).";
 
 export class Broker {
   readonly pod: string;
@@ -70,7 +97,11 @@ export class Broker {
 
   /** `names` come last, behind `--`, so that one that starts with a dash is not taken for an option. */
   async query<T>(schema: z.ZodType<T>, command: string[], names: string[] = []): Promise<T> {
-    const output = await this.run([...command, ...JSON_OUTPUT, "--", ...names]);
+    return this.#read(schema, [...command, ...JSON_OUTPUT, "--", ...names]);
+  }
+
+  async #read<T>(schema: z.ZodType<T>, command: string[]): Promise<T> {
+    const output = await this.run(command);
     try {
       return schema.parse(JSON.parse(output));
     } catch {
@@ -108,6 +139,20 @@ export class Broker {
     return all;
   }
 
+  definitions(): Promise<Definitions> {
+    return this.#read(definitionsSchema, ["rabbitmqctl", "export_definitions", "--silent", "-"]);
+  }
+
+  /** Those that were asked for, without the ones that they depend on. */
+  async enabledPlugins(): Promise<string[]> {
+    return pluginsIn(await this.readFile("/operator/enabled_plugins"));
+  }
+
+  /** How many messages wait in this node's delayed-message exchanges. They are in no queue, and on no other node. */
+  delayedMessages(): Promise<number> {
+    return this.#read(z.number(), ["rabbitmqctl", "eval", COUNT_DELAYED]);
+  }
+
   /** What would lose its quorum if this node stopped. */
   async criticalQueues(): Promise<string[]> {
     const { stdout, stderr } = await this.attempt([
@@ -129,6 +174,11 @@ export class Broker {
     ]);
     return features.map(({ name }) => name);
   }
+}
+
+/** The names in an `enabled_plugins` file. */
+export function pluginsIn(file = ""): string[] {
+  return file.match(/\w+/g) ?? [];
 }
 
 /** The pod of a node such as `rabbit@events-server-0.events-nodes.dev`. */

@@ -37,8 +37,8 @@ function* checkImage(manifest: RabbitmqManifest): Generator<Finding> {
   if (image === undefined || versionOf(image)) return;
   yield warning(
     imageField(manifest),
-    `"${image}" does not say which RabbitMQ series it holds, so upgrades cannot be checked.`,
-    `Use a tag such as 4.2.5-management. If you keep this one and it is older than 4.2.4, annotate ${LEGACY_PROBE}.`,
+    `"${image}" does not say which RabbitMQ series it holds, so it gets the startup probe of 4.2.4 and later.`,
+    `Use a tag such as 4.2.5-management. If you keep this one and it is older, annotate ${LEGACY_PROBE}.`,
   );
 }
 

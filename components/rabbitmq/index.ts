@@ -22,6 +22,7 @@ export const rabbitmqKind: Kind<RabbitmqManifest> = {
   rights: [
     ...RUNS_SERVERS,
     intoPods("exec"),
+    { apiVersion: "v1", kind: "Pod", verbs: ["create"] },
     { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", verbs: ["list"] },
   ],
   load: () => import("./behaviour.ts"),

@@ -23,6 +23,7 @@ export interface Observed {
   cookie?: Live;
   defaultUser?: Live;
   serverConf?: Live<V1ConfigMap>;
+  pluginsConf?: Live<V1ConfigMap>;
   checkpoint: Checkpoint;
   /** Nothing of an earlier life is left, so the brokers will start empty. */
   fresh: boolean;
@@ -31,11 +32,12 @@ export interface Observed {
 export async function observe(manifest: RabbitmqManifest, context: Context): Promise<Observed> {
   const place = placeOf(manifest);
   const refs = refsOf(place);
-  const [statefulSet, cookie, defaultUser, serverConf, pods, blueprint] = await Promise.all([
+  const [statefulSet, cookie, defaultUser, serverConf, pluginsConf, pods, blueprint] = await Promise.all([
     context.live<V1StatefulSet>(refs.statefulSet),
     context.live(refs.cookie),
     context.live(refs.defaultUser),
     context.live<V1ConfigMap>(refs.serverConf),
+    context.live<V1ConfigMap>(refs.pluginsConf),
     listPods(context.cluster, place),
     unfinishedSwap(context, refs.cookie),
   ]);
@@ -57,6 +59,7 @@ export async function observe(manifest: RabbitmqManifest, context: Context): Pro
     cookie,
     defaultUser,
     serverConf,
+    pluginsConf,
     checkpoint,
     fresh,
   };

@@ -16,6 +16,11 @@ export function placeOf({ metadata: { name, namespace = "default" } }: RabbitmqM
   return { name, namespace };
 }
 
+/** As plans name it. */
+export function labelOfCluster({ name, namespace }: Place): string {
+  return `RabbitmqCluster ${namespace}/${name}`;
+}
+
 export function hostOf(manifest: RabbitmqManifest): string {
   const { name, namespace } = placeOf(manifest);
   return `${name}.${namespace}.svc`;
@@ -34,6 +39,8 @@ export function refsOf({ name, namespace }: Place) {
     cookie: secretRef(namespace, names.cookie),
     defaultUser: secretRef(namespace, names.defaultUser),
     serverConf: at("v1", "ConfigMap", names.serverConf),
+    pluginsConf: at("v1", "ConfigMap", names.pluginsConf),
+    versionPod: at("v1", "Pod", names.versionPod),
     role: at("rbac.authorization.k8s.io/v1", "Role", names.role),
     roleBinding: at("rbac.authorization.k8s.io/v1", "RoleBinding", names.roleBinding),
     disruptionBudget: at("policy/v1", "PodDisruptionBudget", names.disruptionBudget),
@@ -75,7 +82,7 @@ const checkpointSchema = z.object({
   rotation: z.string(),
   /** The broker may not have the Secret's password. */
   passwordPending: z.boolean(),
-  /** The ordinal of a node that is past the point where its removal could be called off. */
+  /** The ordinal of a node that was emptied to be removed. Once the cluster has forgotten it, there is no way back. */
   leaving: z.number(),
 });
 
@@ -90,6 +97,10 @@ export function recall(cluster: Cluster, place: Place): Promise<Checkpoint> {
   return checkpoint.read(cluster, refsOf(place).cookie);
 }
 
-export function remember(cluster: Cluster, place: Place, changes: Parameters<typeof checkpoint.write>[2]): Promise<void> {
+export function remember(
+  cluster: Cluster,
+  place: Place,
+  changes: Parameters<typeof checkpoint.write>[2],
+): Promise<void> {
   return checkpoint.write(cluster, refsOf(place).cookie, changes);
 }

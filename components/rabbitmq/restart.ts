@@ -1,6 +1,18 @@
-/** Pods restart for a config change through an annotation that a new or adopted cluster does not have. */
-import { digestOf } from "../kubernetes/compare.ts";
-import { keepRestartStamps, withTemplateAnnotations } from "../kubernetes/restarts.ts";
+/** Which pods restart. For a config change they do through an annotation that a new or adopted cluster does not have. */
+import type { V1StatefulSet } from "@kubernetes/client-node";
+import type { Cluster } from "../kubernetes/cluster.ts";
+import { digestOf, unmet } from "../kubernetes/compare.ts";
+import { mark } from "../kubernetes/marks.ts";
+import type { Rendered } from "../kubernetes/objects.ts";
+import { isTerminating } from "../kubernetes/pods.ts";
+import {
+  keepRestartStamps,
+  restartedBy,
+  rollsIfUpdated,
+  willRoll,
+  withTemplateAnnotations,
+} from "../kubernetes/restarts.ts";
+import { fixedFieldsOf, isStale } from "../kubernetes/statefulsets.ts";
 import type { Observed } from "./observe.ts";
 import { restartDigest } from "./render/config.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";
@@ -38,4 +50,31 @@ function startedOnEditedConfig(digest: string, { serverConf, pods }: Observed): 
     .flatMap(({ status }) => status?.containerStatuses ?? [])
     .filter(({ name }) => name === BROKER_CONTAINER);
   return brokers.some(({ state }) => new Date(state?.running?.startedAt ?? 0).getTime() > editedAt);
+}
+
+/** The pods that applying `desired` restarts, by whichever way. */
+export async function restartsOf(
+  desired: Rendered<V1StatefulSet>,
+  { statefulSet: live, current, pods }: Observed,
+  cluster: Cluster,
+  owner: string,
+): Promise<string[]> {
+  if (!live) {
+    // A new StatefulSet takes over the pods that it finds. Only an interrupted swap has noted what they were made from.
+    const same = current && unmet(desired.spec?.template, current.spec?.template).length === 0;
+    return same
+      ? []
+      : restartedBy(
+          desired,
+          pods.filter((pod) => !isTerminating(pod)),
+        );
+  }
+  const object = { ...desired, spec: { ...desired.spec, ...fixedFieldsOf(live) } };
+  const isUpdated = unmet(mark({ part: "object", object }, owner), live).length > 0;
+  if ((await willRoll(cluster, desired, live)) || (isUpdated && (await rollsIfUpdated(cluster, desired, live)))) {
+    return restartedBy(desired, pods);
+  }
+  // A partition or OnDelete may have kept some on an earlier template until now.
+  const released = pods.filter((pod) => !isStale(pod, live) && isStale(pod, { ...live, spec: desired.spec }));
+  return live.status?.updateRevision ? restartedBy(desired, released) : [];
 }

@@ -1,5 +1,7 @@
+import type { V1StatefulSet } from "@kubernetes/client-node";
 import type { Finding } from "../kubernetes/findings.ts";
-import type { Context, Task } from "../kubernetes/kind.ts";
+import type { Child, Context, Task } from "../kubernetes/kind.ts";
+import type { Rendered } from "../kubernetes/objects.ts";
 import type { Observed } from "./observe.ts";
 import type { RabbitmqManifest } from "./schema.ts";
 import type { Survey } from "./survey.ts";
@@ -12,6 +14,9 @@ export interface Situation {
   /** Runs a command in every pod, once, so it is only for a change that needs the answer. */
   survey(): Promise<Survey>;
 }
+
+/** The StatefulSet as it is to be applied. */
+export type PlannedSet = Child & { object: Rendered<V1StatefulSet>; restarts: string[] };
 
 export interface Proposal {
   task: Task;

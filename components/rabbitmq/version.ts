@@ -18,8 +18,12 @@ export interface UpgradeProblem {
 }
 
 export function versionOf(image: string): Version | undefined {
+  return parseVersion(tagOf(image) ?? "");
+}
+
+export function parseVersion(text: string): Version | undefined {
   // Other first numbers, as in `1.2.0` or `2026.03.1`, count someone's own builds and not RabbitMQ's releases.
-  const [, major, minor, patch] = /^v?([3-9])\.(\d+)(?:\.(\d+))?(?!\w)/.exec(tagOf(image) ?? "") ?? [];
+  const [, major, minor, patch] = /^v?([3-9])\.(\d+)(?:\.(\d+))?(?!\w)/.exec(text) ?? [];
   if (major === undefined) return undefined;
   return { major: Number(major), minor: Number(minor), ...(patch !== undefined && { patch: Number(patch) }) };
 }

@@ -75,7 +75,11 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
       key: name,
       secret: !!node.child.secrets?.length,
     };
-    return [[task], [node.child], [assessSettle(observed, node)]];
+    return [
+      [task],
+      [node === main ? { ...node.child, effect: backup.effect } : node.child],
+      [assessSettle(observed, node)],
+    ];
   }
   return {
     findings: [

@@ -14,7 +14,7 @@ function* checkImage({ spec }: TeamCityManifest): Generator<Finding> {
   if (versionOf(spec.image)) return;
   yield warning(
     ["spec", "image"],
-    `"${spec.image}" does not say which TeamCity it holds, so upgrades cannot be checked and nodes may pull different versions.`,
+    `"${spec.image}" does not say which TeamCity it holds, so any change of it counts as a major upgrade, and nodes may pull different versions.`,
     "Use a tag such as 2025.07.2.",
   );
 }

@@ -61,10 +61,31 @@ export function guardServiceName(
   ];
 }
 
-/** The newest version that may have touched the data. An image that never started, such as a mistyped one, has not. */
-export function dataVersionOf({ nodes: [{ pod }], checkpoint }: Pick<Observed, "nodes" | "checkpoint">): Version | undefined {
-  const images = [pod && hasStarted(pod, SERVER_CONTAINER) ? serverIn(pod.spec)?.image : undefined, checkpoint.served];
-  return images.flatMap((image) => (image && versionOf(image)) || []).toSorted((a, b) => compareMajor(b, a))[0];
+type Past = Pick<Observed, "nodes" | "checkpoint">;
+
+/** The images that may have touched the data, newest first. One that never started, such as a mistyped one, has not. */
+function imagesThatRan({ nodes: [{ pod }], checkpoint }: Past): string[] {
+  const started = pod && hasStarted(pod, SERVER_CONTAINER) ? serverIn(pod.spec)?.image : undefined;
+  return [started, checkpoint.served].filter((image) => image !== undefined);
+}
+
+/** The newest version among them. */
+export function dataVersionOf(past: Past): Version | undefined {
+  return imagesThatRan(past)
+    .flatMap((image) => versionOf(image) ?? [])
+    .toSorted((a, b) => compareMajor(b, a))[0];
+}
+
+/** The image that the server leaves for `image`, if a tag without a version hides whether that converts the data. */
+export function uncheckedMoveFrom(past: Past, image: string): string | undefined {
+  const [last] = imagesThatRan(past);
+  return last !== undefined && last !== image && !(versionOf(last) && versionOf(image)) ? last : undefined;
+}
+
+/** How `have-backup` and messages name what an upgrade goes to. */
+export function nameOfTarget(image: string): string {
+  const version = versionOf(image);
+  return version ? formatVersion(version) : image;
 }
 
 export function guardDowngrade(manifest: TeamCityManifest, from: Version, to: Version): Finding[] {
@@ -76,10 +97,10 @@ export function guardDowngrade(manifest: TeamCityManifest, from: Version, to: Ve
   ];
 }
 
-export function refuseWithoutBackup(from: Version, to: Version, why: string): Finding {
-  const message = `Going from ${formatVersion(from)} to ${formatVersion(to)} converts the data for good, and holdfast cannot back it up first: ${why}.`;
+/** `upgrade` is a sentence's start that says what happens to the data. */
+export function refuseWithoutBackup(upgrade: string, image: string, why: string): Finding {
   const fix =
     "Name a Secret with an administrator's `token` in the annotation holdfast.dev/backup-token, " +
-    `or take a backup yourself and say so with holdfast.dev/have-backup: "${formatVersion(to)}".`;
-  return refusal(IMAGE, message, fix);
+    `or take a backup yourself and say so with holdfast.dev/have-backup: "${nameOfTarget(image)}".`;
+  return refusal(IMAGE, `${upgrade}, and holdfast cannot back it up first: ${why}.`, fix);
 }

@@ -1,13 +1,18 @@
 import { fieldOfOption, isOn } from "../../kubernetes/annotations.ts";
 import { isBound } from "../../kubernetes/claims.ts";
 import { type Finding, formatPath, refusal } from "../../kubernetes/findings.ts";
+import type { Effect } from "../../kubernetes/kind.ts";
 import { ordinalOf } from "../../kubernetes/pods.ts";
 import { labelOfQueue, podOfNode, type QueueInfo } from "../broker.ts";
 import { replicasField } from "../checks.ts";
 import type { Observed } from "../observe.ts";
+import { podNameOf } from "../place.ts";
 import { DATA_VOLUME } from "../render/names.ts";
+import type { StatefulSet } from "../render/stateful-set.ts";
 import type { RabbitmqManifest } from "../schema.ts";
 import { listed, splitOf, type Survey } from "../survey.ts";
+import { stakeOf } from "./losses.ts";
+import { delayedLoss } from "./plugins.ts";
 
 export const ALLOW_SCALE_DOWN = "allow-scale-down";
 
@@ -81,3 +86,55 @@ export function strandedOn(leaving: string[], queues: QueueInfo[]): string | und
 }
 
 export const MOVE_STRANDED = "Delete those queues, or move them to a node that stays.";
+
+/** As the other nodes see it. One that was forgotten may still count itself. */
+export function isMember(name: string, survey: Survey): boolean {
+  return survey.some(({ pod, status }) => pod !== name && status.disk_nodes.map(podOfNode).includes(name));
+}
+
+interface Leavers {
+  survey: Survey;
+  leaving: string[];
+  queues: QueueInfo[];
+  /** The delayed messages on them, if they could be counted. */
+  delayed: number | undefined;
+}
+
+export function effectOfScaleDown(
+  { place, claims, checkpoint }: Observed,
+  { spec }: StatefulSet,
+  { survey, leaving, queues, delayed }: Leavers,
+): Effect {
+  const begun = checkpoint.leaving === undefined ? undefined : podNameOf(place, checkpoint.leaving);
+  const forgotten = begun && !isMember(begun, survey) ? begun : undefined;
+  const names = leaving.map(podOfNode);
+  const deletesRest = spec.replicas > 0 && spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete";
+  const doomed = claims.filter((claim) => {
+    const ordinal = ordinalOf(claim.metadata.name);
+    return names.includes(podNameOf(place, ordinal)) || (deletesRest && ordinal >= spec.replicas && isBound(claim));
+  });
+  const deletes = doomed.length > 0 ? [`delete ${doomed.length} claim(s)`] : [];
+
+  if (names.length > 0) {
+    const moving = queues.filter(({ nodes, exclusive }) => !exclusive && nodes.some((node) => leaving.includes(node)));
+    const messages = moving.reduce((sum, queue) => sum + (queue.messages ?? 0), 0);
+    const moves = `move ${moving.length} queue(s) with ${messages} messages off ${names.length} node(s)`;
+    const losses = delayedLoss(delayed);
+    return {
+      impact: "destructive",
+      summary: `move queues off ${names.join(", ")}, forget them${doomed.length > 0 ? " and delete their claims" : ""}`,
+      stake: stakeOf(place, [moves, ...deletes, ...losses]),
+      discards: losses.length > 0,
+    };
+  }
+  if (doomed.length > 0 && !forgotten) {
+    const summary = "remove pods that are not in the cluster, and delete their claims";
+    return { impact: "destructive", summary, stake: stakeOf(place, deletes) };
+  }
+  const summary = forgotten
+    ? `finish removing ${forgotten}, which was emptied and forgotten, and delete its claims`
+    : begun
+      ? `put ${begun} back in service`
+      : "remove pods that never joined the cluster";
+  return { impact: "safe", summary };
+}

@@ -1,29 +1,42 @@
-import { fieldOfOption, optionOf } from "../../kubernetes/annotations.ts";
+import { fieldOfOption } from "../../kubernetes/annotations.ts";
 import { type Finding, formatPath, refusal } from "../../kubernetes/findings.ts";
 import { hasStarted } from "../../kubernetes/pods.ts";
 import type { ClusterStatus } from "../broker.ts";
 import { imageIn, type Observed } from "../observe.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
-import type { RabbitmqManifest } from "../schema.ts";
-import { formatVersion, isBefore, upgradeProblem, type Version, versionOf } from "../version.ts";
+import type { Survey } from "../survey.ts";
+import { formatVersion, isBefore, parseVersion, upgradeProblem, type Version, versionOf } from "../version.ts";
 
-const ALLOW_VERSION = "allow-version";
+export const ALLOW_VERSION = "allow-version";
 const FIELD = ["spec", "image"];
 const KHEPRI = "khepri_db";
 
 /** The versions that have touched the data. An image that never started, such as a mistyped one, is not among them. */
-export function versionsThatRan({ pods, checkpoint, current }: Observed): Version[] {
+export function versionsThatRan({ pods, checkpoint, current }: Observed, survey: Survey = []): Version[] {
   const stopped = current?.spec?.replicas === 0 && !checkpoint.version ? [imageIn(current.spec.template.spec)] : [];
   const images = [
     ...pods.filter((pod) => hasStarted(pod, BROKER_CONTAINER)).map(({ spec }) => imageIn(spec)),
     ...stopped,
-    checkpoint.version && `:${checkpoint.version}`,
   ];
-  return images.flatMap((image) => (image && versionOf(image)) || []);
+  const reported = survey.flatMap(({ status }) => Object.values(status.versions).map((node) => node.rabbitmq_version));
+  return [
+    ...images.flatMap((image) => (image && versionOf(image)) || []),
+    ...[checkpoint.version, ...reported].flatMap((text) => (text && parseVersion(text)) || []),
+  ];
 }
 
-export function isExcused(manifest: RabbitmqManifest, to: Version): boolean {
-  return optionOf(manifest, ALLOW_VERSION) === formatVersion(to);
+/** Why data that `ran` wrote cannot go to `to`. `excused` is the version that the user has answered for. */
+export async function guardUpgrade(
+  { ran, excused }: { ran: Version[]; excused?: string },
+  to: Version,
+  status: () => Promise<ClusterStatus | undefined>,
+): Promise<Finding[]> {
+  if (excused === formatVersion(to)) return [];
+  const findings = guardVersion(ran, to);
+  if (findings.length > 0 || !changesSeries(ran, to)) return findings;
+  const node = await status();
+  const problem = node ? flagProblemOf(node, to) : refuseBlindUpgrade(to);
+  return problem ? [problem] : [];
 }
 
 export function guardVersion(ran: Version[], to: Version): Finding[] {
@@ -67,7 +80,7 @@ export function flagProblemOf({ feature_flags: flags, versions }: ClusterStatus,
   return refusal(FIELD, `RabbitMQ ${formatVersion(to)} needs feature flags that are disabled: ${off.join(", ")}.`, fix);
 }
 
-export function refuseBlindUpgrade(to: Version): Finding {
+function refuseBlindUpgrade(to: Version): Finding {
   const message = `No broker is running, so the feature flags that ${formatVersion(to)} needs cannot be checked.`;
   return refusal(FIELD, message, "Start the cluster on its present version, and upgrade afterwards.");
 }

@@ -17,5 +17,6 @@ export function namesOf(clusterName: string) {
     roleBinding: `${clusterName}-server`,
     statefulSet: `${clusterName}-server`,
     disruptionBudget: `${clusterName}-server`,
+    versionPod: `${clusterName}-version-check`,
   };
 }

@@ -11,7 +11,7 @@ export const CONF_DIRECTORY = "/etc/rabbitmq/conf.d";
 export const MOUNTED_USER_FILE = `11-${DEFAULT_USER_FILE}`;
 
 export const COOKIE_MOUNT = { name: COOKIE_VOLUME, mountPath: "/var/lib/rabbitmq/" };
-const DATA_MOUNT = { name: DATA_VOLUME, mountPath: "/var/lib/rabbitmq/mnesia/" };
+export const DATA_MOUNT = { name: DATA_VOLUME, mountPath: "/var/lib/rabbitmq/mnesia/" };
 const PLUGINS_MOUNT = { name: "rabbitmq-plugins", mountPath: "/operator" };
 
 const items = (...keys: string[]) => keys.map((key) => ({ key, path: key }));

@@ -11,7 +11,7 @@ import { TLS_DIRECTORY } from "../render/listeners.ts";
 import type { Survey } from "../survey.ts";
 import { applyStoredPassword } from "./credentials.ts";
 import { growOnto } from "./members.ts";
-import { SKIP_CHECKS } from "./removal.ts";
+import { refuseNewLosses, SKIP_CHECKS } from "./stop.ts";
 
 export const goalSchema = z.object({
   place: placeSchema,
@@ -23,6 +23,8 @@ export const goalSchema = z.object({
   enableFlags: z.boolean(),
   growQueues: z.boolean(),
   rebalance: z.boolean(),
+  /** The plan said that this pass loses something. */
+  lossPlanned: z.boolean(),
 });
 
 export type Goal = z.infer<typeof goalSchema>;
@@ -64,9 +66,11 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   {
     summary: "set the plugins",
     isDue: ({ plugins }, { checkpoint }) => !isEqual(plugins, checkpoint.plugins),
-    async run({ plugins }, { brokers }, step) {
+    async run({ place, plugins, lossPlanned }, { pods, brokers, survey }, step) {
+      const upheaval = { stopping: [], wipes: false, plugins: { from: [], to: plugins } };
+      if (!lossPlanned) await refuseNewLosses(place, upheaval, { pods, survey: async () => survey }, step);
       for (const broker of brokers) {
-        const enabled = (await broker.readFile("/operator/enabled_plugins")).match(/\w+/g) ?? [];
+        const enabled = await broker.enabledPlugins();
         if (isEqual(enabled.toSorted(), plugins.toSorted())) continue;
         await broker.run(["rabbitmq-plugins", "set", ...plugins], { timeoutMs: step.remainingMs() });
         step.did(`set the plugins in ${broker.pod}`);
@@ -76,7 +80,8 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   },
   {
     summary: "load the certificates",
-    isDue: (goal, { checkpoint }) => goal.certificates.length > 0 && goal.certificatesDigest !== checkpoint.certificates,
+    isDue: (goal, { checkpoint }) =>
+      goal.certificates.length > 0 && goal.certificatesDigest !== checkpoint.certificates,
     async run({ place, certificates, certificatesDigest }, { pods, brokers }, { cluster, did, waitFor }) {
       // Any change to a pod has the kubelet look at its volumes now, and not in a minute.
       const annotations = { "applied.holdfast.dev/certificates": certificatesDigest };
@@ -97,7 +102,8 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   },
   {
     summary: "enable all feature flags",
-    isDue: ({ enableFlags, image }, { checkpoint }) => !!checkpoint.fresh || (enableFlags && checkpoint.flagsEnabledOn !== image),
+    isDue: ({ enableFlags, image }, { checkpoint }) =>
+      !!checkpoint.fresh || (enableFlags && checkpoint.flagsEnabledOn !== image),
     async run({ image }, { brokers }, step) {
       await brokers[0]!.run(["rabbitmqctl", "enable_feature_flag", "all"], { timeoutMs: step.remainingMs() });
       step.did("enabled all feature flags");

@@ -1,55 +1,14 @@
-/** Stopping every node at once, to scale to zero or for good. */
+/** Removing a cluster for good. */
 import { z } from "zod";
 import { claimsOf } from "../../kubernetes/claims.ts";
-import { absent, unanswered } from "../../kubernetes/errors.ts";
+import { absent } from "../../kubernetes/errors.ts";
 import { refOf } from "../../kubernetes/objects.ts";
-import { isRunning, type Pod } from "../../kubernetes/pods.ts";
-import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
-import { Broker } from "../broker.ts";
-import { guardRestart } from "../guards/replicas.ts";
-import { listPods, placeSchema, refsOf } from "../place.ts";
-import { replicasOf } from "../render/index.ts";
-import { BROKER_CONTAINER } from "../render/names.ts";
-import { isPersistent } from "../render/settings.ts";
-import type { Proposal, Situation } from "../situation.ts";
-
-/** A pod with this label stops without waiting for its queues to keep a quorum, which they cannot when all go. */
-export const SKIP_CHECKS = "skipPreStopChecks";
-
-export async function skipPreStopChecks(pods: Pod[], { cluster, did, waitFor }: Step): Promise<void> {
-  if (pods.length === 0) return;
-  await Promise.all(
-    pods.map((pod) => cluster.patch(refOf(pod), { metadata: { labels: { [SKIP_CHECKS]: "true" } } }).catch(absent)),
-  );
-  did(`let ${pods.length} pod(s) stop without waiting for a quorum`);
-  // The hook reads the label from a file, which the kubelet updates a little later.
-  for (const { metadata } of pods) {
-    await waitFor(async () => {
-      const pod: Pod | undefined = await cluster.get({ apiVersion: "v1", kind: "Pod", ...metadata });
-      if (!pod || !isRunning(pod, BROKER_CONTAINER)) return undefined;
-      const seen = await new Broker(cluster, pod).readFile(`/etc/pod-info/${SKIP_CHECKS}`).catch(unanswered);
-      return seen === "true" ? undefined : `pod ${metadata.name} has not seen the label yet`;
-    });
-  }
-}
-
-export function assessStop({ manifest, observed }: Situation): Proposal {
-  const { current, place } = observed;
-  const [running, wanted] = [current?.spec?.replicas ?? 0, replicasOf(manifest)];
-  const effect = isPersistent(manifest)
-    ? { impact: "disruptive" as const, summary: "stop every node, keeping the claims" }
-    : { impact: "destructive" as const, summary: "stop every node; with no claims, all data is lost" };
-  return {
-    task: stop.task({ place }, running > 0 && wanted === 0 ? effect : undefined),
-    findings: running === 0 && wanted > 0 ? guardRestart(manifest, wanted, observed) : [],
-  };
-}
-
-export const stop = defineProcedure({
-  name: "stop",
-  input: z.object({ place: placeSchema }),
-  run: async ({ place }, step) => skipPreStopChecks(await listPods(step.cluster, place), step),
-});
+import { defineProcedure } from "../../kubernetes/procedure.ts";
+import { observeContents } from "../contents.ts";
+import { hasDisk, lossesIn, stakeOf } from "../guards/losses.ts";
+import { listPods, placeSchema, recall, refsOf } from "../place.ts";
+import { surveyNodes } from "../survey.ts";
+import { skipPreStopChecks, summaryOfStop } from "./stop.ts";
 
 const removalInput = z.object({ place: placeSchema, deleteData: z.boolean(), claims: z.array(z.string()) });
 
@@ -58,10 +17,23 @@ export const release = defineProcedure({
   name: "release",
   input: removalInput,
   async effect({ place, deleteData, claims }, cluster) {
-    const { length } = await claimsOf(cluster, refsOf(place).statefulSet, claims);
+    const [pods, found, { username }] = await Promise.all([
+      listPods(cluster, place),
+      claimsOf(cluster, refsOf(place).statefulSet, claims),
+      recall(cluster, place),
+    ]);
+    const doomed = deleteData ? found.length : 0;
+    const upheaval = { stopping: pods.map(({ metadata }) => metadata.name), wipes: doomed > 0, username };
+    const contents = await observeContents(cluster, upheaval, { pods, survey: () => surveyNodes(cluster, pods) });
+    const losses = lossesIn(upheaval, pods, contents);
+    const held = contents.queues?.reduce((sum, { messages = 0 }) => sum + messages, 0);
+    const stops = `stop ${pods.length} broker(s)${held === undefined ? "" : ` with ${held} messages`}`;
+    const keeps = found.length > 0 ? [`${doomed > 0 ? "delete" : "keep"} ${found.length} claim(s)`] : [];
     return {
+      // Even an empty broker has clients, and they lose it.
       impact: "destructive",
-      summary: `stop every node, ${deleteData ? "and delete" : "keeping"} ${length} claim(s)`,
+      summary: summaryOfStop(found.length > 0 || pods.some(hasDisk), doomed > 0),
+      stake: stakeOf(place, [stops, ...keeps, ...losses]),
     };
   },
   async run({ place, deleteData, claims }, step) {
@@ -85,7 +57,8 @@ export const cleanUp = defineProcedure({
   name: "clean-up",
   input: removalInput,
   async run({ place, deleteData, claims }, { cluster, did, waitFor }) {
-    const { statefulSet } = refsOf(place);
+    const { statefulSet, versionPod } = refsOf(place);
+    await cluster.delete(versionPod);
     // An interrupted swap can leave pods that nothing owns.
     for (const pod of await listPods(cluster, place)) await cluster.delete(refOf(pod));
     await waitFor(async () => {

@@ -9,9 +9,12 @@ import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import type { StatefulSet } from "../../kubernetes/statefulsets.ts";
 import { Broker, podOfNode } from "../broker.ts";
 import { replicasField } from "../checks.ts";
+import { delayedOn } from "../contents.ts";
 import {
   ALLOW_SCALE_DOWN,
+  effectOfScaleDown,
   guardScaleDown,
+  isMember,
   leavingNodes,
   MOVE_STRANDED,
   strandedOn,
@@ -20,46 +23,53 @@ import {
 import { listPods, type Place, placeSchema, podNameOf, recall, refsOf, remember } from "../place.ts";
 import { replicasOf } from "../render/index.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
+import type { StatefulSet as Desired } from "../render/stateful-set.ts";
 import type { Proposal, Situation } from "../situation.ts";
 import { surveyNodes } from "../survey.ts";
 import { moveOff } from "./members.ts";
-import { skipPreStopChecks } from "./removal.ts";
+import { skipPreStopChecks } from "./stop.ts";
 
-export async function assessScaleDown({ manifest, observed, context, survey }: Situation): Promise<Proposal> {
+export async function assessScaleDown(
+  { manifest, observed, context, survey }: Situation,
+  desired: Desired,
+): Promise<Proposal> {
   const { place, current, checkpoint, pods } = observed;
   const replicas = replicasOf(manifest);
   // After `kubectl scale`, the StatefulSet is already small, but the nodes that it stopped are still members.
   const had = Math.max(current?.spec?.replicas ?? 0, current?.spec?.replicas ? (checkpoint.members ?? 0) : 0);
-  const input = { place, replicas, allowed: isOn(manifest, ALLOW_SCALE_DOWN) };
+  const input = { place, replicas, allowed: false, lossPlanned: false };
   if (checkpoint.leaving === undefined && (replicas === 0 || replicas >= had))
     return { findings: [], task: scaleDown.task(input, undefined) };
 
-  const findings = guardScaleDown(manifest, replicas, observed, await survey());
-  const leaving = leavingNodes(await survey(), replicas);
+  const nodes = await survey();
+  // Stopping every node removes none.
+  const findings = replicas === 0 ? [] : guardScaleDown(manifest, replicas, observed, nodes);
+  const leaving = replicas === 0 ? [] : leavingNodes(nodes, replicas);
   const broker = findings.length === 0 && leaving.length > 0 && Broker.among(context.cluster, pods);
-  const stranded = broker && strandedOn(leaving, await broker.queues());
+  const queues = broker ? await broker.queues() : [];
+  const stranded = strandedOn(leaving, queues);
   if (stranded) findings.push(refusal(replicasField(manifest), stranded, MOVE_STRANDED));
 
-  const names = leaving.map(podOfNode).join(", ");
-  const effect = names
-    ? { impact: "destructive" as const, summary: `move queues off ${names}, forget them and delete their claims` }
-    : {
-        impact: "safe" as const,
-        summary:
-          checkpoint.leaving === undefined
-            ? "remove pods that never joined the cluster"
-            : `finish removing ${podNameOf(place, checkpoint.leaving)}`,
-      };
-  return { findings, task: scaleDown.task({ ...input, allowed: input.allowed && leaving.length > 0 }, effect) };
+  const leavers = pods.filter(({ metadata }) => leaving.map(podOfNode).includes(metadata.name));
+  const delayed = broker ? await delayedOn(context.cluster, leavers) : 0;
+  const effect = effectOfScaleDown(observed, desired, { survey: nodes, leaving, queues, delayed });
+  const allowed = isOn(manifest, ALLOW_SCALE_DOWN) && leaving.length > 0;
+  return { findings, task: scaleDown.task({ ...input, allowed, lossPlanned: delayed !== 0 }, effect) };
 }
 
 export const scaleDown = defineProcedure({
   name: "scale-down",
-  input: z.object({ place: placeSchema, replicas: z.number(), allowed: z.boolean() }),
-  async run({ place, replicas, allowed }, step) {
+  input: z.object({
+    place: placeSchema,
+    replicas: z.number(),
+    allowed: z.boolean(),
+    /** The plan said that delayed messages go with the nodes. */
+    lossPlanned: z.boolean(),
+  }),
+  async run({ place, replicas, allowed, lossPlanned }, step) {
     const { cluster } = step;
     const { leaving: begun } = await recall(cluster, place);
-    if (begun !== undefined) await remove(place, begun, replicas, step);
+    if (begun !== undefined) await resume(place, begun, replicas, step);
 
     for (;;) {
       const pods = await listPods(cluster, place);
@@ -78,7 +88,12 @@ export const scaleDown = defineProcedure({
       await refuseStranded(broker, leaving);
       const staying = survey[0]!.status.disk_nodes.filter((each) => !leaving.includes(each));
       await moveOff(broker, node, staying, step);
-      await seal(broker, new Broker(cluster, pod), node);
+      await seal(
+        broker,
+        new Broker(cluster, pod),
+        node,
+        async () => lossPlanned || (await delayedOn(cluster, [pod])) === 0,
+      );
       await remember(cluster, place, { leaving: ordinalOf(pod.metadata.name) });
       step.did(`emptied ${pod.metadata.name}`);
       await remove(place, ordinalOf(pod.metadata.name), replicas, step);
@@ -86,13 +101,40 @@ export const scaleDown = defineProcedure({
   },
 });
 
+/**
+ * The node was empty when the run was cut short, but a restart since has put it back in service. So one that is still
+ * a member is looked at afresh, like any other, and stays if the manifest has been put back.
+ */
+async function resume(place: Place, ordinal: number, replicas: number, step: Step): Promise<void> {
+  const { cluster } = step;
+  const name = podNameOf(place, ordinal);
+  const pods = await listPods(cluster, place);
+  const survey = await surveyNodes(cluster, pods);
+  if (survey.every(({ pod }) => pod === name))
+    throw new HoldfastError(`No other broker answers, so ${name} was left as it is. Get one running.`);
+  const pod = pods.find((each) => each.metadata.name === name && isRunning(each, BROKER_CONTAINER));
+  const leaver = pod && new Broker(cluster, pod);
+  const own = survey.find((each) => each.pod === name)?.status;
+
+  if (!isMember(name, survey)) {
+    // Forgotten and then restarted, it has formed a cluster of its own, which the Service leads to as well.
+    if (leaver && own) await refuseStranded(leaver, own.disk_nodes);
+    return remove(place, ordinal, replicas, step);
+  }
+  if (!leaver) throw new HoldfastError(`${name} is not running, so what it holds is unknown. Get it running first.`);
+  if (!own) await leaver.run(["rabbitmqctl", "start_app"], { timeoutMs: step.remainingMs() });
+  await leaver.run(["rabbitmq-upgrade", "revive"], { timeoutMs: step.remainingMs() });
+  await remember(cluster, place, { leaving: null });
+  step.did(`put ${name} back in service, to look at it again`);
+}
+
 async function refuseStranded(broker: Broker, leaving: string[]): Promise<void> {
   const stranded = strandedOn(leaving, await broker.queues());
   if (stranded) throw new HoldfastError(`${stranded} ${MOVE_STRANDED}`);
 }
 
 /** Clients may have declared more meanwhile. In maintenance a node takes no new queue, so this last look holds. */
-async function seal(broker: Broker, leaver: Broker, node: string): Promise<void> {
+async function seal(broker: Broker, leaver: Broker, node: string, mayGo: () => Promise<boolean>): Promise<void> {
   await leaver.run(["rabbitmq-upgrade", "drain"]);
   try {
     const late = (await broker.queues()).find(
@@ -102,13 +144,15 @@ async function seal(broker: Broker, leaver: Broker, node: string): Promise<void>
       throw new HoldfastError(
         `Queue ${JSON.stringify(late.name)} has just appeared on ${leaver.pod}, so that node stays for now.`,
       );
+    if (!(await mayGo()))
+      throw new HoldfastError(`${leaver.pod} now holds delayed messages, so that node stays for now. Plan again.`);
   } catch (error) {
     await leaver.run(["rabbitmq-upgrade", "revive"]);
     throw error;
   }
 }
 
-/** From here there is no way back: if the manifest has been put back meanwhile, the node returns as a new one. */
+/** Once the node is forgotten there is no way back: if the manifest has been put back meanwhile, the node returns as a new one. */
 async function remove(place: Place, ordinal: number, replicas: number, step: Step): Promise<void> {
   const { cluster } = step;
   const name = podNameOf(place, ordinal);

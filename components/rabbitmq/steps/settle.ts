@@ -21,7 +21,11 @@ import { POST_DEPLOY_STEPS, type Goal, goalSchema } from "./post-deploy.ts";
 
 const GROW = "grow-queues";
 
-export async function assessSettle({ manifest, observed, context }: Situation, desired: Child): Promise<Proposal> {
+export async function assessSettle(
+  { manifest, observed, context }: Situation,
+  desired: Child,
+  lossPlanned: boolean,
+): Promise<Proposal> {
   const { place, statefulSet: live, pods } = observed;
   const valuesIn = (name: string) => comingValuesOf(context, place, name);
   const missing = await Promise.all(
@@ -40,6 +44,7 @@ export async function assessSettle({ manifest, observed, context }: Situation, d
     enableFlags: manifest.spec.autoEnableAllFeatureFlags,
     growQueues: isOn(manifest, GROW),
     rebalance: !manifest.spec.skipPostDeploySteps,
+    lossPlanned,
   };
 
   // A new cluster starts with its plugins, and `install` has yet to note that it is new.
@@ -49,7 +54,9 @@ export async function assessSettle({ manifest, observed, context }: Situation, d
   const unsettled = checkpoint.revision !== live?.status?.updateRevision || checkpoint.members !== goal.replicas;
   const rolled =
     restarting || (!!live && checkpoint.revision !== undefined && checkpoint.revision !== live.status?.updateRevision);
-  const pending = POST_DEPLOY_STEPS.filter((each) => each.isDue(goal, { checkpoint, pods, rolled })).map(({ summary }) => summary);
+  const pending = POST_DEPLOY_STEPS.filter((each) => each.isDue(goal, { checkpoint, pods, rolled })).map(
+    ({ summary }) => summary,
+  );
   // Health is not drift: while nothing changes, a pod that cannot start is reported, and not waited for on every pass.
   const stuck = !changing && !!live && rolloutBlockerOf(live, pods)?.hopeless;
   const due = goal.replicas > 0 && (changing || unsettled || pending.length > 0) && !stuck;

@@ -1,77 +1,102 @@
-/** Before any pod gets another image: checks the feature flags, and exports the definitions. */
+/** Before any pod gets another image: learns its version, checks the way there, and exports the definitions. */
 import { gzipSync } from "node:zlib";
-import type { V1StatefulSet } from "@kubernetes/client-node";
+import type { V1Pod } from "@kubernetes/client-node";
 import { z } from "zod";
-import { type Finding, formatFinding, HoldfastError } from "../../kubernetes/findings.ts";
+import { optionOf } from "../../kubernetes/annotations.ts";
+import { formatFinding, HoldfastError } from "../../kubernetes/findings.ts";
+import type { Effect } from "../../kubernetes/kind.ts";
 import type { Rendered } from "../../kubernetes/objects.ts";
 import { isReady } from "../../kubernetes/pods.ts";
-import { defineProcedure } from "../../kubernetes/procedure.ts";
+import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import { secretRef } from "../../kubernetes/secrets.ts";
 import { Broker } from "../broker.ts";
-import {
-  changesSeries,
-  flagProblemOf,
-  guardVersion,
-  isExcused,
-  refuseBlindUpgrade,
-  versionsThatRan,
-} from "../guards/version.ts";
+import { ALLOW_VERSION, changesSeries, guardUpgrade, versionsThatRan } from "../guards/version.ts";
 import { imageIn, runningImageOf } from "../observe.ts";
-import { listPods, placeSchema } from "../place.ts";
+import { labelOfCluster, listPods, type Place, placeSchema } from "../place.ts";
+import { replicasOf } from "../render/index.ts";
 import { baseLabelsOf } from "../render/metadata.ts";
-import type { Proposal, Situation } from "../situation.ts";
-import { versionOf } from "../version.ts";
+import { renderVersionPod } from "../render/version-pod.ts";
+import type { PlannedSet, Proposal, Situation } from "../situation.ts";
+import { formatVersion, versionOf } from "../version.ts";
+import { learnVersion } from "./image-version.ts";
 
 const SECRET_LIMIT_BYTES = 1_000_000;
 
 export async function assessUpgrade(
   { manifest, observed, survey }: Situation,
-  desired: Rendered<V1StatefulSet>,
+  { object, restarts }: PlannedSet,
 ): Promise<Proposal> {
-  const image = imageIn(desired.spec?.template.spec) ?? "";
-  const changes = image !== (runningImageOf(observed) ?? image);
+  const { place, pods, current, checkpoint } = observed;
+  const template = object.spec?.template.spec;
+  const image = imageIn(template) ?? "";
   const to = versionOf(image);
-  const ran = versionsThatRan(observed);
-  const guarded = changes && to && !isExcused(manifest, to) ? to : undefined;
-  const checkFlags = !!guarded && changesSeries(ran, guarded);
+  const changes = image !== (runningImageOf(observed) ?? image);
+  // A tag such as `latest` may have moved since the pods last pulled it.
+  const startsPods = restarts.length > 0 || replicasOf(manifest) > (current?.spec?.replicas ?? 0);
+  const mayHaveMoved = !to && !image.includes("sha256:") && startsPods && !observed.fresh;
+  const input = { place, image, ran: [], exports: changes && pods.some(isReady) };
+  if (!template || !(changes || mayHaveMoved)) return { findings: [], task: prepareUpgrade.task(input, undefined) };
 
-  const findings: Finding[] = guarded ? guardVersion(ran, guarded) : [];
-  if (guarded && checkFlags && findings.length === 0) {
-    const [node] = await survey();
-    const problem = node ? flagProblemOf(node.status, guarded) : refuseBlindUpgrade(guarded);
-    if (problem) findings.push(problem);
-  }
-  const summary = `${checkFlags ? "check the feature flags and " : ""}export the definitions to a Secret, before any restart`;
-  const due = changes && observed.pods.some(isReady) ? { impact: "safe" as const, summary } : undefined;
-  return { findings, task: prepareUpgrade.task({ place: observed.place, image, checkFlags }, due) };
+  const excused = optionOf(manifest, ALLOW_VERSION);
+  const ran = versionsThatRan(observed, await survey());
+  const findings = to ? await guardUpgrade({ ran, excused }, to, async () => (await survey())[0]?.status) : [];
+  const versionPod = !to && ran.length > 0 ? renderVersionPod(place, template) : undefined;
+  const isExcused = !!to && excused === formatVersion(to);
+  const work = [
+    versionPod && "learn the image's version from a pod without the data, and check the upgrade",
+    to && !isExcused && changesSeries(ran, to) && "check the feature flags",
+    input.exports && "export the definitions to a Secret",
+  ].filter(Boolean);
+
+  // Until a first install has finished, there is no data that a version could matter to.
+  const isBlind = changes && ran.length === 0 && !isExcused && !checkpoint.fresh && observed.claims.length > 0;
+  const blind: Effect = {
+    impact: "destructive",
+    summary: "change the image without checking the upgrade",
+    stake: `no broker of ${labelOfCluster(place)} can say which version wrote its data`,
+  };
+  const checked: Effect = { impact: "safe", summary: `${work.join(", then ")}, before any restart` };
+  const due = isBlind ? blind : work.length > 0 ? checked : undefined;
+  return { findings, task: prepareUpgrade.task({ ...input, ran, excused, versionPod }, due) };
 }
 
 export const prepareUpgrade = defineProcedure({
   name: "upgrade",
-  input: z.object({ place: placeSchema, image: z.string(), checkFlags: z.boolean() }),
-  async run({ place, image, checkFlags }, step) {
-    const { cluster } = step;
-    const broker = Broker.among(cluster, await listPods(cluster, place));
+  input: z.object({
+    place: placeSchema,
+    image: z.string(),
+    ran: z.array(z.object({ major: z.number(), minor: z.number(), patch: z.number().optional() })),
+    excused: z.string().optional(),
+    /** For an image whose tag gives no version. */
+    versionPod: z.custom<Rendered<V1Pod>>().optional(),
+    exports: z.boolean(),
+  }),
+  async run({ place, image, versionPod, exports, ...past }, step) {
+    const to = versionPod ? await learnVersion(versionPod, step) : versionOf(image);
+    const broker = Broker.among(step.cluster, await listPods(step.cluster, place));
+    const [problem] = to ? await guardUpgrade(past, to, async () => broker?.status()) : [];
+    if (problem) throw new HoldfastError(`No pod was restarted. ${formatFinding(problem)}`);
+    if (!exports) return;
     if (!broker) throw new HoldfastError("No broker is ready, so the upgrade was not started.");
-    const to = versionOf(image);
-    const problem = checkFlags && to && flagProblemOf(await broker.status(), to);
-    if (problem) throw new HoldfastError(formatFinding(problem));
-
-    const definitions = await broker.run(["rabbitmqctl", "export_definitions", "--silent", "-"], {
-      timeoutMs: step.remainingMs(),
-    });
-    const { rabbitmq_version: version } = z.object({ rabbitmq_version: z.string() }).parse(JSON.parse(definitions));
-    const packed = gzipSync(definitions);
-    if (packed.length > SECRET_LIMIT_BYTES) {
-      return step.note("The definitions are too large for a Secret, and were not exported.");
-    }
-    // It is not a Pulumi resource, so that it stays whatever becomes of the manifest.
-    const { apiVersion, kind, ...identity } = secretRef(
-      place.namespace,
-      `${place.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`,
-    );
-    const metadata = { ...identity, labels: baseLabelsOf(place.name) };
-    await cluster.apply({ apiVersion, kind, metadata, data: { "definitions.json.gz": packed.toString("base64") } });
-    step.did(`exported the definitions to Secret ${identity.name}`);
+    await exportDefinitions(place, broker, step);
   },
 });
+
+async function exportDefinitions(place: Place, broker: Broker, step: Step): Promise<void> {
+  const definitions = await broker.run(["rabbitmqctl", "export_definitions", "--silent", "-"], {
+    timeoutMs: step.remainingMs(),
+  });
+  const { rabbitmq_version: version } = z.object({ rabbitmq_version: z.string() }).parse(JSON.parse(definitions));
+  const packed = gzipSync(definitions);
+  if (packed.length > SECRET_LIMIT_BYTES) {
+    return step.note("The definitions are too large for a Secret, and were not exported.");
+  }
+  // It is not a Pulumi resource, so that it stays whatever becomes of the manifest.
+  const { apiVersion, kind, ...identity } = secretRef(
+    place.namespace,
+    `${place.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`,
+  );
+  const metadata = { ...identity, labels: baseLabelsOf(place.name) };
+  await step.cluster.apply({ apiVersion, kind, metadata, data: { "definitions.json.gz": packed.toString("base64") } });
+  step.did(`exported the definitions to Secret ${identity.name}`);
+}

@@ -1,13 +1,13 @@
-/** Before a major upgrade: a backup through the REST API, and a check that its file exists. */
+/** Before an upgrade that is major, or may be: a backup through the REST API, and a check that its file exists. */
 import { z } from "zod";
 import { optionOf } from "../../kubernetes/annotations.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import { type Finding, HoldfastError } from "../../kubernetes/findings.ts";
-import type { Context, Task } from "../../kubernetes/kind.ts";
+import type { Context, Effect, Task } from "../../kubernetes/kind.ts";
 import { defineProcedure } from "../../kubernetes/procedure.ts";
 import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { BACKUP, BACKUP_FILES, backupRequest } from "../backup-request.ts";
-import { dataVersionOf, guardDowngrade, refuseWithoutBackup } from "../guards.ts";
+import { dataVersionOf, guardDowngrade, nameOfTarget, refuseWithoutBackup, uncheckedMoveFrom } from "../guards.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, type LiveNode, checkpoint, type Place, placeSchema, readNode } from "../place.ts";
 import { serverOf, superUserTokenOf } from "../render/index.ts";
@@ -22,29 +22,45 @@ export async function assessBackup(
   observed: Observed,
   main: PlannedNode,
   context: Context,
-): Promise<{ task: Task; findings: Finding[] }> {
+): Promise<{ task: Task; findings: Finding[]; effect?: Effect }> {
   const { place } = observed;
-  const [from, to] = [dataVersionOf(observed), versionOf(serverOf(main.child.object)?.image ?? "")];
+  const image = serverOf(main.child.object)?.image ?? "";
+  const [from, to] = [dataVersionOf(observed), versionOf(image)];
   const input = {
     place,
     tokenSecret: optionOf(manifest, TOKEN_OPTION),
-    prefix: `before-${to ? formatVersion(to) : ""}`,
+    prefix: `before-${to ? formatVersion(to) : "upgrade"}`,
   };
-  const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings });
-  if (!from || !to) return without([]);
-  if (compareMajor(to, from) <= 0) return without(guardDowngrade(manifest, from, to));
+  const unchecked = uncheckedMoveFrom(observed, image);
+  const isApplied = !!main.live.set && serverOf(main.live.set)?.image === image;
+  const effect: Effect | undefined =
+    unchecked && !isApplied
+      ? {
+          impact: "destructive",
+          summary: "start the server on an image that cannot be compared with the last one",
+          stake: `may convert the data on claim ${place.namespace}/${place.dataClaim} for good, going from ${unchecked} to ${image}`,
+        }
+      : undefined;
+  const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings, effect });
+  const order = from && to ? compareMajor(to, from) : 0;
+  if (from && to && order < 0) return without(guardDowngrade(manifest, from, to));
+  if (order === 0 && !effect) return without([]);
 
   const declared = input.tokenSecret && context.declared(secretRef(place.namespace, input.tokenSecret));
   const hasToken = !!declared || !!(await authorizationOf(context.cluster, place, main.live, input.tokenSecret));
   const isServing = main.live.stance === "serving";
-  if (optionOf(manifest, "have-backup") === formatVersion(to)) return without([]);
+  if (optionOf(manifest, "have-backup") === nameOfTarget(image)) return without([]);
   // The upgrade began with a backup, and has stuck on an image that does not start.
   if (!isServing && observed.checkpoint.backup) return without([]);
+  const way = `from ${unchecked ?? (from && formatVersion(from))} to ${nameOfTarget(image)}`;
   if (!isServing || !hasToken) {
-    return without([refuseWithoutBackup(from, to, isServing ? "it has no token" : "the main node takes no requests")]);
+    const upgrade = `Going ${way} ${unchecked ? "may convert" : "converts"} the data for good`;
+    return without([
+      refuseWithoutBackup(upgrade, image, isServing ? "it has no token" : "the main node takes no requests"),
+    ]);
   }
-  const summary = `back up through the REST API and check the file, before going from ${formatVersion(from)} to ${formatVersion(to)}`;
-  return { task: backUp.task(input, { impact: "safe", summary }), findings: [] };
+  const summary = `back up through the REST API and check the file, before going ${way}`;
+  return { task: backUp.task(input, { impact: "safe", summary }), findings: [], effect };
 }
 
 /** Read where it is used, so that no token is in a step's input. */

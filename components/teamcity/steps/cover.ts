@@ -100,6 +100,12 @@ export async function removeReplica(place: Place, { cluster, did, waitFor }: Ste
 export const uncover = defineProcedure({
   name: "uncover",
   input: z.object({ place: placeSchema }),
+  // The claims are objects of their own, and the plan says of each whether it stays.
+  effect: async ({ place }) => ({
+    impact: "destructive",
+    summary: "stop every node",
+    stake: `would take the TeamCity server ${place.namespace}/${place.main} from its users and agents`,
+  }),
   async run({ place }, step) {
     await removeReplica(place, step);
     // The provider does not wait for a StatefulSet to go, and the manifest may return at once.

@@ -13,7 +13,10 @@ import { serverIn } from "../render/index.ts";
 import { stanceOf } from "../server.ts";
 import { removeReplica } from "./cover.ts";
 
-export function assessSettle({ place, checkpoint: remembered, replica }: Observed, { live, restarts }: PlannedNode): Task {
+export function assessSettle(
+  { place, checkpoint: remembered, replica }: Observed,
+  { live, restarts }: PlannedNode,
+): Task {
   const { name, set, stance } = live;
   const isMain = name === place.main;
   const changing = !set || restarts;
