@@ -141,7 +141,11 @@ describe("a TeamCity of one node", () => {
 
   test("destroy keeps the claim, and the token was never in clear", async () => {
     const claims = await project.uids("PersistentVolumeClaim");
-    expect(await project.pass("destroy", "--yes")).toMatchObject({ code: 0 });
+    const destroyed = await project.pass("destroy", "--yes");
+    expect(destroyed.code, destroyed.output).toBe(0);
+    expect(planOf(destroyed, "TeamCity", "tc").changes).toContainEqual(
+      expect.objectContaining({ impact: "destructive", stake: expect.stringContaining(`${project.name}/main`) }),
+    );
     expect(await project.uids("StatefulSet")).toEqual({});
     expect(await project.uids("PersistentVolumeClaim")).toEqual(claims);
     expect((await project.storedState()) + project.transcript).not.toContain(TOKEN);

@@ -40,3 +40,13 @@ export async function runAsOperator(project: TestProject, resource: KubeObject, 
   });
   await project.kubectl("rollout", "status", "statefulset/r-server", "--timeout=300s");
 }
+
+/** What an adoption must leave as it is. */
+export async function identityOf(project: TestProject) {
+  const { "r-server-0": pod } = await project.uids("Pod");
+  const secrets = await Promise.all(
+    ["r-default-user", "r-erlang-cookie"].map(async (name) => (await project.get("Secret", name)).data),
+  );
+  const { clusterIP } = (await project.get("Service", "r")).spec as { clusterIP: string };
+  return { pod, claims: await project.uids("PersistentVolumeClaim"), secrets, clusterIP };
+}

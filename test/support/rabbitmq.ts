@@ -2,13 +2,15 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { V1Pod } from "@kubernetes/client-node";
 import { connect } from "amqplib";
 import { toMerged } from "es-toolkit/object";
 import pRetry from "p-retry";
 import { expect } from "vitest";
+import type { Plan } from "../../automation/plan.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
-import type { TestProject } from "./project.ts";
+import { eventually, planOf, type TestProject } from "./project.ts";
 
 export const OLDER = "rabbitmq:4.1.3-management";
 export const NEWER = "rabbitmq:4.2.5-management";
@@ -37,6 +39,26 @@ export function rabbitmq(spec: object = {}, metadata: object = {}): KubeObject {
     metadata: { name: "r", ...metadata },
     spec: { ...toMerged(base, spec) },
   };
+}
+
+/** A name for the same image that gives no version. */
+export async function idOfImage(project: TestProject, image: string): Promise<string> {
+  const name = `id-${image.replaceAll(/\W/g, "-")}`;
+  await project.kubectl("run", name, `--image=${image}`, "--restart=Never", "--command", "--", "true");
+  const id = await eventually(async () => {
+    const { status } = await project.get<V1Pod>("Pod", name);
+    expect(status?.phase).toBe("Succeeded");
+    return status!.containerStatuses![0]!.imageID;
+  });
+  await project.kubectl("delete", "pod", name);
+  return id;
+}
+
+/** What a plan's destructive changes of the cluster put at stake. */
+export function stakesOf(outcome: { plan: Plan }): string[] {
+  return planOf(outcome, "RabbitmqCluster", "r").changes.flatMap(
+    ({ impact, stake }) => (impact === "destructive" && stake) || [],
+  );
 }
 
 /** Writes `tls.crt` and `tls.key` in the project's folder, and gives the certificate. */
@@ -113,6 +135,19 @@ export async function publish(
   await using client = await openChannel(project, target);
   await client.channel.assertQueue(queue, declare);
   for (const body of bodies) client.channel.sendToQueue(queue, Buffer.from(body), { persistent: true });
+  await client.channel.waitForConfirms();
+}
+
+/** Messages that a classic queue does not keep through a restart. */
+export async function publishTransient(
+  project: TestProject,
+  queue: string,
+  count: number,
+  declare: object,
+): Promise<void> {
+  await using client = await openChannel(project);
+  await client.channel.assertQueue(queue, declare);
+  for (const body of numbered(count)) client.channel.sendToQueue(queue, Buffer.from(body), { persistent: false });
   await client.channel.waitForConfirms();
 }
 

@@ -5,6 +5,7 @@ import { differences } from "../../components/kubernetes/compare.ts";
 import { secretPathsOf } from "../../components/kubernetes/env-secrets.ts";
 import { formatFinding, formatPath } from "../../components/kubernetes/findings.ts";
 import { describeChange } from "../../components/kubernetes/kept-template.ts";
+import type { Context } from "../../components/kubernetes/kind.ts";
 import type { Pod } from "../../components/kubernetes/pods.ts";
 import type { StatefulSet } from "../../components/kubernetes/statefulsets.ts";
 import { checkManifest } from "../../components/teamcity/checks.ts";
@@ -17,6 +18,7 @@ import { renderReplica, renderTeamCity, serverOf } from "../../components/teamci
 import { literalValuesOf, withoutRepeats } from "../../components/teamcity/render/variables.ts";
 import { teamCitySchema } from "../../components/teamcity/schema.ts";
 import type { Stance } from "../../components/teamcity/server.ts";
+import { assessBackup } from "../../components/teamcity/steps/backup.ts";
 import { compareMajor, formatVersion, versionOf } from "../../components/teamcity/version.ts";
 import { BUGFIX, claim, FIRST, MAJOR, node, teamCity, zeroDowntime } from "../support/teamcity.ts";
 
@@ -237,6 +239,28 @@ describe("a running server", () => {
   test("an image that has started may have converted the data, and one that never did has not", () => {
     expect(dataVersionOf(observed(MAJOR, "holding", FIRST))).toEqual(version(MAJOR));
     expect(dataVersionOf(observed(MAJOR, "down", FIRST, UNPULLED))).toEqual(version(FIRST));
+  });
+
+  test("an image that cannot be compared needs a backup and approval, and one that stays needs neither", async () => {
+    async function assess(running: string, wanted: string, annotations?: Record<string, string>) {
+      const seen = observed(running, "serving", running);
+      const child = { part: "object" as const, object: mainOf({}, annotations, wanted) };
+      const main = { live: seen.nodes[0], child, restarts: true, recreated: false, findings: [] };
+      const context = { declared: () => ({}) } as unknown as Context;
+      const { task, findings, effect } = await assessBackup(manifestOf({}, annotations, wanted), seen, main, context);
+      return [findings.length, !!task.due, effect?.impact];
+    }
+    const token = { "holdfast.dev/backup-token": "token" };
+    expect(await assess(FIRST, "latest")).toEqual([1, false, "destructive"]);
+    expect(await assess(FIRST, "latest", token)).toEqual([0, true, "destructive"]);
+    expect(await assess("latest", MAJOR, token)).toEqual([0, true, "destructive"]);
+    expect(await assess(FIRST, "latest", { "holdfast.dev/have-backup": "jetbrains/teamcity-server:latest" })).toEqual([
+      0,
+      false,
+      "destructive",
+    ]);
+    expect(await assess("latest", "latest")).toEqual([0, false, undefined]);
+    expect(await assess(FIRST, BUGFIX)).toEqual([0, false, undefined]);
   });
 
   test("only the version that is named may go back across a major one", () => {
