@@ -49,7 +49,7 @@ const named = listOf({ name: z.string() });
 const definitionsSchema = z.object({
   vhosts: named,
   users: named,
-  exchanges: listOf({ type: z.string() }),
+  exchanges: listOf({ name: z.string(), type: z.string() }),
   bindings: listOf({ source: z.string() }),
   policies: listOf({ definition: z.record(z.string(), z.unknown()) }),
   parameters: listOf({ component: z.string() }),

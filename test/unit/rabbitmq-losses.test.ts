@@ -23,7 +23,7 @@ const PLACE = { name: "r", namespace: "ns" };
 const NOTHING: Definitions = {
   vhosts: [{ name: "/" }],
   users: [{ name: "default" }],
-  exchanges: [],
+  exchanges: [{ name: "", type: "direct" }],
   bindings: [],
   policies: [],
   parameters: [],
@@ -168,7 +168,7 @@ describe("disabling plugins", () => {
     queues: [queue({ type: "stream" }), queue({ name: "mqtt-subscription-aqos1" })],
     definitions: {
       ...NOTHING,
-      exchanges: [{ type: "x-random" }],
+      exchanges: [{ name: "dice", type: "x-random" }],
       bindings: [{ source: "amq.rabbitmq.event" }],
       parameters: [{ component: "shovel" }, { component: "federation-upstream" }],
     },

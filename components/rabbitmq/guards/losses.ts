@@ -94,7 +94,8 @@ function totalLosses(stopping: Pod[], contents: Contents, username: string | und
   const { vhosts, users, exchanges, bindings, policies, parameters, global_parameters: globals } = definitions;
   const counts = {
     queues: queues.filter(({ exclusive }) => !exclusive).length,
-    exchanges: exchanges.length,
+    // Every vhost has these.
+    exchanges: exchanges.filter(({ name }) => name !== "" && !name.startsWith("amq.")).length,
     bindings: bindings.length,
     vhosts: vhosts.filter(({ name }) => name !== "/").length,
     users: username ? users.filter(({ name }) => name !== username).length : users.length - 1,
