@@ -34,6 +34,7 @@ export const release = defineProcedure({
       impact: "destructive",
       summary: summaryOfStop(found.length > 0 || pods.some(hasDisk), doomed > 0),
       stake: stakeOf(place, [stops, ...keeps, ...losses]),
+      discards: !deleteData && losses.length > 0,
     };
   },
   async run({ place, deleteData, claims }, step) {
