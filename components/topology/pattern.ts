@@ -1,5 +1,5 @@
 /** RabbitMQ's patterns, which are unanchored PCRE over bytes, as far as JavaScript gives the same answers. Pure. */
-import { createContext, Script } from "node:vm";
+import { createContext, runInContext } from "node:vm";
 
 /** Far more than any pattern needs that does not backtrack without end. */
 const TIME_LIMIT_MS = 1_000;
@@ -12,7 +12,7 @@ const SHARED = new RegExp(String.raw`${ESCAPE}|(?!\[\^\])${CLASS}|${GROUP}|\{\d+
 /** To the broker some bytes above 127 are letters or spaces. */
 const DEPENDS_ON_LOCALE = /\\[wsb]/i;
 
-const testAll = new Script("texts.map((text) => expression.test(text))");
+const TEST_ALL = "texts.map((text) => expression.test(text))";
 let sandbox: object | undefined;
 
 const bytesOf = (text: string) => Buffer.from(text).toString("latin1");
@@ -26,7 +26,7 @@ export function matchAll(pattern: string, names: readonly string[]): Map<string,
   try {
     sandbox ??= createContext();
     Object.assign(sandbox, { expression: new RegExp(source), texts: clear.map(bytesOf) });
-    const answers = testAll.runInContext(sandbox, { timeout: TIME_LIMIT_MS }) as boolean[];
+    const answers = runInContext(TEST_ALL, sandbox, { timeout: TIME_LIMIT_MS }) as boolean[];
     return new Map(clear.map((name, index) => [name, answers[index]!]));
   } catch {
     return new Map();
