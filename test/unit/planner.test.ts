@@ -82,14 +82,13 @@ test.for([1, 2, 3])("no edit loses data or leaves state invalid, and approval co
           "it went ahead of what it needs",
         ).toEqual([]);
       }
-      if (
-        decision.waiting.some(
-          (id) =>
-            [...before.values()].some((each) => each.manifest === id) &&
-            !stack.manifests.some((each) => idOf(each) === id),
-        )
-      )
-        expect(gone, "one removal went while another waited").toEqual([]);
+      const removed = new Set([...before.values()].map(({ manifest }) => manifest)).difference(
+        new Set(stack.manifests.map(idOf)),
+      );
+      expect(
+        decision.waiting.some((id) => removed.has(id)) ? gone : [],
+        "one removal went while another waited",
+      ).toEqual([]);
       seen.applied += applied.length;
       seen.held += decision.waiting.length;
       seen.deleted += gone.length;
