@@ -25,6 +25,8 @@ export interface ManifestPlan {
   /** How the manifest is understood. */
   notes: string[];
   needs: string[];
+  /** The manifests whose changes wait for as long as it does. */
+  holds?: string[];
   /** The same manifest on the clusters of its earlier stages. */
   earlier: string[];
   /** The manifests that it depended on when it was last applied. */
@@ -160,7 +162,7 @@ function changesOf(steps: EngineStep[], { report, state, effects, losses, spared
 }
 
 function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
-  const { id, source, kind, manifest, needs, earlier, cluster } = entry;
+  const { id, source, kind, manifest, needs, holds, earlier, cluster } = entry;
   const { findings = [], parts = {}, paused = false, adopting = false } = preview.report[id] ?? {};
   const names = Object.keys(parts);
   const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
@@ -205,6 +207,7 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
     problems,
     notes: [...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
     needs,
+    holds,
     earlier,
   };
 }

@@ -19,13 +19,16 @@ export function holdBack({ manifests }: Plan, held: Iterable<string>, done = new
   for (let before = -1; before !== waiting.size;) {
     before = waiting.size;
     const pins = pinsOf(manifests.filter(isStill), byId);
+    const holders = manifests.filter((each) => each.holds?.length && isStill(each));
     const removal = manifests.find(({ id, deletes }) => deletes && waiting.has(id))?.id;
 
-    function reasonFor({ id, needs, earlier, heirs, deletes }: ManifestPlan): string | undefined {
+    function reasonFor({ id, needs, earlier, heirs, deletes, isAbsent }: ManifestPlan): string | undefined {
       // What a refused or paused manifest has now can be built on, but what it was going to become cannot.
       const blocks = (need: string) => waiting.has(need) || (isLeftOut(need) && (deletes || byId.get(need)!.isAbsent));
       const cause = earlier.find(isLeftOut) ?? needs.find(blocks);
       if (cause) return `It waits for ${labelOfName(cause)} on ${clusterOfId(cause)}.`;
+      const holder = isAbsent ? undefined : holders.find(({ holds }) => holds!.includes(id));
+      if (holder) return `It changes only together with ${labelOfId(holder.id)}.`;
       const heir = heirs.find(isLeftOut);
       if (heir) return `It stays until ${labelOfId(heir)}, which may replace it, is applied.`;
       const former = renamed.get(id);

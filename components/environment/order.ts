@@ -9,6 +9,8 @@ export interface Entry extends Checked {
   needs: string[];
   /** The same, for those that it can do without. */
   follows: string[];
+  /** Those whose changes wait for as long as it does. */
+  holds?: string[];
   /** The same manifest on the clusters of its earlier stages. */
   earlier: string[];
 }
@@ -41,7 +43,8 @@ export function order(manifests: Checked[]): Entry[] {
     const earlier = idsOf(copies.get(source)!.filter((copy) => placement && copy.placement!.stage < placement.stage));
     const needs = idsOf(find([...rendered.flatMap(referencesOf), ...(kind.needs?.(manifest, all) ?? [])]));
     const follows = idsOf(find(kind.follows?.(manifest, all) ?? []));
-    const entry = { ...checked, id: idOf(cluster, refOf(manifest)), needs, follows, earlier };
+    const holds = idsOf(find(kind.holds?.(manifest) ?? []));
+    const entry = { ...checked, id: idOf(cluster, refOf(manifest)), needs, follows, holds, earlier };
     entries.set(checked, entry);
     return entry;
   }

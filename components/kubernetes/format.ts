@@ -36,6 +36,8 @@ export interface Format<M extends Manifest = Manifest> {
   needs?(manifest: M, all: readonly Manifest[]): ObjectRef[];
   /** What must not be applied at the same time, and goes first. It does not matter whether they exist. */
   follows?(manifest: M, all: readonly Manifest[]): ObjectRef[];
+  /** What must not change while this one cannot, since it would be left behind: a User's Secret. */
+  holds?(manifest: M): ObjectRef[];
   /** Further names by which `needs` and `Context.declared` can ask for this one. No two manifests may share one. */
   provides?(manifest: M, all: readonly Manifest[]): ObjectRef[];
   /** Lines for `validate` and `plan` that say how the manifest is understood. */

@@ -98,6 +98,8 @@ export interface Description<Spec extends BaseSpec = BaseSpec> {
 
   /** Manifests that come first, beyond the cluster and what follows from the address. */
   needs?(manifest: TopologyManifest<Spec>, all: readonly Manifest[]): ObjectRef[];
+  /** Manifests that wait when it does. */
+  holds?(manifest: TopologyManifest<Spec>): ObjectRef[];
   /** Gives a login even when it refuses, so that there is always an address. */
   login?(
     manifest: TopologyManifest<Spec>,

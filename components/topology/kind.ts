@@ -36,6 +36,7 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
         ...(description.needs?.(manifest, all) ?? []),
       ];
     },
+    holds: description.holds,
     provides(manifest) {
       const address = description.address(manifest);
       return address ? [refOfAddress(placeOf(manifest), address)] : [];

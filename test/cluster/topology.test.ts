@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import type { Step } from "../../components/kubernetes/procedure.ts";
+import { valuesOf } from "../../components/kubernetes/secrets.ts";
 import { path } from "../../components/topology/address.ts";
 import { policy as policyKind } from "../../components/topology/kinds/policy.ts";
 import { queue as queueKind } from "../../components/topology/kinds/queue.ts";
@@ -24,11 +25,11 @@ const binding = (source: string, destination: string, routingKey = "#") =>
   inShop("Binding", source, { source, destination, destinationType: "queue", routingKey });
 const permission = (permissions: object) =>
   inShop("Permission", "app", { userReference: { name: "app" }, permissions });
-const login = (password: string): KubeObject => ({
+const login = (password: string, username = "app"): KubeObject => ({
   apiVersion: "v1",
   kind: "Secret",
   metadata: { name: "login" },
-  stringData: { username: "app", password },
+  stringData: { username, password },
 });
 const user = (spec: object = {}) =>
   topology("User", "app", { tags: ["monitoring"], importCredentialsSecret: { name: "login" }, ...spec });
@@ -214,8 +215,9 @@ describe("topology", () => {
     await client.channel.consume("watched", () => {});
     await edit(
       ...["Queue watched", "Queue drained", "Queue letters", "Binding dead", "Exchange dead", "Permission app"],
-      ...["User app", "Policy cover", "Policy twin", "Policy dead-letters"],
+      ...["Policy cover", "Policy twin", "Policy dead-letters"],
       binding("events", "orders", "order.paid"),
+      login(password, "another"),
     );
     const outcome = await project.pass("up");
     expect(outcome.code, outcome.output).toBe(2);
@@ -233,6 +235,7 @@ describe("topology", () => {
       "Policy twin": uncovering,
       "Policy dead-letters": expect.stringContaining(`would drop the dead letters of orders ${broker()}`),
     });
+    expect(valuesOf(await project.get("Secret", "login")).username).toBe("app");
     await send("events", "order.sent", ["still routed"]);
     await expectHeld({ orders: 51, mail: 20, letters: 0, watched: 0, drained: 0 });
   });

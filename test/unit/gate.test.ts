@@ -26,6 +26,13 @@ describe("the gate", () => {
   const appliedOf = (approved: boolean, ...manifests: ManifestPlan[]) =>
     gate(planWith(...manifests), "safe", approved).apply;
 
+  test("a Secret that exists waits with the User that holds it", () => {
+    const user = manifestPlan("user", "destructive", { needs: ["secret"], holds: ["secret"] });
+    expect(appliedOf(false, manifestPlan("secret", "safe"), user)).toEqual([]);
+    expect(appliedOf(false, manifestPlan("secret", "safe", { isAbsent: true }), user)).toEqual(["secret"]);
+    expect(appliedOf(true, manifestPlan("secret", "safe"), user)).toEqual(["secret", "user"]);
+  });
+
   test("holds what depends on a held change, however far down, and nothing else", () => {
     const plan = planWith(
       manifestPlan("vhost", "destructive"),

@@ -75,6 +75,8 @@ export const user: Description<z.output<typeof spec>> = {
   },
   risksOfRemoval: (address, { observer }) => lockOut((address as Extract<Address, { name: string }>).name, observer),
   needs: (manifest) => [importRefOf(manifest) ?? []].flat(),
+  // Clients read that Secret, and must not find credentials in it that the broker has not been given.
+  holds: (manifest) => [importRefOf(manifest) ?? []].flat(),
   login: loginOf,
   secret(manifest, login) {
     const { apiVersion, kind, name, namespace } = credentialsRefOf(manifest.metadata);
