@@ -43,6 +43,7 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
     },
     rights: [
       intoPods("portforward"),
+      intoPods("exec"),
       { apiVersion: "v1", kind: "ConfigMap", verbs: ["get", "list", "create", "patch"] },
     ],
     load: async () => (await import("./behaviour.ts")).behaviourOf(description),

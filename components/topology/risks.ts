@@ -5,7 +5,7 @@ import type { Effect } from "../kubernetes/kind.ts";
 import type { Place } from "../rabbitmq/place.ts";
 
 /** How many risks, or names, a plan spells out. */
-const SPELT_OUT = 6;
+const SPELT_OUT = 8;
 
 export interface Risk {
   /** Completes "would". Its words must not depend on its counts, or a busy queue would void every approval. */

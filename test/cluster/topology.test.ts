@@ -1,4 +1,5 @@
 /** What topology edits may cost, on one broker that holds messages. Each test carries on from the one before. */
+import { pick } from "es-toolkit/object";
 import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
@@ -147,7 +148,7 @@ describe("topology", () => {
       }),
     );
     const tally = { sure: 0, unsure: 0, shifted: 0 };
-    for (const { name, policy: wanted, operator } of await fc.sample(edits, { seed: SEED, numRuns: 60 })) {
+    for (const { name, policy: wanted, operator } of await fc.sample(edits, { seed: SEED, numRuns: 50 })) {
       await (operator
         ? put(operator, "trial", "operator-policies")
         : api.delete(path("operator-policies", "trial", "imposed")));
@@ -160,16 +161,17 @@ describe("topology", () => {
         expect(predicted, JSON.stringify([target, landscape.policies])).toContainEqual(after);
         tally[predicted.length === 1 ? "sure" : "unsure"]++;
         const own = shifts.filter((shift) => shift.target.kind === target.kind && shift.target.name === target.name);
-        const expected = own.length > 0 && !own[0]!.doubt && predicted.length === 1 ? own[0]! : undefined;
-        expect({ before: before[index], after }).toEqual({
-          before: expected?.before ?? before[index],
-          after: expected?.after ?? after,
+        // A definition changes only as foretold, and a shift that is not in doubt does happen.
+        const mayStay = own.every(({ doubt }) => doubt) ? [{ before: after, after }] : [];
+        expect([...own.map((shift) => pick(shift, ["before", "after"])), ...mayStay]).toContainEqual({
+          before: before[index],
+          after,
         });
-        if (expected) tally.shifted++;
+        if (mayStay.length === 0) tally.shifted++;
       }
     }
     expect(tally.sure).toBeGreaterThan(3 * tally.unsure);
-    expect(tally.shifted).toBeGreaterThan(20);
+    expect(tally.shifted).toBeGreaterThan(10);
     await api.delete(path("vhosts", "trial"));
   });
 

@@ -203,11 +203,11 @@ describe("a removal", () => {
     [{ type: "user", name: "app" }, "1 connection(s)", false, { "/connections": [{ user: "app", vhost: "v" }] }],
     [
       vhost,
-      "(orders); delete exchange events, shovel out",
+      "(orders); delete exchanges events; delete parameters shovel out",
       true,
       { "/parameters": [{ vhost: "v", component: "shovel", name: "out" }] },
     ],
-    [vhost, "delete exchange events", false, { "/queues/v": [] }],
+    [vhost, "delete exchanges events", false, { "/queues/v": [] }],
   ])("%#: of %j is destructive, with %j at stake", async (address, words, outlivesDestroy, answers) => {
     const { removal, deleted, inventory } = world(answers);
     const { effect, run } = await removal(address);

@@ -50,15 +50,15 @@ async function contentsOf(vhost: string, { observer, username, others }: Scene):
   const { targets, policies, operatorPolicies } = await observer.landscape(vhost);
   const queues = targets.filter(({ kind }) => kind === "queue").map(({ name }) => name);
   const exchanges = targets.filter(({ kind, name }) => kind === "exchange" && !name.startsWith("amq."));
-  const things = [
-    ...exchanges.map(({ name }) => `exchange ${name}`),
-    ...(await observer.bindings(vhost)).map(({ source }) => `the bindings from ${source}`),
-    ...[...policies, ...operatorPolicies].map(({ name }) => `policy ${name}`),
-    ...(await observer.parameters(vhost)),
-    ...(await observer.permissions()).flatMap((each) =>
-      each.vhost === vhost && each.user !== username ? `the permissions of ${each.user}` : [],
+  const things = Object.entries({
+    exchanges: exchanges.map(({ name }) => name),
+    "the bindings from": (await observer.bindings(vhost)).map(({ source }) => source),
+    policies: [...policies, ...operatorPolicies].map(({ name }) => name),
+    parameters: await observer.parameters(vhost),
+    "the permissions of": (await observer.permissions()).flatMap((each) =>
+      each.vhost === vhost && each.user !== username ? each.user : [],
     ),
-  ];
+  }).flatMap(([kind, names]) => (names.length > 0 ? `delete ${kind} ${listOf(names)}` : []));
   const { length: connections } = (await observer.connections()).filter((each) => each.vhost === vhost);
   if (queues.length + things.length + connections === 0) return [];
 
@@ -74,7 +74,7 @@ async function contentsOf(vhost: string, { observer, username, others }: Scene):
   };
   return [
     ...(queues.length > 0 ? [messages] : []),
-    ...(things.length > 0 ? [{ what: `delete ${listOf(things)}`, endangers: exchanges.some(mayHoldMessages) }] : []),
+    ...things.map((what) => ({ what, endangers: exchanges.some(mayHoldMessages) })),
     { what: `close ${counted(connections, "connection")}` },
   ];
 }

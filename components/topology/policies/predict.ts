@@ -89,7 +89,7 @@ export function shiftsOf(landscape: Landscape, edit: PolicyEdit, others: PolicyE
     const unsure = [...earlier, ...later, ...operators].find((policy) => fits(policy) === undefined);
     const doubt = unsure
       ? `as it cannot be told whether policy ${unsure.name} matches`
-      : pairs.length * operators.length > 1
+      : earlier.length * later.length * operators.length > 1
         ? "depending on which policy prevails"
         : undefined;
     return pairs.flatMap(({ from, to }) =>
