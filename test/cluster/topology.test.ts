@@ -216,8 +216,15 @@ describe("topology", () => {
     await using client = await openChannel(project, asApp());
     await client.channel.consume("watched", () => {});
     await edit(
-      ...["Queue watched", "Queue drained", "Queue letters", "Binding dead", "Exchange dead", "Permission app"],
-      ...["Policy cover", "Policy twin", "Policy dead-letters"],
+      "Queue watched",
+      "Queue drained",
+      "Queue letters",
+      "Binding dead",
+      "Exchange dead",
+      "Permission app",
+      "Policy cover",
+      "Policy twin",
+      "Policy dead-letters",
       binding("events", "orders", "order.paid"),
       login(password, "another"),
     );

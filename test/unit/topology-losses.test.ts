@@ -319,7 +319,8 @@ describe("a password", () => {
     const { due, hold } = world({ "/permissions": [granted(".*")] }, secrets);
     if (holding) hold({ type: "user", name: "app" }, { applied: "before", ...holding });
     const { impact, stake = "" } = (await due("user", spec))!;
-    expect([impact, stake]).toEqual(cause ? ["destructive", expect.stringContaining(cause)] : ["safe", ""]);
+    expect(impact).toBe(cause ? "destructive" : "safe");
+    expect(stake).toMatch(cause ?? /^$/);
   });
 });
 

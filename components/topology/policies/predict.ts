@@ -111,7 +111,9 @@ export function definitionsOf(landscape: Landscape): (target: Target) => Definit
 /** What a queue or exchange obeys, once its `x-` arguments have had their say. */
 export function inForce({ kind, type, arguments: table }: Target, definition: Definition): Definition {
   if (kind === "exchange") return { ...definition, ...pickBy(table, (_value, key) => key === "alternate-exchange") };
-  const entries = Object.entries(table).flatMap(([key, value]) => (/^x-/.test(key) ? [[key.slice(2), value]] : []));
+  const entries = Object.entries(table).flatMap(([key, value]) =>
+    key.startsWith("x-") ? [[key.slice(2), value]] : [],
+  );
   return mergeWith({ ...definition }, Object.fromEntries(entries), (policy: unknown, argument: unknown, key) => {
     if (policy === undefined) return argument;
     if (type === "stream" || (type === "quorum" && key === "overflow")) return policy;
