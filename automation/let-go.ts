@@ -1,12 +1,11 @@
 /** Readies state for deletions, right before the engine runs them. */
-import { stackOf } from "../components/environment/load.ts";
+import { stackOf, type Subject } from "../components/environment/load.ts";
 import { takeLastLook } from "../components/runtime/spare.ts";
 import type { State, StoredResource } from "../components/runtime/state.ts";
 import { manifestOf, withClusterRenamed } from "../components/runtime/urns.ts";
 import type { Engine } from "./engine.ts";
 import type { Failure } from "./events.ts";
 import { areCopies } from "./lineage.ts";
-import type { Subject } from "./removals.ts";
 import { changing } from "./state-edits.ts";
 
 export interface LetGo {

@@ -1,19 +1,15 @@
-/** Asks the live clusters what each deletion of a plan would cost. A removed manifest has left nothing else to ask. */
-import { connectionOf, type Definition, stackOf } from "../components/environment/load.ts";
-import { connect } from "../components/kubernetes/connection.ts";
+/** Asks the live clusters what each deletion of a plan would cost. */
+import { stackOf, type Subject } from "../components/environment/load.ts";
+import { effectsOf } from "../components/environment/teardowns.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
-import { jobSchema } from "../components/kubernetes/job.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
 import { destructive, isAccessory, type Loss, SAFE } from "../components/plain/losses.ts";
 import { lossOfDeletingLive } from "../components/plain/use.ts";
-import { findProcedure } from "../components/procedures.ts";
 import { takeLastLook } from "../components/runtime/spare.ts";
-import { objectOf, type State, type StoredResource, unwrap } from "../components/runtime/state.ts";
-import { COMMAND_TYPE, manifestOf } from "../components/runtime/urns.ts";
+import { objectOf, type State, type StoredResource } from "../components/runtime/state.ts";
+import { manifestOf } from "../components/runtime/urns.ts";
 import type { EngineStep } from "./events.ts";
-
-export type Subject = Pick<Definition, "root" | "name" | "settings" | "entries">;
 
 export interface Removals {
   /** By URN, what each teardown would do. */
@@ -58,35 +54,8 @@ export async function reviewRemovals(
       if (loss) losses.set(step.urn, loss);
     }),
   );
-  const running = doomed.filter(({ urn, retainOnDelete }) => !retainOnDelete && !spared.has(manifestOf(urn)!));
+  const running = doomed.filter(({ urn }) => !spared.has(manifestOf(urn)!));
   return { effects: await effectsOf(running, subject), losses, spared };
-}
-
-async function effectsOf(doomed: StoredResource[], subject: Subject): Promise<Map<string, Effect>> {
-  const effects = new Map<string, Effect>();
-  const jobs = doomed.flatMap(({ urn, type, inputs }) =>
-    type === COMMAND_TYPE && inputs.delete
-      ? { urn, job: jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin)))) }
-      : [],
-  );
-  await Promise.all(
-    jobs.map(async ({ urn, job }) => {
-      const procedure = await findProcedure(job);
-      const cluster = clusterOfId(job.owner);
-      const connection = cluster in subject.settings.clusters ? connectionOf(subject, cluster) : job.connection;
-      const alongside = {
-        manifests: subject.entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
-        teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),
-      };
-      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
-      if (effect) effects.set(urn, effect);
-    }),
-  );
-  return effects;
-}
-
-function unknownEffect(error: unknown): Effect {
-  return { impact: "destructive", summary: "remove it, though what it holds is unknown", stake: messageOf(error) };
 }
 
 function messageOf(error: unknown): string {

@@ -5,7 +5,7 @@ import { memoize } from "es-toolkit/function";
 import { declare, type Site } from "../kubernetes/declare.ts";
 import { type Directions, readDirections } from "../kubernetes/directions.ts";
 import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
-import { effectOf, type ProviderMaker } from "../kubernetes/kind.ts";
+import { effectsIn, type ProviderMaker } from "../kubernetes/kind.ts";
 import { idOf } from "../kubernetes/names.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
@@ -71,7 +71,9 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
   }
 
   const found = assessed.flatMap(({ entry, verdict: { findings, phases } }) =>
-    [...findings, ...(directions ? [] : refuseDiscards(entry.id, phases))].map((finding) => problemAt(entry, finding)),
+    [...findings, ...(directions ? [] : refuseDiscards(entry.id, effectsIn(phases)))].map((finding) =>
+      problemAt(entry, finding),
+    ),
   );
   const refusals = found.filter(isRefusal).map(shown);
   if (refusals.length > 0) throw new HoldfastError(["Refused, and nothing was changed.", ...refusals].join("\n"));
@@ -85,8 +87,8 @@ function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
   for (const { entry, verdict } of assessed.filter((each) => !approved.includes(each.entry.id))) {
     if (verdict.paused)
       throw new HoldfastError(`${labelOfId(entry.id)} is paused, and the plan lacked that. Run it again.`);
-    for (const effect of verdict.phases.flat().map(effectOf)) {
-      if (effect?.impact !== "destructive") continue;
+    for (const effect of effectsIn(verdict.phases)) {
+      if (effect.impact !== "destructive") continue;
       const label = labelOf(refOf(entry.manifest));
       throw new HoldfastError(`${label} now needs a step that the plan lacked: ${effect.summary}. Run it again.`);
     }
@@ -99,11 +101,8 @@ function explain(assessed: Assessed[], warnings: Problem[]): void {
   for (const { manifest, verdict } of assessed) {
     const label = labelOf(refOf(manifest));
     if (verdict.paused) void pulumi.log.warn(`${label} is paused, and is left as it is.`);
-    for (const effect of verdict.phases.flat().map(effectOf)) {
-      if (effect)
-        void pulumi.log.info(
-          `${label}: ${effect.summary} (${[effect.impact, effect.stake].filter(Boolean).join(": ")})`,
-        );
+    for (const effect of effectsIn(verdict.phases)) {
+      void pulumi.log.info(`${label}: ${effect.summary} (${[effect.impact, effect.stake].filter(Boolean).join(": ")})`);
     }
   }
 }

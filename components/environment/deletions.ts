@@ -1,11 +1,13 @@
 /** Under plain `pulumi`, guards what the engine deletes because the program does not register it. A pass does so itself. */
-import { HoldfastError } from "../kubernetes/findings.ts";
+import { formatFinding, HoldfastError } from "../kubernetes/findings.ts";
 import { nameOfPart } from "../kubernetes/names.ts";
+import { refuseDiscards } from "../runtime/approval.ts";
 import { takeLastLook } from "../runtime/spare.ts";
-import type { State, StoredResource } from "../runtime/state.ts";
+import { isWrappedSecret, type State, type StoredResource } from "../runtime/state.ts";
 import { labelOfId, manifestOf, nameOf, withClusterRenamed } from "../runtime/urns.ts";
 import type { Assessed } from "./assess.ts";
 import { type Definition, stackOf } from "./load.ts";
+import { effectsOf } from "./teardowns.ts";
 
 /** By manifest id, under the present names of their clusters. */
 export function storedByManifest(state: State, assessed: Assessed[]): Map<string, StoredResource[]> {
@@ -33,7 +35,14 @@ export async function guardDeletions(
     paused.has(id) ? [] : resources.filter(({ urn }) => !registered.has(nameOf(urn))),
   );
   const { spared, unknown } = await takeLastLook(doomed, stackOf(definition, project));
+  const running = doomed.filter(({ urn, inputs }) => !spared.has(manifestOf(urn)!) && !isWrappedSecret(inputs.stdin));
+  const discards = [...(await effectsOf(running, definition))].flatMap(([urn, effect]) =>
+    refuseDiscards(manifestOf(urn)!, [effect]).map(
+      (finding) => `${labelOfId(manifestOf(urn)!)}: ${formatFinding(finding)}`,
+    ),
+  );
   const refusals = [
+    ...discards,
     ...[...spared].map(
       ([id, why]) =>
         `${labelOfId(id)} would be deleted, but ${why}. Run \`holdfast up ${definition.name}\`, which lets go of it.`,

@@ -25,6 +25,9 @@ export interface Definition {
   revision: string;
 }
 
+/** As much of an environment as its removals need. One that is destroyed has no entries. */
+export type Subject = Omit<Definition, "warnings" | "revision">;
+
 export async function loadSettings(root: string, name: string): Promise<Settings> {
   const { settings, problems } = await readSettings(settingsFileOf(root, name));
   if (!settings) throw new InvalidInput(problems);
@@ -60,7 +63,7 @@ export function surroundingsOf({ entries, settings }: Definition, cluster: strin
   };
 }
 
-export function stackOf(definition: Omit<Definition, "warnings" | "revision">, project: string): Stack {
+export function stackOf(definition: Subject, project: string): Stack {
   const clusterNamed = memoize(async (name: string) => {
     if (Object.hasOwn(definition.settings.clusters, name)) return connect(connectionOf(definition, name));
     const fix = `Put it back to remove its objects. If it is gone for good, run \`holdfast forget ${definition.name} ${name}\`.`;

@@ -7,7 +7,7 @@ import { declare } from "../kubernetes/declare.ts";
 import { type Finding, formatFinding, HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import { checkKeep } from "../kubernetes/keep.ts";
-import type { Kind } from "../kubernetes/kind.ts";
+import { effectsIn, type Kind } from "../kubernetes/kind.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
@@ -167,7 +167,7 @@ async function build<M extends Manifest>(
     adopting: false,
   });
   const verdict = await judge(kind, manifest, context, ownerFor(pulumi.getProject(), pulumi.getStack(), name));
-  report([...verdict.findings, ...refuseDiscards(name, verdict.phases)]);
+  report([...verdict.findings, ...refuseDiscards(name, effectsIn(verdict.phases))]);
   const perishable = !!verdict.keeper && (await isInPerishableNamespace(manifest, context, parent));
 
   // The given provider says where the cluster is. It need not have the settings that make a change safe.

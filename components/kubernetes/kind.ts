@@ -68,8 +68,6 @@ export interface Assessment {
   findings: Finding[];
   /** Each phase starts when the one before has finished. Removal runs backwards. */
   phases: Part[][];
-  /** Objects that another version of the manifest may have made. A pause keeps them. */
-  formerChildren?: ObjectRef[];
 }
 
 export type Part = Child | CloudResource | Task | Teardown;
@@ -180,9 +178,11 @@ export function worstOf(impacts: Impact[]): Impact {
   return IMPACTS.findLast((impact) => impacts.includes(impact)) ?? "safe";
 }
 
-/** What a part is about to do beyond a plain write. */
-export function effectOf(part: Part): Effect | undefined {
-  return part.part === "task" ? part.due : part.part === "teardown" ? undefined : part.effect;
+/** What the parts are about to do beyond plain writes. */
+export function effectsIn(phases: Part[][]): Effect[] {
+  return phases
+    .flat()
+    .flatMap((part) => (part.part === "teardown" ? [] : ((part.part === "task" ? part.due : part.effect) ?? [])));
 }
 
 export function condition(type: string, holds: boolean | undefined, reason: string, message = ""): Condition {

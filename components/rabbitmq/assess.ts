@@ -83,7 +83,6 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
       [release.teardown(removal)],
       [settle.task],
     ],
-    formerChildren: [refs.defaultUser, refs.role, refs.roleBinding, refs.disruptionBudget],
   };
 }
 

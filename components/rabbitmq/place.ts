@@ -41,9 +41,6 @@ export function refsOf({ name, namespace }: Place) {
     serverConf: at("v1", "ConfigMap", names.serverConf),
     pluginsConf: at("v1", "ConfigMap", names.pluginsConf),
     versionPod: at("v1", "Pod", names.versionPod),
-    role: at("rbac.authorization.k8s.io/v1", "Role", names.role),
-    roleBinding: at("rbac.authorization.k8s.io/v1", "RoleBinding", names.roleBinding),
-    disruptionBudget: at("policy/v1", "PodDisruptionBudget", names.disruptionBudget),
   };
 }
 

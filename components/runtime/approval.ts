@@ -1,7 +1,7 @@
 /** Plain `pulumi` has no gate, so there a change that deletes messages or backups must be approved by name. */
 import { readDirections } from "../kubernetes/directions.ts";
 import { type Finding, refusal } from "../kubernetes/findings.ts";
-import { effectOf, type Part } from "../kubernetes/kind.ts";
+import type { Effect } from "../kubernetes/kind.ts";
 
 const VARIABLE = "HOLDFAST_APPROVE";
 
@@ -11,12 +11,10 @@ export function isApproved(owner: string): boolean {
   return named.includes(owner) || !!readDirections()?.approved.includes(owner);
 }
 
-export function refuseDiscards(owner: string, phases: Part[][]): Finding[] {
+export function refuseDiscards(owner: string, effects: Effect[]): Finding[] {
   if (isApproved(owner)) return [];
-  return phases
-    .flat()
-    .flatMap((part) => effectOf(part) ?? [])
-    .filter(({ discards }) => discards)
+  return effects
+    .filter(({ discards, unapproved }) => discards && !unapproved)
     .map(({ summary, stake }) =>
       refusal(
         [],

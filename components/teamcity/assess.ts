@@ -1,21 +1,21 @@
 /** Reads a server, asks the guards, and lays out its objects and steps: main first, then one secondary at a time. */
 import { assessAdoption, type Operator } from "../kubernetes/adoption.ts";
-import { deletesData, isOn } from "../kubernetes/annotations.ts";
-import { type Claim, CLAIMS, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
+import { deletesData } from "../kubernetes/annotations.ts";
+import { type Claim, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
 import { digestOf } from "../kubernetes/compare.ts";
 import { secretPathsOf } from "../kubernetes/env-secrets.ts";
 import { type Finding, refusal } from "../kubernetes/findings.ts";
 import { keepAdoptedTemplate } from "../kubernetes/kept-template.ts";
 import type { Assessment, Child, Context, Part } from "../kubernetes/kind.ts";
 import { mark } from "../kubernetes/marks.ts";
-import { type KubeObject, type ObjectRef, refOf } from "../kubernetes/objects.ts";
+import { type KubeObject, refOf } from "../kubernetes/objects.ts";
 import { keepRestartStamps, willRoll, withTemplateAnnotations } from "../kubernetes/restarts.ts";
 import { fixedFieldsOf } from "../kubernetes/statefulsets.ts";
 import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts";
 import { observe, type Observed, type PlannedNode } from "./observe.ts";
 import { keeperOf } from "./place.ts";
 import { type NodeSet, renderTeamCity } from "./render/index.ts";
-import { FINALIZER, identityLabelsOf } from "./render/names.ts";
+import { FINALIZER } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { assessBackup } from "./steps/backup.ts";
 import { assessCover, uncover } from "./steps/cover.ts";
@@ -97,7 +97,6 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
       [cover.task],
       ...nodes.flatMap(phasesOf),
     ],
-    formerChildren: isOn(manifest, "paused") ? await listChildren(manifest, context) : [],
   };
 }
 
@@ -150,20 +149,4 @@ async function guardCheckpoint({ metadata }: TeamCityManifest, context: Context)
   return [
     refusal([], `The operator is in the middle of an upgrade (ConfigMap ${name}).`, "Let it finish, and then stop it."),
   ];
-}
-
-/** The user names the children, so only their labels can say which ones an earlier manifest made. */
-async function listChildren(
-  { metadata: { name, namespace } }: TeamCityManifest,
-  { cluster }: Context,
-): Promise<ObjectRef[]> {
-  const kinds = [
-    CLAIMS,
-    { apiVersion: "v1", kind: "ServiceAccount" },
-    { apiVersion: "v1", kind: "Service" },
-    { apiVersion: "networking.k8s.io/v1", kind: "Ingress" },
-    { apiVersion: "apps/v1", kind: "StatefulSet" },
-  ];
-  const lists = await Promise.all(kinds.map((kind) => cluster.list({ ...kind, namespace }, identityLabelsOf(name))));
-  return lists.flat().map(refOf);
 }

@@ -1,10 +1,9 @@
 /** The other edits of a plan, as the judging of one needs them. Pure. */
 import { digestOf } from "../kubernetes/compare.ts";
 import type { Manifest } from "../kubernetes/format.ts";
-import type { Place } from "../rabbitmq/place.ts";
+import { labelOfCluster, type Place } from "../rabbitmq/place.ts";
 import type { Address } from "./address.ts";
 import type { Description, Edit } from "./description.ts";
-import { labelOfPlace } from "./risks.ts";
 import { API_VERSION, type BaseSpec, placeOf, type TopologyManifest } from "./schema.ts";
 
 export function isRemovedBy(edits: Edit[]): (address: Address) => boolean {
@@ -20,6 +19,6 @@ export function editsAmong<Spec extends BaseSpec>(
 ): Edit[] {
   return (description.sweeping ? all : [])
     .filter((each): each is TopologyManifest<Spec> => each.apiVersion === API_VERSION && each.kind === description.kind)
-    .filter((each) => labelOfPlace(placeOf(each)) === labelOfPlace(place))
+    .filter((each) => labelOfCluster(placeOf(each)) === labelOfCluster(place))
     .map((each) => ({ address: description.address(each)!, settings: description.settings(each.spec) }));
 }

@@ -6,7 +6,7 @@ import { blockerOf, isReady, type Pod } from "../kubernetes/pods.ts";
 import { secretRef } from "../kubernetes/secrets.ts";
 import { Broker } from "../rabbitmq/broker.ts";
 import { parseUserFile, storedUserOf } from "../rabbitmq/guards/credentials.ts";
-import { listPods, type Place, refsOf } from "../rabbitmq/place.ts";
+import { labelOfCluster, listPods, type Place, refsOf } from "../rabbitmq/place.ts";
 import { DEFAULTS_FILE, USER_FILE } from "../rabbitmq/render/config.ts";
 import { parseIni } from "../rabbitmq/render/ini.ts";
 import { DEFAULT_USER_FILE, type User } from "../rabbitmq/render/secrets.ts";
@@ -14,7 +14,6 @@ import { CONF_DIRECTORY, MOUNTED_USER_FILE } from "../rabbitmq/render/volumes.ts
 import type { Api } from "./description.ts";
 import { Management, ManagementError } from "./management.ts";
 import { Observer } from "./observe.ts";
-import { labelOfPlace } from "./risks.ts";
 
 const SHARED_FOR_MS = 3_000;
 
@@ -54,7 +53,7 @@ async function find(cluster: Cluster, place: Place): Promise<Session | NoSession
     listPods(cluster, place),
     cluster.get<V1ConfigMap>(refs.serverConf),
   ]);
-  const label = labelOfPlace(place);
+  const label = labelOfCluster(place);
   const ready = pods.filter(isReady);
   if (!set && ready.length === 0) return { state: "absent", why: `${label} does not exist` };
   if (set?.spec?.replicas === 0) return { state: "stopped", why: `${label} is scaled to zero` };

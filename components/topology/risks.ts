@@ -2,7 +2,7 @@
 import { digestOf } from "../kubernetes/compare.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Effect } from "../kubernetes/kind.ts";
-import type { Place } from "../rabbitmq/place.ts";
+import { labelOfCluster, type Place } from "../rabbitmq/place.ts";
 
 /** How many risks, or names, a plan spells out. */
 const SPELT_OUT = 8;
@@ -60,16 +60,12 @@ export function effectOfRisks(summary: string, risks: Risk[], place: Place): Eff
 export function stakeOf(risks: Risk[], place: Place): string {
   const clauses = risks.slice(0, SPELT_OUT).map(({ what, cause, doubt }, index) => {
     const aside = [cause, doubt].filter(Boolean).join(", ");
-    return what + (index === 0 ? ` on ${labelOfPlace(place)}` : "") + (aside && ` (${aside})`);
+    return what + (index === 0 ? ` on ${labelOfCluster(place)}` : "") + (aside && ` (${aside})`);
   });
   const rest = risks.slice(SPELT_OUT);
   const outright = rest.filter(({ discards }) => discards).length;
   if (rest.length > 0) clauses.push(`and ${rest.length} more, ${outright} of which discard messages at once`);
   return `would ${clauses.join("; ")}`;
-}
-
-export function labelOfPlace({ namespace, name }: Place): string {
-  return `RabbitmqCluster ${namespace}/${name}`;
 }
 
 export function listOf(names: string[]): string {

@@ -64,6 +64,17 @@ describe("a broker without a disk", () => {
         stake: expect.stringContaining('discard 50 of 50 messages in "orders"'),
       }),
     );
+  });
+
+  test("is not removed by plain pulumi either, until it is approved by name", async () => {
+    const refused = await project.pulumi("up", "--yes", "--skip-preview");
+    const id = `local/RabbitmqCluster.rabbitmq.com/${project.name}/r`;
+    expect([refused.code === 0, refused.output]).toEqual([
+      false,
+      expect.stringContaining(`HOLDFAST_APPROVE set to "${id}"`),
+    ]);
+    const approved = await project.run("pulumi", ["preview", "--stack", project.name], { HOLDFAST_APPROVE: id });
+    expect([approved.code, approved.output]).toEqual([0, expect.stringContaining("to delete")]);
     expect(await drain(project, "orders")).toEqual(numbered(50));
   });
 });

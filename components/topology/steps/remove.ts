@@ -5,7 +5,7 @@ import type { Cluster } from "../../kubernetes/cluster.ts";
 import { HoldfastError } from "../../kubernetes/findings.ts";
 import type { Effect } from "../../kubernetes/kind.ts";
 import { type Alongside, defineProcedure, type Step } from "../../kubernetes/procedure.ts";
-import { type Place, placeSchema } from "../../rabbitmq/place.ts";
+import { labelOfCluster, type Place, placeSchema } from "../../rabbitmq/place.ts";
 import { type Address, addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "../address.ts";
 import { decide, reasonToKeep } from "../deletion-policy.ts";
 import type { Api, Description, Scene } from "../description.ts";
@@ -14,7 +14,7 @@ import { announce, NO_INTENT } from "../intents.ts";
 import { enter, entriesIn, holdingIn, inventoryRefOf, partsOfOwner, strike } from "../inventory.ts";
 import { findBinding } from "../kinds/binding.ts";
 import { type NoSession, reach, type Session } from "../reach.ts";
-import { effectOfRisks, labelOfPlace, listOf, type Risk, stakeOf, unknownRisk } from "../risks.ts";
+import { effectOfRisks, listOf, type Risk, stakeOf, unknownRisk } from "../risks.ts";
 import type { BaseSpec } from "../schema.ts";
 import { ensureAccess, lookAgain } from "./shared.ts";
 
@@ -126,7 +126,7 @@ async function effect<Spec extends BaseSpec>(
   const keeping = (why: string): Effect => ({ impact: "safe", summary: `keep ${label}, since ${why}` });
   const beside = teardowns
     .flatMap((each) => (each.procedure === NAME ? (input.safeParse(each.input).data ?? []) : []))
-    .filter((each) => labelOfPlace(each.place) === labelOfPlace(place));
+    .filter((each) => labelOfCluster(each.place) === labelOfCluster(place));
   const { spared, retained } = await standingOf(removal, cluster, beside);
   if (spared) return keeping(spared);
 
@@ -136,7 +136,7 @@ async function effect<Spec extends BaseSpec>(
     return {
       impact: "destructive",
       summary: `delete ${label}, or forget it if its brokers are still down`,
-      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfPlace(place)} answers`,
+      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfCluster(place)} answers`,
       unapproved: keeping(session.why).summary,
     };
   }
@@ -153,7 +153,8 @@ async function effect<Spec extends BaseSpec>(
   if (!path) return { impact: "safe", summary: `forget ${label}, which is gone already` };
   const stays = decide(risks, { approved: false, deleteData }) === "keep";
   const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, place)}`).summary : undefined;
-  return { ...effectOfRisks(`delete ${label}`, risks, place), unapproved };
+  // `delete-data` is an approval by name already.
+  return { ...effectOfRisks(`delete ${label}`, risks, place), unapproved, ...(deleteData && { discards: false }) };
 }
 
 async function deleteOrSayWhy<Spec extends BaseSpec>(

@@ -1,0 +1,39 @@
+/** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
+import { connect } from "../kubernetes/connection.ts";
+import { HoldfastError } from "../kubernetes/findings.ts";
+import { jobSchema } from "../kubernetes/job.ts";
+import type { Effect } from "../kubernetes/kind.ts";
+import { clusterOfId } from "../kubernetes/names.ts";
+import { findProcedure } from "../procedures.ts";
+import { type StoredResource, unwrap } from "../runtime/state.ts";
+import { COMMAND_TYPE } from "../runtime/urns.ts";
+import { connectionOf, type Subject } from "./load.ts";
+
+/** By URN. Their inputs must be decrypted. */
+export async function effectsOf(doomed: StoredResource[], subject: Subject): Promise<Map<string, Effect>> {
+  const effects = new Map<string, Effect>();
+  const jobs = doomed.flatMap(({ urn, type, inputs, retainOnDelete }) =>
+    type === COMMAND_TYPE && inputs.delete && !retainOnDelete
+      ? { urn, job: jobSchema.parse(JSON.parse(String(unwrap(inputs.stdin)))) }
+      : [],
+  );
+  await Promise.all(
+    jobs.map(async ({ urn, job }) => {
+      const procedure = await findProcedure(job);
+      const cluster = clusterOfId(job.owner);
+      const connection = cluster in subject.settings.clusters ? connectionOf(subject, cluster) : job.connection;
+      const alongside = {
+        manifests: subject.entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
+        teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),
+      };
+      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
+      if (effect) effects.set(urn, effect);
+    }),
+  );
+  return effects;
+}
+
+function unknownEffect(error: unknown): Effect {
+  if (!(error instanceof HoldfastError)) throw error;
+  return { impact: "destructive", summary: "remove it, though what it holds is unknown", stake: error.message };
+}
