@@ -230,5 +230,7 @@ test("a cluster that is gone for good stays in state until it is forgotten", asy
   expect([outcome.code, outcome.output]).toEqual([1, expect.stringContaining(`holdfast forget ${project.name} a2`)]);
   expect((await project.holdfast("forget", ["a2", "--yes"])).code, project.transcript).toBe(0);
   expect((await storedUrns()).filter((urn) => urn.includes("::a2"))).toEqual([]);
+  expect(await versionOn("local"), "its removal waited for the stage that is gone").toBe("2");
+  await project.up("--yes");
   await project.expectNothingToDo();
 });
