@@ -28,7 +28,8 @@ export async function observeContents(
   const { to = enabled } = upheaval.plugins ?? {};
   const disables = mayBeInUse(enabled, to);
   const stops = stoppingAmong(upheaval, pods).length > 0;
-  if (!stops && !disables) return { enabled, answered: [] };
+  const migrates = !!upheaval.migrates && enabled.some((name) => DELAYED.test(name));
+  if (!stops && !disables && !migrates) return { enabled, answered: [] };
 
   const nodes = await survey();
   const answered = nodes.map(({ pod }) => pod);
@@ -37,7 +38,7 @@ export async function observeContents(
   if (!asked) return { enabled, answered };
   const broker = new Broker(cluster, asked);
   const wiped = losesEverything(upheaval, pods);
-  const losesDelayed = (wiped ? enabled : difference(enabled, to)).some((name) => DELAYED.test(name));
+  const losesDelayed = (wiped || migrates ? enabled : difference(enabled, to)).some((name) => DELAYED.test(name));
   const allMembers = nodes.every(({ status }) => status.disk_nodes.length === answered.length);
   const [queues, definitions, delayed] = await Promise.all([
     broker.queues().catch(unanswered),

@@ -15,6 +15,7 @@ import type { Observed } from "../../components/rabbitmq/observe.ts";
 import { renderVersionPod } from "../../components/rabbitmq/render/version-pod.ts";
 import { restartsOf } from "../../components/rabbitmq/restart.ts";
 import type { RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
+import { assessStop } from "../../components/rabbitmq/steps/stop.ts";
 import { assessUpgrade } from "../../components/rabbitmq/steps/upgrade.ts";
 import { manifestOf, podOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
@@ -208,6 +209,34 @@ describe("disabling plugins", () => {
     });
     expect(await delayedOn({ exec } as unknown as Cluster, [pod(0, true), pod(1, true)])).toBe(count);
   });
+});
+
+test.for([
+  ["rabbitmq:4.2.5", "disabled", "would discard 4 delayed messages on RabbitmqCluster ns/r"],
+  ["rabbitmq:4.2.5", "enabled", undefined],
+  ["rabbitmq:4.1.3", "disabled", undefined],
+] as const)("enabling all flags on %s with Khepri %s puts at stake: %s", async ([image, state, stake]) => {
+  const spec = { image, autoEnableAllFeatureFlags: true, rabbitmq: { additionalPlugins: [DELAYED] } };
+  const { statefulSet, serverConf } = render(spec);
+  const answers: Partial<Record<string, string>> = { "/operator/enabled_plugins": `[${DELAYED}].`, eval: "4" };
+  const exec = async (_at: unknown, [, what = ""]: string[]) => ({
+    code: 0,
+    stdout: answers[what] ?? "[]",
+    stderr: "",
+  });
+  const status = {
+    disk_nodes: [node(0)],
+    partitions: {},
+    feature_flags: [{ name: "khepri_db", state }],
+  } as ClusterStatus;
+  const situation = {
+    manifest: manifestOf(spec),
+    observed: observed({ current: statefulSet, pods: [pod(0, true)] }),
+    context: { cluster: { exec } } as unknown as Context,
+    survey: async () => [{ pod: "r-server-0", status }],
+  };
+  const { task } = await assessStop(situation, { part: "object", object: statefulSet, restarts: [] }, serverConf);
+  expect(task.due?.stake).toBe(stake);
 });
 
 describe("scaling down", () => {

@@ -1,5 +1,6 @@
 /** What is lost when brokers stop. A loss is a phrase that follows "would", whose words do not vary with its counts. */
 import type { V1PodSpec } from "@kubernetes/client-node";
+import { uniq } from "es-toolkit/array";
 import { sumBy } from "es-toolkit/math";
 import { z } from "zod";
 import { hasStarted, isTerminating, type Pod } from "../../kubernetes/pods.ts";
@@ -16,6 +17,8 @@ export const upheavalSchema = z.object({
   wipes: z.boolean(),
   /** `from` stands in for the nodes that cannot be asked. */
   plugins: z.object({ from: z.array(z.string()), to: z.array(z.string()) }).optional(),
+  /** The metadata moves to Khepri, which deletes every Mnesia table, and so the delayed messages. */
+  migrates: z.boolean().optional(),
   /** The user that an empty broker makes by itself. */
   username: z.string().optional(),
 });
@@ -81,7 +84,11 @@ export function lossesIn(upheaval: Upheaval, pods: Pod[], contents: Contents): s
   const stopping = stoppingAmong(upheaval, pods);
   if (losesEverything(upheaval, pods)) return totalLosses(stopping, contents, upheaval.username);
   const { enabled } = contents;
-  return [...volatileLosses(stopping, contents), ...pluginLosses(enabled, upheaval.plugins?.to ?? enabled, contents)];
+  return uniq([
+    ...volatileLosses(stopping, contents),
+    ...pluginLosses(enabled, upheaval.plugins?.to ?? enabled, contents),
+    ...(upheaval.migrates && enabled.some((name) => DELAYED.test(name)) ? delayedLoss(contents.delayed) : []),
+  ]);
 }
 
 export function stakeOf(place: Place, losses: string[]): string {

@@ -53,6 +53,12 @@ export function guardVersion(ran: Version[], to: Version): Finding[] {
   return [];
 }
 
+/** Whether enabling all flags moves the metadata to Khepri, as it does from 4.2. What is unknown may. */
+export function movesToKhepri(version: Version | undefined, status: ClusterStatus | undefined): boolean {
+  const isOn = status?.feature_flags.some(({ name, state }) => name === KHEPRI && state === "enabled");
+  return !isOn && !(version && isBefore(version, { major: 4, minor: 2 }));
+}
+
 export function changesSeries(ran: Version[], { major, minor }: Version): boolean {
   return ran.some((from) => from.major !== major || from.minor !== minor);
 }

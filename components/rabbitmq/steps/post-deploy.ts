@@ -6,9 +6,11 @@ import type { Pod } from "../../kubernetes/pods.ts";
 import type { Step } from "../../kubernetes/procedure.ts";
 import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { Broker } from "../broker.ts";
+import { movesToKhepri } from "../guards/version.ts";
 import { type Checkpoint, placeSchema, type remember } from "../place.ts";
 import { TLS_DIRECTORY } from "../render/listeners.ts";
 import type { Survey } from "../survey.ts";
+import { parseVersion } from "../version.ts";
 import { applyStoredPassword } from "./credentials.ts";
 import { growOnto } from "./members.ts";
 import { refuseNewLosses, SKIP_CHECKS } from "./stop.ts";
@@ -104,7 +106,12 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
     summary: "enable all feature flags",
     isDue: ({ enableFlags, image }, { checkpoint }) =>
       !!checkpoint.fresh || (enableFlags && checkpoint.flagsEnabledOn !== image),
-    async run({ image }, { brokers }, step) {
+    async run({ place, image, lossPlanned }, { pods, brokers, survey }, step) {
+      const { status } = survey[0]!;
+      const version = parseVersion(Object.values(status.versions)[0]?.rabbitmq_version ?? "");
+      const upheaval = { stopping: [], wipes: false, migrates: movesToKhepri(version, status) };
+      if (upheaval.migrates && !lossPlanned)
+        await refuseNewLosses(place, upheaval, { pods, survey: async () => survey }, step);
       await brokers[0]!.run(["rabbitmqctl", "enable_feature_flag", "all"], { timeoutMs: step.remainingMs() });
       step.did("enabled all feature flags");
       return { fresh: null, flagsEnabledOn: image };

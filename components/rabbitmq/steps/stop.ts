@@ -11,14 +11,17 @@ import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import { Broker, pluginsIn } from "../broker.ts";
 import { type Brokers, observeContents } from "../contents.ts";
 import { dataLocationOf, hasDisk, lossesIn, stakeOf, type Upheaval, upheavalSchema } from "../guards/losses.ts";
+import { DELAYED } from "../guards/plugins.ts";
 import { guardRestart } from "../guards/replicas.ts";
-import type { Observed } from "../observe.ts";
+import { movesToKhepri } from "../guards/version.ts";
+import { imageIn, type Observed } from "../observe.ts";
 import { listPods, type Place, placeSchema } from "../place.ts";
 import type { ConfigMap } from "../render/config-maps.ts";
 import { pluginsOf, replicasOf } from "../render/index.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import type { PlannedSet, Proposal, Situation } from "../situation.ts";
 import { surveyNodes } from "../survey.ts";
+import { versionOf } from "../version.ts";
 
 const ENV_CONFIG = "rabbitmq-env.conf";
 
@@ -65,15 +68,24 @@ export async function assessStop(
     !checkpoint.fresh &&
     dataLocationOf(current.spec?.template.spec, observed.serverConf.data?.[ENV_CONFIG]) !==
       dataLocationOf(object.spec?.template.spec, serverConf.data[ENV_CONFIG]);
+  const image = imageIn(object.spec?.template.spec) ?? "";
+  const migrates =
+    manifest.spec.autoEnableAllFeatureFlags &&
+    checkpoint.flagsEnabledOn !== image &&
+    wanted > 0 &&
+    pluginsOf(manifest).some((name) => DELAYED.test(name)) &&
+    movesToKhepri(versionOf(image), (await survey())[0]?.status) &&
+    !checkpoint.fresh;
   const upheaval: Upheaval = {
     stopping: all ? pods.map(({ metadata }) => metadata.name) : restarts,
     wipes: deletes || moves,
     plugins: { from: formerPluginsOf(observed), to: pluginsOf(manifest) },
+    migrates,
     username: checkpoint.username,
   };
   const input = { place, upheaval, all, lossPlanned: false };
   const stops = all || restarts.length > 0;
-  if (observed.fresh || (!stops && !moves && isEqual(checkpoint.plugins, pluginsOf(manifest))))
+  if (observed.fresh || (!stops && !moves && !migrates && isEqual(checkpoint.plugins, pluginsOf(manifest))))
     return { findings, task: stop.task(input, undefined) };
 
   const contents = await observeContents(context.cluster, upheaval, { pods, survey });
@@ -90,6 +102,7 @@ export async function assessStop(
     ...(all ? [stopsAll] : stops ? [`restart the brokers${hasClaims ? "" : ", which have no claims"}`] : []),
     ...(moves ? ["change their data folder or node name, so that they start empty"] : []),
     ...(disabled.length > 0 ? [`disable ${disabled.join(", ")}`] : []),
+    ...(migrates ? ["enable khepri_db"] : []),
   ].join(", and ");
   const due: Effect = { impact: "destructive", summary, stake: stakeOf(place, losses), discards: true };
   return { findings, task: stop.task({ ...input, lossPlanned: true }, due) };
