@@ -28,7 +28,9 @@ export interface Search {
 
 export async function searchIn(namespace: string, cluster: Cluster, around: Surroundings): Promise<Search> {
   const current = schedulesAmong(around.all).filter(({ config }) => config.namespace === namespace);
-  const applied = await cluster.list({ apiVersion: "v1", kind: "ConfigMap", namespace }, COMPONENT).catch(forbidden);
+  const labelled = await cluster.list({ apiVersion: "v1", kind: "ConfigMap", namespace }, COMPONENT).catch(forbidden);
+  // A restore's copy of the runner has no owner.
+  const applied = labelled.filter(ownerOf);
   const stackOf = (program: KubeObject) => ownerOf(program)?.split("/", 2).join("/");
   const ours = applied
     .filter(({ metadata }) => current.some(({ config }) => config.cronJob === metadata.name))
