@@ -54,7 +54,7 @@ export function argumentsOf(
     fields,
     (value, field) => isNothing(value) && !changing.has(field) && field !== "continuousBackupConfig",
   );
-  // The provider updates a user by sending it whole, with the password in its state. A step sets the roles instead.
+  // Earlier providers update a user by sending it whole, with the password in their state. So a step sets the roles.
   if (sort === "user") changing.clear();
   const maps = omitBy(pick(body, MAPS), (map) => Object.keys(map as object).length === 0);
   const { automatedBackupPolicy } = given;

@@ -27,7 +27,7 @@ export const settle = defineProcedure({
 
 /**
  * Writes a password or a user's roles, and nothing beside them. After a refused update the provider would record the new
- * password all the same, and with new roles it would send an old one.
+ * password all the same, and with new roles its earlier versions send an old one.
  */
 export const setLogin = defineProcedure({
   name: "set-password",

@@ -39,7 +39,7 @@ describe("a user's roles", () => {
   const editing = (from: string[], to: string[]) =>
     situationOf({ databaseRoles: from }, user("app", "main", { databaseRoles: to }));
 
-  test("never reach the provider, whose update would send the password in its state", () => {
+  test("never reach the provider, whose update may send the password in its state", () => {
     const { next, comparison } = editing(["a"], ["a", "b"]);
     expect(argumentsOf(next, comparison, true).ignoreChanges).toEqual(
       expect.arrayContaining(["databaseRoles", "password"]),
