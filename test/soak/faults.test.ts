@@ -1,4 +1,4 @@
-/** `npm run soak`: the service on the example environments, under random faults. */
+/** `npm run soak:faults`: the service on the example environments, under random faults. */
 import { cp, glob, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
