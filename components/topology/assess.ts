@@ -16,6 +16,7 @@ import { editsAmong } from "./edits.ts";
 import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, warnOfOperator } from "./guards.ts";
 import { type Holding, holdingIn, inventoryRefOf, partsOfOwner } from "./inventory.ts";
 import { type NoSession, reach, type Session } from "./reach.ts";
+import { restartsEmpty } from "./restart.ts";
 import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./risks.ts";
 import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
 import { declarationOf } from "./steps/declare.ts";
@@ -113,7 +114,12 @@ async function compare<Spec extends BaseSpec>(
 ): Promise<Comparison> {
   // The cluster is applied first, so what counts is how this pass leaves it.
   if (declared && replicasOf(declared) === 0) return UNKNOWN;
-  if (session.state === "up") return (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
+  if (session.state === "up") {
+    const live = (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
+    if (live.work || !declared || !(await restartsEmpty(declared, placeOf(given.manifest), given.context))) return live;
+    const work = `declare ${labelOfAddress(given.address)} again, since its brokers restart without disks`;
+    return { findings: live.findings, work, targets: [], expected: true };
+  }
   const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
   if (!coming) return UNKNOWN;
   // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.

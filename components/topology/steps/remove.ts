@@ -67,9 +67,10 @@ async function standingOf({ place, holder, address, keep }: Removal, cluster: Cl
   const within = address.type === "vhost" ? entriesIn(inventory).filter(({ vhost }) => vhost === address.name) : [];
   const leaving = new Map(beside.map((each) => [keyOfAddress(place, each.address), each.keep]));
   const tenant = within.find(({ key, retained }) => !retained && !leaving.has(key));
+  const heir = by && (partsOfOwner(by).stack === partsOfOwner(holder).stack ? partsOfOwner(by).maker : by);
   const reasons = [
     by === undefined && "its cluster is gone, or has no record of this manifest",
-    by !== undefined && by !== holder && `${partsOfOwner(by).maker} holds it now`,
+    by !== undefined && by !== holder && `${heir} holds it now`,
     reasonToKeep({ always: keep.always }),
     isBuiltIn(address) && "it is built in",
     tenant && `${partsOfOwner(tenant.by).maker} is still declared in it, or was kept`,
