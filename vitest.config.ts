@@ -12,6 +12,7 @@ export default defineConfig({
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } },
       inSandbox("cluster"),
+      inSandbox("losses"),
       inSandbox("long"),
       inSandbox("reference"),
       inSandbox("install"),

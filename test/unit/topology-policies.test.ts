@@ -1,4 +1,4 @@
-/** The prediction of what a policy does. `test/cluster/topology.test.ts` holds it against a broker. */
+/** The prediction of what a policy does. `test/losses/topology.test.ts` holds it against a broker. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Load } from "../../components/topology/observe.ts";
