@@ -110,14 +110,15 @@ function worstLoss(losses: Loss[]): Loss {
 }
 
 function fieldsOf(
-  { paths, refreshedPaths, before, after }: EngineStep,
+  { paths, refreshedPaths, removedPaths = [], before, after }: EngineStep,
   stored?: StoredResource,
   known: Difference[] = [],
 ): FieldChange[] {
   return paths
     .filter((path) => !isMark(String(toPath(path).at(-1))))
     .map((path) => {
-      const [was, from, to] = [stored?.inputs, before, after].map((inputs) => valueAt(inputs, path));
+      const [was, from] = [valueAt(stored?.inputs, path), valueAt(before, path)];
+      const to = removedPaths.includes(path) ? undefined : valueAt(after, path);
       // Events mask a secret, but the refresh still says whether it found one changed.
       const drift = from === MASK ? refreshedPaths.includes(path) : !isEqual(was, from);
       const clear = to === MASK ? known.find((gap) => formatPath(gap.path) === path) : undefined;

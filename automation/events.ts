@@ -17,6 +17,8 @@ export interface EngineStep {
   /** The paths that differ, and those among them that the refresh found changed. */
   paths: string[];
   refreshedPaths: string[];
+  /** Those that it removes, which a masked value does not show. */
+  removedPaths?: string[];
 }
 
 export interface Failure {
@@ -40,7 +42,9 @@ export function stepsOf(events: EngineEvent[]): EngineStep[] {
     const operation = isImport ? "create" : (step.op as Operation);
     const [before, after] = [step.old?.inputs, step.new?.inputs];
     const refreshedPaths = refreshed.get(urn) ?? [];
-    steps.set(urn, { urn, type, operation, before, after, paths: pathsOf(step), refreshedPaths });
+    const paths = pathsOf(step);
+    const removedPaths = paths.filter((path) => step.detailedDiff![path]!.diffKind.startsWith("delete"));
+    steps.set(urn, { urn, type, operation, before, after, paths, refreshedPaths, removedPaths });
   }
   return [...steps.values()];
 }

@@ -1,7 +1,8 @@
 /** The class of a change to a plain object. */
+import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { describe, expect, test } from "vitest";
 import { changeOf } from "../../automation/changes.ts";
-import type { EngineStep, Operation } from "../../automation/events.ts";
+import { type EngineStep, type Operation, stepsOf } from "../../automation/events.ts";
 import type { Cluster } from "../../components/kubernetes/cluster.ts";
 import { differences } from "../../components/kubernetes/compare.ts";
 import { formatPath } from "../../components/kubernetes/findings.ts";
@@ -104,6 +105,18 @@ describe("editing", () => {
     ["its label", "example.com/v1:Database", labels({}), labels({ a: "b" }), "safe"],
   ])("%s", (_what, token, before, after, impact) => {
     expect(edited(token, before, after).impact).toBe(impact);
+  });
+
+  test("a Secret's removed key is seen behind its mask", () => {
+    const masked = { inputs: { data: { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270" } } };
+    const { urn, type } = step("core/v1:Secret", "update");
+    const detailedDiff = { "data.old": { diffKind: "delete" }, "data.new": { diffKind: "add" } };
+    const metadata = { op: "update", urn, type, old: masked, new: masked, detailedDiff };
+    const [found] = stepsOf([{ resourcePreEvent: { metadata } } as unknown as EngineEvent]);
+    expect(changeOf(found!, {})).toMatchObject({
+      impact: "destructive",
+      fields: [{ to: "[secret]" }, { path: "data.old", to: undefined }],
+    });
   });
 
   test("says what is at stake", () => {

@@ -99,7 +99,9 @@ function settings({ serial }: Moment): Edit[] {
   return [
     shown(setting("settings", { "data.level": `${serial}` }), atLeast("ConfigMap", /^settings/, "data.level", serial)),
     shown(setting("bus", { "spec.rabbitmq.additionalConfig": line }), ({ objects }) =>
-      objects.some(({ data }) => textAt(data, "['userDefinedConfiguration.conf']")?.replace(/ +/, " ").includes(line)),
+      objects.some(({ data }) =>
+        textAt(data, "['userDefinedConfiguration.conf']")?.replaceAll(/ +/g, " ").includes(line),
+      ),
     ),
     larger("files", request, /^files/),
     larger("bus", "spec.persistence.storage", /^persistence-bus/),

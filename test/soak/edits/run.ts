@@ -10,7 +10,7 @@ import { figuresOf } from "./figures.ts";
 import { save } from "./files.ts";
 import { Oracle } from "./oracle/index.ts";
 
-const EDITS_IN_A_PASS = 9;
+const EDITS_IN_A_PASS = Number(process.env.HOLDFAST_SOAK_BATCH ?? 9);
 /** Taking one refused edit back can show that another is refused too. */
 const TIDYING_PASSES = 4;
 
