@@ -4,6 +4,7 @@ import type { Backup, Backups, FormerSchedule, RestoreOptions } from "../kuberne
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Surroundings } from "../kubernetes/kind.ts";
+import { doubtOf } from "./doubts.ts";
 import { findInGoogle } from "./former/alloydb.ts";
 import { findIndexed } from "./former/indexed.ts";
 import { findersOfObjects } from "./former/objects.ts";
@@ -12,19 +13,28 @@ import { getCronJob, manualJob, runJob } from "./jobs.ts";
 import { newestFirst, type Stored } from "./retention.ts";
 import type { Schedule } from "./schedule.ts";
 import { auditedBackups } from "./sources/drivers.ts";
+import type { Source } from "./sources/source.ts";
 
-function shown(stored: Stored[], remark?: string): Backup[] {
+function shown(stored: Stored[], remark?: string, sizeOf?: Source["sizeOf"]): Backup[] {
   const backups = newestFirst(stored);
   const current = backups.find(({ origin }) => origin)?.origin;
+  const newest = backups.find(({ phase }) => phase === "Succeeded");
+  const doubt = newest && doubtOf(newest, backups.slice(backups.indexOf(newest) + 1), sizeOf);
   return backups.map(({ name, created, phase, detail, origin }) => {
     const remarks = [detail, origin && origin !== current && "from before its source was replaced", remark];
-    return { name, created, phase, detail: remarks.filter(Boolean).join("; ") || undefined };
+    return {
+      name,
+      created,
+      phase,
+      detail: remarks.filter(Boolean).join("; ") || undefined,
+      ...(doubt && name === newest.name && { doubt }),
+    };
   });
 }
 
 /** It needs no CronJob, so it works after the schedule was destroyed. */
-export async function ownBackups({ config }: Schedule, api: Cluster, around: Surroundings): Promise<Backup[]> {
-  return shown(await auditedBackups({ api, config, stackConfig: around.config }));
+export async function ownBackups({ config, source }: Schedule, api: Cluster, around: Surroundings): Promise<Backup[]> {
+  return shown(await auditedBackups({ api, config, stackConfig: around.config }), undefined, source.sizeOf);
 }
 
 async function findFormer(search: Search, inGoogle = true): Promise<Former[]> {

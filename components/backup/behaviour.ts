@@ -3,7 +3,8 @@ import type { V1Job } from "@kubernetes/client-node";
 import { maxBy } from "es-toolkit/array";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import type { Manifest } from "../kubernetes/format.ts";
-import type { Behaviour, Health, Surroundings } from "../kubernetes/kind.ts";
+import type { Behaviour, Health, Holders, Surroundings } from "../kubernetes/kind.ts";
+import { keyOf } from "../kubernetes/objects.ts";
 import { assess } from "./assess.ts";
 import { backupsOf, formerSchedulesIn, ownBackups } from "./backups.ts";
 import { type Ending, healthOf } from "./conditions.ts";
@@ -19,9 +20,17 @@ export function behaviourOf<M extends Manifest>(
   return {
     assess: (manifest, context, owner) => assess(scheduleOf(manifest, context.all), context, owner),
     health: (manifest, cluster, around) => health(scheduleOf(manifest, around.all), cluster, around),
+    holders: (manifest, cluster, around) => holders(scheduleOf(manifest, around.all), cluster),
     backups: (manifest, cluster, around) => backupsOf(scheduleOf(manifest, around.all), cluster, around),
     formerSchedules: formerSchedulesIn,
   };
+}
+
+/** Its claim is among its objects, and needs no mention. */
+async function holders({ config: { driver, namespace, ledger: name } }: Schedule, cluster: Cluster): Promise<Holders> {
+  if (driver.type !== "rabbitmq" && driver.type !== "teamcity") return {};
+  const index = { apiVersion: "v1", kind: "ConfigMap", namespace, name };
+  return { [keyOf(index)]: (await cluster.get(index))?.metadata.uid };
 }
 
 async function lastEnding(

@@ -74,11 +74,20 @@ export function healthOf(schedule: Schedule, seen: Seen, now: Date): Health {
   const drill = schedule.drill && drillCondition(seen);
   const [next] = suspend || timing.everyMs ? [] : nextRuns(timing, timeZone, now, 1);
 
+  const ended = backups.find(({ phase }) => phase !== "Unfinished");
+  const failure = lastRun?.failure;
+  const lacking =
+    ended?.phase === "Failed" && !failure
+      ? [`${ended.name} is no good`, ended.detail ?? []].flat().join(": ")
+      : undefined;
+  const isFailing = !suspend && !!(failure ?? lacking);
+
   const remarks = [
     suspend && "suspended",
     missed && `overdue since the run of ${wallClock(missed, timeZone)}`,
     age,
-    lastRun?.failure && `the last run failed: ${lastRun.failure}`,
+    failure && `the last run failed: ${failure}`,
+    lacking,
     stuck.length > 0 && `${stuck.length} stuck`,
     drill?.status === "False" && `the restore drill failed: ${drill.message}`,
   ];
@@ -89,7 +98,7 @@ export function healthOf(schedule: Schedule, seen: Seen, now: Date): Health {
         [`history.${index + 1}`, `${name} ${phase}${detail ? ` (${detail})` : ""}`] as const,
     );
   return {
-    state: missed || drill?.status === "False" ? "Unhealthy" : "Healthy",
+    state: missed || isFailing || drill?.status === "False" ? "Unhealthy" : "Healthy",
     summary: remarks.filter(Boolean).join("; "),
     conditions: [
       suspend

@@ -23,7 +23,6 @@ export const elCarroScheduleKind = scheduleKind({
   type: "holdfast:backup:ElCarroBackupSchedule",
   schema: elCarro.elCarroScheduleSchema,
   scheduleOf: elCarro.elCarroSchedule,
-  check: elCarro.checkElCarroSchedule,
 });
 
 export const cronAnythingKind = scheduleKind({

@@ -8,10 +8,12 @@ import { keyOf, type KubeObject, type ObjectRef, refOf } from "../kubernetes/obj
 import { referencesOf } from "../kubernetes/references.ts";
 import { wallClock } from "./clock.ts";
 import { nextRuns, type Timing } from "./cron.ts";
+import { CRON_JOB_NAME_LENGTH, shorten } from "./names.ts";
 import { renderSchedule, templateOf } from "./render/index.ts";
 import { describeRetention } from "./retention.ts";
 import type { Schedule } from "./schedule.ts";
 import { fromTemplate } from "./sources/objects.ts";
+import { summerTimeOf } from "./summer-time.ts";
 
 type Given<M extends Manifest> = Pick<
   Kind<M>,
@@ -21,7 +23,8 @@ type Given<M extends Manifest> = Pick<
   check?(manifest: M): Iterable<Finding>;
 };
 
-export function scheduleKind<M extends Manifest>({ scheduleOf, check, ...given }: Given<M>): Kind<M> {
+export function scheduleKind<M extends Manifest>({ scheduleOf: asWritten, check, ...given }: Given<M>): Kind<M> {
+  const scheduleOf = (manifest: M, all?: readonly Manifest[]) => withSummerTime(asWritten(manifest, all));
   return {
     ...given,
     check: (manifest) => [...checkSchedule(scheduleOf(manifest)), ...(check?.(manifest) ?? [])],
@@ -32,9 +35,25 @@ export function scheduleKind<M extends Manifest>({ scheduleOf, check, ...given }
     render: (manifest, all) => render(scheduleOf(manifest, all), all),
     needs: (manifest, all) => needsOf(scheduleOf(manifest, all)),
     describe: (manifest) => describe(scheduleOf(manifest), new Date()),
+    selections(manifest, all) {
+      const { driver, namespace, selector } = scheduleOf(manifest, all).config;
+      const inSecrets = driver.type === "rabbitmq" && driver.store === "secrets";
+      return inSecrets ? [{ apiVersion: "v1", kind: "Secret", namespace, labels: selector }] : [];
+    },
     rights: [{ apiVersion: "batch/v1", kind: "Job", verbs: ["list"] }],
     load: async () => (await import("./behaviour.ts")).behaviourOf(scheduleOf),
   };
+}
+
+export function withSummerTime(schedule: Schedule): Schedule {
+  const { timing, timeZone, config } = schedule;
+  const found = summerTimeOf(timing, timeZone);
+  if (!found) return schedule;
+  const catchUp = found.catchUp && {
+    cronJob: shorten(`${config.cronJob}-dst`, CRON_JOB_NAME_LENGTH),
+    timing: found.catchUp,
+  };
+  return { ...schedule, catchUp, config: { ...config, summerTime: { timeZone, catchUp: catchUp?.cronJob } } };
 }
 
 export function inSource({ sourceField }: Schedule, findings: Finding[] = []): Finding[] {

@@ -9,6 +9,8 @@ export const LABELS = {
   run: "holdfast.dev/run",
   origin: "holdfast.dev/origin",
   cronJob: "holdfast.dev/cron-job",
+  /** On the CronJob for the runs that summer time skips. */
+  catchUp: "holdfast.dev/catch-up",
 };
 
 /** On every object that is applied for a schedule. */

@@ -40,6 +40,8 @@ export interface RunnerConfig {
   overlap: "Allow" | "Forbid" | "Replace";
   /** No backup is started while there are this many. */
   limit?: number;
+  /** Set only if a change of the clocks concerns the schedule. `catchUp` is the CronJob for the runs that one skips. */
+  summerTime?: { timeZone: string; catchUp?: string };
   retention: Retention;
   driver: DriverConfig;
 }

@@ -8,7 +8,6 @@ import type { Source } from "./sources/source.ts";
 
 export const DEFAULTS = {
   timeZone: "Etc/UTC",
-  startingDeadlineSeconds: 30,
   timeoutSeconds: 3_600,
   retention: 7,
   image: "node:24-alpine",
@@ -31,5 +30,7 @@ export interface Schedule {
   source: Source;
   /** Where the manifest says what is backed up. */
   sourceField: FieldPath;
+  /** The CronJob for the runs that summer time skips. */
+  catchUp?: { cronJob: string; timing: Timing };
   drill?: { cronJob: string; timing: Timing; image?: string };
 }

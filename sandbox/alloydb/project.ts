@@ -14,6 +14,8 @@ export interface Switches {
   refused: number;
   /** Every request gets a 403. */
   forbidden: boolean;
+  /** Incremental backups build on every backup, so none can be deleted. */
+  chained: boolean;
   pageSize: number;
 }
 
@@ -48,6 +50,7 @@ export class Project {
     throttled: 0,
     refused: 0,
     forbidden: false,
+    chained: false,
     pageSize: 2,
   };
   /** By name, as they were sent: passwords included. */
@@ -77,6 +80,7 @@ export class Project {
       case "POST clusters":
         return this.#createCluster(`${path}/${query.clusterId}`, { ...body, clusterType: "PRIMARY" }, "create");
       case "POST clusters:createsecondary":
+        if (body.initialUser) throw invalid("initial user must not be provided for a secondary cluster");
         this.#requireLeader(String(block(body.secondaryConfig).primaryClusterName));
         return this.#createCluster(
           `${path}/${query.cluster_id}`,
@@ -302,6 +306,7 @@ export class Project {
       for (const each of this.stored.keys()) if (each === name || each.startsWith(`${name}/`)) this.stored.delete(each);
     };
     if (collectionOf(name) === "users") return (remove(), {});
+    if (collectionOf(name) === "backups" && this.switches.chained) throw unready("other backups depend on this one");
     if (resource.instanceType === "SECONDARY") throw unready("a secondary instance cannot be deleted");
     if (resource.instanceType === "PRIMARY" && this.#within(`${clusterIn(name)}/instances`).length > 1)
       throw unready("the cluster has read pools");

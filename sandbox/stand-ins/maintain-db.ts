@@ -13,6 +13,9 @@ if (positionals[0] !== "restore" || !values.target === !values.internal)
 if (existsSync(join(data, "system"))) throw new Error("The data directory is not empty.");
 
 const files = JSON.parse(readFileSync(String(values.file)).subarray(22).toString()) as Record<string, string>;
+// As JetBrains documents it: what was encrypted with a key from the environment needs that key.
+if (files["config/encrypted-with"] && files["config/encrypted-with"] !== process.env.TEAMCITY_ENCRYPTION_KEYS)
+  throw new Error("The backup needs the encryption keys of its server.");
 if (values.target) files["config/database.properties"] = readFileSync(String(values.target), "utf8");
 for (const [name, content] of Object.entries(files)) {
   mkdirSync(dirname(join(data, name)), { recursive: true });

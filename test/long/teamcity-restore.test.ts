@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { expectRun, listBackups, onClaim, schedule } from "../support/backup.ts";
 import { eventually, TestProject } from "../support/project.ts";
-import { claim, FIRST, inNode, SECRETS, SKIP_SETUP, teamCity } from "../support/teamcity.ts";
+import { claim, FIRST, inNode, node, SECRETS, SKIP_SETUP, teamCity } from "../support/teamcity.ts";
 
 test("TeamCity's backup needs only its name, leaves its volume, and is restored into a new claim that it then runs on", async ({
   onTestFinished,
@@ -20,13 +20,18 @@ test("TeamCity's backup needs only its name, leaves its volume, and is restored 
   await project.write("secrets", ...SECRETS, empty);
   await project.write(
     "tc",
-    teamCity(FIRST, { startupPropertiesConfig: SKIP_SETUP }),
+    teamCity(FIRST, {
+      startupPropertiesConfig: SKIP_SETUP,
+      mainNode: node("main", { env: { TEAMCITY_ENCRYPTION_KEYS: "the-key" } }),
+    }),
     schedule("ci", { teamCity: { name: "tc" } }, 1),
   );
   await project.up();
   await eventually(async () => expect((await fetch(`http://tc.${project.name}.svc:8111/`)).status).toBe(200));
 
   await inNode(project, "main", "sh", "-c", "echo projects >/storage/config/main-config.xml");
+  const besides = "printf the-key >config/encrypted-with; mkdir system/artifacts; echo built >system/artifacts/app";
+  await inNode(project, "main", "sh", "-ec", `cd /storage; ${besides}`);
   await expectRun(project, "ci-cron");
   // As a secondary node that shares the log does when it starts.
   const another = "echo 'Super user authentication token: 42' >>/storage/logs/teamcity-server.log";
@@ -56,6 +61,7 @@ test("TeamCity's backup needs only its name, leaves its volume, and is restored 
   );
   const adopted = await project.pass("adopt", "--yes");
   expect(adopted.code, adopted.output).toBe(0);
+  expect(await inNode(project, "main", "cat", "/storage/system/artifacts/app")).toBe("built");
   expect(
     (
       await inNode(project, "main", "cat", "/storage/config/main-config.xml", "/storage/config/database.properties")

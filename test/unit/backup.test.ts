@@ -133,7 +133,6 @@ describe("manifests", () => {
       "snapshot cannot be of a Database",
     ],
     [elCarroSchedule("s", 1, { backupSpec: { instance: "db", gcsDir: "gs://b" } }), "upload ignores"],
-    [elCarroSchedule("s", 1, { startingDeadlineSeconds: null }), "default 30 s"],
     [elCarroSchedule("s".repeat(59)), "at most 58"],
     [
       cronAnything("c", backup({ gcsPth: "gs://b" })),
@@ -165,8 +164,8 @@ describe("manifests", () => {
       elCarroSchedule(name, undefined, { startingDeadlineSeconds: null, suspend: true }),
     );
     expect(CronJob?.metadata.name).toHaveLength(52);
+    expect(CronJob?.spec).not.toHaveProperty("startingDeadlineSeconds");
     expect(CronJob?.spec).toMatchObject({
-      startingDeadlineSeconds: 30,
       suspend: true,
       timeZone: "Etc/UTC",
       concurrencyPolicy: "Forbid",
@@ -293,10 +292,15 @@ describe("health, for a run at 03:00 that may take an hour", () => {
   test.for<[string, string, Parameters<typeof health>]>([
     ["Healthy", "the last success was 2 h ago", [{ backups: [backup("04T03:00")] }]],
     ["Healthy", "no backup has succeeded yet", [{ since: "2026-03-04T04:00:00Z" }]],
+    [
+      "Unhealthy",
+      "no backup has succeeded yet; the last run failed: no answer",
+      [{ since: "2026-03-04T04:00:00Z", lastRun: { at: "2026-03-04T05:00:00Z", failure: "no answer" } }],
+    ],
     ["Unhealthy", "overdue since the run of 2026-01-01 03:00; no backup has succeeded yet", [{}]],
     [
       "Unhealthy",
-      "overdue since the run of 2026-03-04 03:00; the last success was 26 h ago",
+      "overdue since the run of 2026-03-04 03:00; the last success was 26 h ago; b is no good",
       [{ backups: [backup("04T03:00", "Failed"), backup("03T03:00")] }],
     ],
     [

@@ -126,12 +126,7 @@ function scheduleOf(
 }
 
 export function elCarroSchedule(manifest: ElCarroScheduleManifest): Schedule {
-  const {
-    backupSpec,
-    backupLabels = {},
-    backupRetentionPolicy,
-    startingDeadlineSeconds = DEFAULTS.startingDeadlineSeconds,
-  } = manifest.spec;
+  const { backupSpec, backupLabels = {}, backupRetentionPolicy, startingDeadlineSeconds } = manifest.spec;
   const cronName = `${manifest.metadata.name}-cron`;
   const template = { apiVersion: EL_CARRO, kind: "Backup", spec: backupSpec };
   const source = resourceSource({ type: "resource", template, finish: EL_CARRO_FINISH }, { specField: ["backupSpec"] });
@@ -179,13 +174,6 @@ export function cronAnythingSchedule(manifest: CronAnythingManifest): Schedule {
       retention: { by: "history", count, seconds },
     },
   );
-}
-
-export function checkElCarroSchedule({ spec }: ElCarroScheduleManifest): Finding[] {
-  if (spec.startingDeadlineSeconds !== undefined) return [];
-  const message =
-    "A run that cannot start within the default 30 s is skipped. The operator lost that default, and started such runs late.";
-  return [warning(["spec", "startingDeadlineSeconds"], message, "Set it, to 3600 for instance.")];
 }
 
 export function* checkCronAnything({ spec }: CronAnythingManifest): Generator<Finding> {

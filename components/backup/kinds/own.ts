@@ -59,8 +59,8 @@ const spec = strictObject({
     .string()
     .refine(isTimeZone, explained("This is not a time zone.", 'Use a name such as "Europe/Berlin".'))
     .default(DEFAULTS.timeZone),
-  /** How late a run may start before it is skipped. Default: 30. */
-  startingDeadlineSeconds: deadlineSchema.default(DEFAULTS.startingDeadlineSeconds),
+  /** How late a run may start before it is skipped. Default: however late. */
+  startingDeadlineSeconds: deadlineSchema.optional(),
   /** How long a backup may take. Default: 3600. */
   timeoutSeconds: z
     .int()

@@ -40,7 +40,7 @@ function guessPlural(kind: string): string {
 
 /** `plural` is that of the kind which the driver's template makes. */
 export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: string): RenderedSchedule {
-  const { config, drill } = schedule;
+  const { config, drill, catchUp } = schedule;
   const template = templateOf(schedule);
   const rules = [
     allow("cronjobs", ["get"], [config.cronJob], "batch"),
@@ -83,8 +83,15 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
     program: renderProgram(schedule, wiring.drill?.files),
     access: runs.flatMap(({ account, role }) => [account, role]),
     bindings: runs.map(({ binding }) => binding),
-    cronJobs: runs.map(({ cronJob }) => cronJob),
+    cronJobs: [...runs.map(({ cronJob }) => cronJob), ...(catchUp ? [renderCatchUp(schedule, wiring, catchUp)] : [])],
   };
+}
+
+/** It runs as the schedule's own CronJob does, and with its rights. */
+function renderCatchUp(schedule: Schedule, wiring: Wiring, { cronJob, timing }: NonNullable<Schedule["catchUp"]>) {
+  const pod = { ...renderPod(schedule, wiring, ["backup"]), serviceAccountName: schedule.config.cronJob };
+  const { metadata, ...rest } = renderRun(schedule, cronJob, timing, [], pod).cronJob;
+  return { ...rest, metadata: { ...metadata, labels: { ...metadata.labels, [LABELS.catchUp]: "true" } } };
 }
 
 function renderRun(
@@ -105,7 +112,7 @@ function renderRun(
     podFailurePolicy: {
       rules: [{ action: "FailJob", onExitCodes: { containerName: "runner", operator: "In", values: [EXIT_FAILED] } }],
     },
-    template: { metadata: { labels }, spec: { ...pod, serviceAccountName: name } },
+    template: { metadata: { labels }, spec: { ...pod, serviceAccountName: pod.serviceAccountName ?? name } },
   };
   const history = { successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 3 };
   const spec = {

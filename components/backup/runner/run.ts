@@ -1,10 +1,11 @@
 /** One run of a schedule: wait its turn, back up, and prune. It can be killed at any point and started again. */
 import { reasonOf } from "../../kubernetes/errors.ts";
 import { HoldfastError } from "../../kubernetes/findings.ts";
+import { firstOccurrence, followsGap } from "../clock.ts";
 import { backupNameOf, LABELS, slotOf } from "../names.ts";
 import { canFinish, isStuck, type RunnerConfig } from "../runner-config.ts";
 import { type Stored, toPrune } from "../retention.ts";
-import type { Driver } from "../sources/driver.ts";
+import { type Driver, StillNeeded } from "../sources/driver.ts";
 
 export interface World {
   job: { name: string; uid: string };
@@ -18,11 +19,18 @@ export interface World {
 
 export async function runBackup(config: RunnerConfig, driver: Driver, world: World): Promise<void> {
   const { job, say } = world;
-  const slot = slotOf(job.name, config.cronJob, world.now());
+  const { timeZone, catchUp } = config.summerTime ?? {};
+  const late = catchUp === undefined ? undefined : slotOf(job.name, catchUp, world.now());
+  if (late && !followsGap(late, timeZone!)) return say("no run was skipped today, so there is nothing to catch up");
+  const slot = late ?? slotOf(job.name, config.cronJob, world.now());
   const run = job.uid.slice(0, 13);
   const nameAt = (time: Date) => backupNameOf(config.baseName, config.timeFormat, time, slot ? undefined : run);
 
-  const begun = (await driver.list()).find((each) => each.run === run || (slot && each.name === nameAt(slot)));
+  const backups = await driver.list();
+  const first = slot && timeZone && firstOccurrence(slot, timeZone);
+  if (first && backups.some(({ name, phase }) => name === nameAt(first) && phase !== "Failed"))
+    return say(`the clocks went back, and ${nameAt(first)} was made at this time already`);
+  const begun = backups.find((each) => each.run === run || (slot && each.name === nameAt(slot)));
   if (!begun && !(await takeTurn(config, driver, world, !!slot))) return;
 
   const time = slot ?? world.now();
@@ -91,7 +99,10 @@ async function prune(config: RunnerConfig, driver: Driver, world: World): Promis
   for (const backup of toPrune(await driver.list(), config.retention, world.now())) {
     await driver.delete(backup).then(
       () => world.say(`pruned ${backup.name}`),
-      (error: unknown) => problems.push(`${backup.name} could not be pruned: ${reasonOf(error)}`),
+      (error: unknown) =>
+        error instanceof StillNeeded
+          ? world.say(`kept ${backup.name} for now: ${error.message}`)
+          : problems.push(`${backup.name} could not be pruned: ${reasonOf(error)}`),
     );
   }
   return problems;

@@ -3,6 +3,9 @@ import type { RestApi } from "../../kubernetes/rest.ts";
 import type { RunnerConfig } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
 
+/** The store will not delete a backup yet, since others build on it. A later run tries again. */
+export class StillNeeded extends Error {}
+
 export interface Run {
   name: string;
   labels: Record<string, string>;

@@ -26,6 +26,8 @@ export interface Source {
   target?: Target;
   /** `objects` are the target's. They are missing when it cannot be found. */
   wire(schedule: Schedule, objects?: KubeObject[]): Wiring;
+  /** How much a backup holds, in any unit, if its record tells. */
+  sizeOf?(backup: Backup): number | undefined;
   planRestore(request: RestoreRequest): Promise<Restore>;
 }
 

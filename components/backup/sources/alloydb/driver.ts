@@ -1,5 +1,5 @@
 /** AlloyDB's on-demand backups. They are kept by Google, and outlive their cluster. */
-import { alloyDb, type Resource } from "../../../alloydb/google/api.ts";
+import { alloyDb, FailedPrecondition, type Resource } from "../../../alloydb/google/api.ts";
 import { idIn, placeIn } from "../../../alloydb/names.ts";
 import { digestOf } from "../../../kubernetes/compare.ts";
 import { absent, ApiError } from "../../../kubernetes/errors.ts";
@@ -7,7 +7,7 @@ import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { LABELS } from "../../names.ts";
 import type { Stored } from "../../retention.ts";
 import type { RunnerConfig } from "../../runner-config.ts";
-import type { Driver, Setting } from "../driver.ts";
+import { type Driver, type Setting, StillNeeded } from "../driver.ts";
 
 /** Google's labels hold neither "/" nor ".". */
 const [SCHEDULE, RUN] = ["holdfast-schedule", "holdfast-run"];
@@ -62,6 +62,9 @@ export function alloyDbDriver({ config, stackConfig = {} }: Setting<"alloydb">):
       api
         .send("DELETE", backupIn(cluster, name))
         .then((operation) => api.finish(operation))
-        .catch(absent),
+        .catch((error: unknown) => {
+          if (error instanceof FailedPrecondition) throw new StillNeeded(error.message);
+          absent(error);
+        }),
   };
 }

@@ -8,7 +8,7 @@ import pRetry from "p-retry";
 import { reasonOf } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { send } from "../http.ts";
-import { type Definitions, forImport, missingFrom, parseDefinitions } from "./definitions.ts";
+import { type Definitions, forImport, forVersion, inPortions, missingFrom, parseDefinitions } from "./definitions.ts";
 
 /** The broker's own certificate is trusted and no other, since it need not be issued for its Service's name. */
 function trustOf(file: string | undefined): ConnectionOptions {
@@ -49,10 +49,12 @@ export async function exportDefinitions(retries = 3): Promise<{ text: string; de
   return { text: exported, definitions: parseDefinitions(exported) };
 }
 
-/** Imports them, and checks that they are there. */
-export async function importDefinitions(definitions: Definitions): Promise<void> {
-  const wanted = forImport(definitions, process.env.BROKER_USERNAME?.trim() ?? "");
-  await call(JSON.stringify(wanted), 3);
+/** Imports them, and checks that they are there. Gives a phrase for whatever this broker could not be given. */
+export async function importDefinitions(definitions: Definitions): Promise<string[]> {
+  const { rabbitmq_version: version = "" } = (await exportDefinitions()).definitions;
+  const { fitting, leftOut } = forVersion(definitions, version);
+  const wanted = forImport(fitting, process.env.BROKER_USERNAME?.trim() ?? "");
+  for (const portion of inPortions(wanted)) await call(JSON.stringify(portion), 3);
   await pRetry(
     async () => {
       const missing = missingFrom((await exportDefinitions()).definitions, wanted);
@@ -61,4 +63,5 @@ export async function importDefinitions(definitions: Definitions): Promise<void>
     },
     { retries: 3 },
   );
+  return leftOut;
 }

@@ -7,7 +7,8 @@ import { alreadyExists, reasonOf } from "../../../kubernetes/errors.ts";
 import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { secretRef } from "../../../kubernetes/secrets.ts";
 import { PATHS } from "../../runner-config.ts";
-import { newestFirst } from "../../retention.ts";
+import { LABELS } from "../../names.ts";
+import { newestFirst, type Stored } from "../../retention.ts";
 import type { Driver, Run, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
 import { indexDriver, indexOf } from "../backup-index.ts";
@@ -52,11 +53,22 @@ export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
     async audit(backups) {
       const secrets = await api.list({ apiVersion: "v1", kind: "Secret", namespace }, config.selector);
       const names = new Set(secrets.map(({ metadata }) => metadata.name));
-      return backups.map((each) =>
+      const listed = backups.map((each): Stored =>
         each.phase !== "Succeeded" || names.has(each.name)
           ? each
           : { ...each, phase: "Failed", detail: "its Secret is gone" },
       );
+      // A Secret is written whole, so it is a good backup even when the index has been lost.
+      const unlisted = secrets
+        .filter(({ metadata }) => !backups.some(({ name }) => name === metadata.name))
+        .map(({ metadata: { name, creationTimestamp: created, labels } }): Stored => ({
+          name,
+          created,
+          phase: "Succeeded",
+          origin: labels?.[LABELS.origin],
+          detail: "not in the index, so never pruned",
+        }));
+      return [...listed, ...unlisted];
     },
   };
 }
@@ -64,8 +76,8 @@ export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
 /** A restore's pod has the backup as a file, wherever it is kept. */
 export async function restoreDefinitions(backup: string): Promise<string> {
   const definitions = unpack(await readFile(join(PATHS.claim, fileOf(backup))));
-  await importDefinitions(definitions);
-  return `imported and checked ${summaryOf(definitions)}`;
+  const leftOut = await importDefinitions(definitions);
+  return [`imported and checked ${summaryOf(definitions)}`, ...leftOut].join("; ");
 }
 
 /** Restores the newest backup into the scratch broker of this pod, and records how that went. */

@@ -7,8 +7,12 @@ import { backupsMount } from "../storage.ts";
 const HOME = "/var/lib/rabbitmq";
 
 export function scratchBroker(image: string, plugins: string[], backups: V1Volume[]): NonNullable<Wiring["drill"]> {
-  // Definitions can need an exchange type. Any other plugin would only open a port.
-  const needed = ["rabbitmq_management", ...plugins.filter((name) => /exchange|sharding/.test(name))];
+  // Definitions can need an exchange type, or federation's policy keys. Any other plugin would only open a port.
+  const needed = [
+    "rabbitmq_management",
+    "rabbitmq_federation",
+    ...plugins.filter((name) => /exchange|sharding/.test(name)),
+  ];
   const broker = {
     name: "scratch-broker",
     image,

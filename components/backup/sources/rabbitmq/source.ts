@@ -13,7 +13,7 @@ import { takeOptions } from "../restoring.ts";
 import { allow, type Source, type Wiring } from "../source.ts";
 import { backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
 import { type Access, accessTo, brokerTarget } from "./access.ts";
-import { fileOf, SECRET_KEY } from "./definitions.ts";
+import { fileOf, itemsIn, SECRET_KEY } from "./definitions.ts";
 import { scratchBroker } from "./scratch.ts";
 
 function isAddress(text: string): boolean {
@@ -92,6 +92,7 @@ export function rabbitmqSource({ name, storage, ...given }: Spec, namespace: str
     driver: { type: "rabbitmq", store: storage ? "claim" : "secrets" },
     identity: [name ?? given.url, storage && (storage.claimName ?? "own")],
     target: name ? brokerTarget(namespace, name) : undefined,
+    sizeOf: ({ detail }) => itemsIn(detail),
     wire(schedule, objects) {
       const access = accessOf(objects);
       const index = allow("configmaps", ["get", "patch"], [schedule.config.ledger]);

@@ -1,6 +1,7 @@
 /** CSI snapshots of one claim. */
 import type { V1PersistentVolumeClaimSpec } from "@kubernetes/client-node";
 import type { z } from "zod";
+import { compareQuantities } from "../../../kubernetes/api/quantity.ts";
 import { nameSchemas } from "../../../kubernetes/api/metadata.ts";
 import { strictObject } from "../../../kubernetes/api/values.ts";
 import { type Claim, CLAIMS, sizeOf } from "../../../kubernetes/claims.ts";
@@ -19,6 +20,12 @@ export const snapshotSchema = strictObject({
   volumeSnapshotClassName: nameSchemas.subdomain.optional(),
 });
 
+/** A driver gives the least that will do, which leaves no room, or 0 when it does not know. */
+export function restoredSizeOf(...sizes: (string | undefined)[]): string | undefined {
+  const known = sizes.filter((size): size is string => !!size && compareQuantities(size, "0") > 0);
+  return known.toSorted(compareQuantities).at(-1);
+}
+
 export function snapshotSource({ claimName, volumeSnapshotClassName }: z.output<typeof snapshotSchema>): Source {
   const spec = { source: { persistentVolumeClaimName: claimName }, volumeSnapshotClassName };
   return {
@@ -32,17 +39,21 @@ export function snapshotSource({ claimName, volumeSnapshotClassName }: z.output<
       const { namespace } = schedule.config;
       const snapshot = await cluster.get<{ status?: SnapshotStatus }>({ ...SNAPSHOTS, namespace, name: backup.name });
       const original: Claim | undefined = await cluster.get({ ...CLAIMS, namespace, name: claimName });
-      const size = snapshot?.status?.restoreSize ?? (original && sizeOf(original));
+      const declared = request.around.all.find(
+        ({ kind, metadata }) => kind === CLAIMS.kind && metadata.namespace === namespace && metadata.name === claimName,
+      ) as Claim | undefined;
+      const model = original ?? declared;
+      const size = restoredSizeOf(snapshot?.status?.restoreSize, model && sizeOf(model));
       if (!size)
         throw new HoldfastError(
-          `The snapshot has no restoreSize, and claim ${claimName} is gone. Make a claim from it by hand.`,
+          `The snapshot does not say its size, and claim ${claimName} is gone. Make a claim from it by hand.`,
         );
 
       const {
         accessModes = ["ReadWriteOnce"],
         storageClassName,
         volumeMode,
-      } = original?.spec ?? ({} as V1PersistentVolumeClaimSpec);
+      } = model?.spec ?? ({} as V1PersistentVolumeClaimSpec);
       const dataSource = { apiGroup: GROUP, kind: SNAPSHOTS.kind, name: backup.name };
       const claim = await newClaim(request, {
         accessModes,

@@ -1,5 +1,5 @@
 /** Runs TeamCity's `maintainDB.sh restore` in a copy of the main node's pod, on a new claim. */
-import type { V1EnvVar, V1PersistentVolumeClaim, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
+import type { V1EnvVar, V1PersistentVolumeClaim, V1Pod, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
 import { pick } from "es-toolkit/object";
 import type { Restore } from "../../../kubernetes/backups.ts";
 import { sizeOf } from "../../../kubernetes/claims.ts";
@@ -7,6 +7,7 @@ import { HoldfastError } from "../../../kubernetes/findings.ts";
 import { secretRef, valuesOf } from "../../../kubernetes/secrets.ts";
 import { DATABASE_KEYS } from "../../../teamcity/render/environment.ts";
 import { serverIn } from "../../../teamcity/render/index.ts";
+import { podNameOf } from "../../../teamcity/render/names.ts";
 import { restoreJob, runJob } from "../../jobs.ts";
 import { PATHS } from "../../runner-config.ts";
 import { newClaim, takeOptions } from "../restoring.ts";
@@ -22,13 +23,27 @@ export interface Server {
   claim?: V1PersistentVolumeClaim;
 }
 
-const RESTORE = 'exec /opt/teamcity/bin/maintainDB.sh restore -A "$1" -F "$2"';
+const RESTORE = '/opt/teamcity/bin/maintainDB.sh restore -A "$1" -F "$2"';
 /** A backslash is the one character that a value in a properties file must escape. */
 const WRITE_PROPERTIES = Object.entries(DATABASE_KEYS)
   .map(([variable, key]) => `printf '%s=%s\\n' ${key} "$${variable}"`)
   .join("; ");
 const INTO_EXTERNAL = `{ ${WRITE_PROPERTIES}; } | sed 's/\\\\/&&/g' >/scratch/database.properties && ${RESTORE} -T /scratch/database.properties`;
 const INTO_BUILT_IN = `${RESTORE} -I`;
+
+/** TeamCity indexes them at its first start, and later copies stay out of its feeds. Build logs are among them. */
+const COPY_ARTIFACTS =
+  'if [ -d /former/system/artifacts ]; then mkdir -p "$1/system" && cp -R -p /former/system/artifacts "$1/system/"; fi';
+/** A backup holds secrets as the server encrypted them, and the keys may be nowhere but here. */
+const ENCRYPTION_KEYS = "TEAMCITY_ENCRYPTION_KEYS";
+
+/** Whether the server's claim can be read beside it, and if so where. Nothing if it cannot. */
+async function accessToFormer({ cluster, schedule }: RestoreRequest, { main, claim }: Server) {
+  const { namespace } = schedule.config;
+  const running = await cluster.get<V1Pod>({ apiVersion: "v1", kind: "Pod", namespace, name: podNameOf(main) });
+  if (running && claim?.spec?.accessModes?.includes("ReadWriteOncePod")) return undefined;
+  return { nodeName: running?.spec?.nodeName };
+}
 
 async function checkDatabase(
   { cluster, schedule, database }: RestoreRequest,
@@ -51,11 +66,8 @@ async function checkDatabase(
   }
 }
 
-export async function planRestore(
-  request: RestoreRequest,
-  { pod, data, claim }: Server,
-  storage: Storage,
-): Promise<Restore> {
+export async function planRestore(request: RestoreRequest, found: Server, storage: Storage): Promise<Restore> {
+  const { pod, data, claim } = found;
   takeOptions(request, "into", "database");
   const { backup, schedule, cluster, database } = request;
   const server = serverIn(pod);
@@ -79,7 +91,14 @@ export async function planRestore(
     name: variable,
     valueFrom: { secretKeyRef: { name: database!, key: String(key) } },
   }));
+  const former = await accessToFormer(request, found);
+  const script = [database ? INTO_EXTERNAL : INTO_BUILT_IN, ...(former ? [COPY_ARTIFACTS] : [])].join(" && ");
+  const beside = { matchFields: [{ key: "metadata.name", operator: "In", values: [former?.nodeName ?? ""] }] };
   const spec: V1PodSpec = {
+    // A ReadWriteOnce claim can be mounted again only on the same machine.
+    ...(former?.nodeName && {
+      affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [beside] } } },
+    }),
     // The init containers are kept, since that is where a JDBC driver comes from.
     ...pick(pod, [
       "initContainers",
@@ -92,31 +111,30 @@ export async function planRestore(
     restartPolicy: "Never",
     containers: [
       {
-        ...pick(server, ["name", "image", "resources"]),
-        command: [
-          "/bin/sh",
-          "-c",
-          database ? INTO_EXTERNAL : INTO_BUILT_IN,
-          "restore",
-          data.mount.mountPath,
-          `${PATHS.claim}/${fileOf(backup.name)}`,
-        ],
-        env: login,
+        ...pick(server, ["name", "image", "resources", "envFrom"]),
+        command: ["/bin/sh", "-c", script, "restore", data.mount.mountPath, `${PATHS.claim}/${fileOf(backup.name)}`],
+        env: [...login, ...(server.env ?? []).filter((each) => each.name === ENCRYPTION_KEYS)],
         volumeMounts: [
           data.mount,
           { ...backupsMount(true), name: "holdfast-backups" },
           { name: "holdfast-scratch", mountPath: "/scratch" },
+          ...(former
+            ? [{ name: "holdfast-former", mountPath: "/former", subPath: data.mount.subPath, readOnly: true }]
+            : []),
         ],
       },
     ],
     volumes: [
-      // None of the running server's claims is mounted.
+      // None of the running server's claims is mounted for writing.
       ...(pod.volumes ?? []).map((volume) => ({
         name: volume.name,
         ...(volume.name === data.mount.name ? { persistentVolumeClaim: { claimName: name } } : { emptyDir: {} }),
       })),
       { ...backupsVolume(schedule, storage), name: "holdfast-backups" },
       { name: "holdfast-scratch", emptyDir: {} },
+      ...(former
+        ? [{ name: "holdfast-former", persistentVolumeClaim: { claimName: data.claim, readOnly: true } }]
+        : []),
     ],
   };
   return {
@@ -125,7 +143,10 @@ export async function planRestore(
       database
         ? `The database goes into the one that Secret ${database} names, which must be empty.`
         : "The database goes into a built-in one on that claim.",
-      "Artifacts and build logs are not covered. The running server, its claims and its database are not changed.",
+      former
+        ? `Artifacts and build logs are not in a backup, so those that claim ${data.claim} has now are copied.`
+        : `Artifacts and build logs are not in a backup, and only the server's pod can mount claim ${data.claim}. Copy its system/artifacts before the first start.`,
+      "The running server, its claims and its database are not changed.",
     ],
     async run(watcher) {
       await cluster.create(restored);
