@@ -14,6 +14,10 @@ export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour
       const { name } = resolve(manifest, all);
       return healthOf(name, await alloyDb(config).get(name));
     },
+    async holders(manifest, _cluster, { all, config }) {
+      const { sort, name } = resolve(manifest, all);
+      return sort === "cluster" ? { [`${sort}/${name}`]: (await alloyDb(config).get(name))?.uid } : {};
+    },
     procedures: [settle, setLogin],
     // A cluster is exported with its instances and users.
     exportFrom: kind === "AlloyDBCluster" ? exportFrom : undefined,

@@ -6,7 +6,7 @@ import type { Manifest } from "../kubernetes/format.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { instancesOf, isPool, leadersOf, memberNamed, primaryOf } from "./family.ts";
 import { cpusOf, type Machine } from "./machines.ts";
-import { clusterIn, placeIn } from "./names.ts";
+import { clusterIn } from "./names.ts";
 import type { Resolved } from "./wanted.ts";
 
 const MOST_POOL_NODES = 20;
@@ -50,9 +50,7 @@ function* checkCluster(cluster: Resolved, all: readonly Manifest[]): Generator<F
   const field = ["spec", "secondaryConfig", "primaryClusterNameRef"];
   const primaryName = primaryOf(cluster);
   const primary = memberNamed(primaryName, all);
-  if (primaryName && placeIn(primaryName) === placeIn(cluster.name)) {
-    yield refusal(["spec", "location"], "A secondary cannot be in its primary's region.", "Choose another.");
-  } else if (primary && primaryOf(primary))
+  if (primary && primaryOf(primary))
     yield refusal(field, `${label(primary)} is a secondary itself.`, "Name a primary cluster.");
   else yield* needsLeader(primary, field, all);
 

@@ -61,6 +61,13 @@ function* checkCluster(manifest: ClusterManifest): Generator<Finding> {
       "Give both, or neither.",
     );
   }
+  if (isSecondary && spec.initialUser) {
+    yield refusal(
+      ["spec", "initialUser"],
+      "A secondary cluster takes its users from the primary, and Google refuses this.",
+      "Remove it.",
+    );
+  }
   if (quantityBasedRetention && timeBasedRetention) {
     yield refusal(
       ["spec", "automatedBackupPolicy", "timeBasedRetention"],

@@ -27,6 +27,8 @@ const queueSchema = z.object({
   name: z.string(),
   type: z.string(),
   members: z.array(z.string()).catch([]),
+  /** As in `<rabbit@host.1767000000.812.0>`. Before 4.0 nothing else says where a classic queue is. */
+  pid: z.string().catch(""),
   exclusive: z.boolean().catch(false),
   /** Missing when the queue does not answer. */
   messages: count,
@@ -37,7 +39,7 @@ const queueSchema = z.object({
   state: z.string().optional().catch(undefined),
 });
 
-export interface QueueInfo extends Omit<z.infer<typeof queueSchema>, "members"> {
+export interface QueueInfo extends Omit<z.infer<typeof queueSchema>, "members" | "pid"> {
   vhost: string;
   /** The nodes that hold a copy. Empty when that is not known. */
   nodes: string[];
@@ -51,8 +53,15 @@ const definitionsSchema = z.object({
   users: named,
   exchanges: listOf({ name: z.string(), type: z.string() }),
   bindings: listOf({ source: z.string() }),
-  policies: listOf({ definition: z.record(z.string(), z.unknown()) }),
-  parameters: listOf({ component: z.string() }),
+  policies: listOf({ name: z.string().optional(), definition: z.record(z.string(), z.unknown()) }),
+  parameters: z.array(
+    z
+      .object({ component: z.string(), name: z.string().optional(), value: z.unknown() })
+      .transform(({ value, ...rest }): { component: string; name?: string; mirrors?: boolean } => ({
+        ...rest,
+        mirrors: rest.component === "operator_policy" && JSON.stringify(value).includes('"ha-mode"'),
+      })),
+  ),
   global_parameters: named,
   topic_permissions: listOf({}),
 });
@@ -130,13 +139,20 @@ export class Broker {
   async queuesIn(vhost: string): Promise<QueueInfo[]> {
     const columns = Object.keys(queueSchema.shape);
     const queues = await this.query(z.array(queueSchema), ["rabbitmqctl", "list_queues", `--vhost=${vhost}`], columns);
-    return queues.map(({ members, ...queue }) => ({ ...queue, vhost, nodes: members }));
+    return queues.map(({ members, pid, ...queue }) => {
+      const [, home] = (queue.type === "classic" && /^<(.+)\.\d+\.\d+\.\d+>$/.exec(pid)) || [];
+      return { ...queue, vhost, nodes: members.length === 0 && home ? [home] : members };
+    });
   }
 
   async queues(): Promise<QueueInfo[]> {
     const all: QueueInfo[] = [];
     for (const vhost of await this.vhosts()) all.push(...(await this.queuesIn(vhost)));
     return all;
+  }
+
+  users(): Promise<{ user: string; tags: string[] }[]> {
+    return this.query(listOf({ user: z.string(), tags: z.array(z.string()) }), ["rabbitmqctl", "list_users"]);
   }
 
   definitions(): Promise<Definitions> {

@@ -14,6 +14,8 @@ export interface Brokers {
   /** For each running pod, what would lose its quorum without it, if it answered. */
   quorum: { pod: string; queues?: string[] }[];
   deprecated?: string[];
+  /** Generated administrators whose password is in no Secret of the cluster. */
+  strays?: string[];
 }
 
 export interface Readings {
@@ -28,7 +30,7 @@ export interface Readings {
 const NO_ANSWER = "NoBrokerAnswered";
 
 export function healthOf(manifest: RabbitmqManifest, readings: Readings): Health {
-  const { statefulSet, blocker, brokers: { survey = [], deprecated } = {} } = readings;
+  const { statefulSet, blocker, brokers: { survey = [], deprecated, strays = [] } = {} } = readings;
   const [whole, calm, quorum] = [singleCluster(survey), noAlarms(survey), quorumSafe(readings)];
   const conditions = [
     allReplicasReady(readings),
@@ -59,7 +61,12 @@ export function healthOf(manifest: RabbitmqManifest, readings: Readings): Health
   if (calm.status === "False") return is("Unhealthy", `publishers are blocked: ${calm.message}`);
   if (whole.status !== "True") return is("Progressing", whole.message || "no broker answers");
   if (readings.readyEndpoints === 0) return is("Progressing", "its Service has no endpoint");
-  return is("Healthy", `${replicas} of ${replicas} ready, RabbitMQ ${all.version}`);
+  const remark = strays.length > 0 ? `; ${describeStrays(strays)}` : "";
+  return is("Healthy", `${replicas} of ${replicas} ready, RabbitMQ ${all.version}${remark}`);
+}
+
+function describeStrays(strays: string[]): string {
+  return `no Secret holds the login of its administrator ${listed(strays)}: once no client uses that, run \`rabbitmqctl delete_user\``;
 }
 
 function allReplicasReady({ statefulSet, pods, blocker }: Readings): Condition {
@@ -89,6 +96,7 @@ function clusterAvailable({ readyEndpoints }: Readings): Condition {
 function noWarnings({ statefulSet, brokers }: Readings): Condition {
   const type = "NoWarnings";
   if (!statefulSet) return condition(type, undefined, "MissingStatefulSet");
+  if (brokers?.strays?.length) return condition(type, false, "UnknownAdministrator", describeStrays(brokers.strays));
   const { resources } = statefulSet.spec?.template.spec?.containers.find(({ name }) => name === BROKER_CONTAINER) ?? {};
   const [request, limit] = [resources?.requests?.memory, resources?.limits?.memory];
   if (request && limit && compareQuantities(request, limit) !== 0) {

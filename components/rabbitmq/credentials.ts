@@ -7,8 +7,10 @@ export function newCookie(): string {
   return randomText(32);
 }
 
+export const GENERATED_USER = "default_user_";
+
 export function newUsername(): string {
-  return `default_user_${randomText(19)}`;
+  return `${GENERATED_USER}${randomText(19)}`;
 }
 
 export function newPassword(): string {

@@ -4,9 +4,12 @@ import type { Cluster } from "../kubernetes/cluster.ts";
 import { unanswered } from "../kubernetes/errors.ts";
 import type { Health } from "../kubernetes/kind.ts";
 import { isReady, isRunning, isTerminating, type Pod } from "../kubernetes/pods.ts";
+import { secretRef } from "../kubernetes/secrets.ts";
 import { Broker } from "./broker.ts";
 import { type Brokers, healthOf } from "./conditions.ts";
-import { listPods, placeOf, refsOf } from "./place.ts";
+import { GENERATED_USER } from "./credentials.ts";
+import { storedUserOf } from "./guards/credentials.ts";
+import { listPods, placeOf, refsOf, userSecretOf } from "./place.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";
 import type { RabbitmqManifest } from "./schema.ts";
 import { rolloutBlocker, surveyNodes } from "./survey.ts";
@@ -26,7 +29,7 @@ export async function health(manifest: RabbitmqManifest, cluster: Cluster): Prom
     ?.flatMap((slice) => slice.endpoints ?? [])
     .filter(({ conditions }) => conditions?.ready).length;
   const blocker = statefulSet && (await rolloutBlocker(cluster, statefulSet, pods));
-  const brokers = pods.some(isJustStarting) ? undefined : await askBrokers(cluster, pods);
+  const brokers = pods.some(isJustStarting) ? undefined : await askBrokers(cluster, pods, manifest);
   return healthOf(manifest, { statefulSet, pods, readyEndpoints, blocker, brokers });
 }
 
@@ -35,16 +38,31 @@ function isJustStarting(pod: Pod): boolean {
   return !isReady(pod) && !isTerminating(pod) && Date.now() - since < STARTUP_MS;
 }
 
-async function askBrokers(cluster: Cluster, pods: Pod[]): Promise<Brokers> {
+/** A restore brings back the default user of the cluster that was lost, and a lost Secret leaves one behind. */
+async function findStrays(cluster: Cluster, pods: Pod[], manifest: RabbitmqManifest): Promise<string[]> {
+  const name = userSecretOf(manifest);
+  if (name === undefined) return [];
+  const [users = [], defaultUser] = await Promise.all([
+    Broker.among(cluster, pods)?.users(),
+    cluster.get(secretRef(placeOf(manifest).namespace, name)),
+  ]);
+  const { username } = storedUserOf({ defaultUser });
+  return users.flatMap(({ user, tags }) =>
+    user !== username && user.startsWith(GENERATED_USER) && tags.includes("administrator") ? user : [],
+  );
+}
+
+async function askBrokers(cluster: Cluster, pods: Pod[], manifest: RabbitmqManifest): Promise<Brokers> {
   const running = pods.filter((pod) => isRunning(pod, BROKER_CONTAINER)).map((pod) => new Broker(cluster, pod));
   const critical = async (broker: Broker) => ({
     pod: broker.pod,
     queues: await broker.criticalQueues().catch(unanswered),
   });
-  const [survey, quorum, deprecated] = await Promise.all([
+  const [survey, quorum, deprecated, strays] = await Promise.all([
     surveyNodes(cluster, pods),
     Promise.all(running.map(critical)),
     Broker.among(cluster, pods)?.deprecatedFeaturesInUse().catch(unanswered),
+    findStrays(cluster, pods, manifest).catch(unanswered),
   ]);
-  return { survey, quorum, deprecated };
+  return { survey, quorum, deprecated, strays };
 }

@@ -3,7 +3,7 @@ import { assessAdoption, type Operator } from "../kubernetes/adoption.ts";
 import { deletesData } from "../kubernetes/annotations.ts";
 import { type Claim, fixedClaimFieldsOf, guardClaim } from "../kubernetes/claims.ts";
 import { digestOf } from "../kubernetes/compare.ts";
-import { secretPathsOf } from "../kubernetes/env-secrets.ts";
+import { secretPathsOf } from "../kubernetes/sensitive.ts";
 import { type Finding, refusal } from "../kubernetes/findings.ts";
 import { keepAdoptedTemplate } from "../kubernetes/kept-template.ts";
 import type { Assessment, Child, Context, Part } from "../kubernetes/kind.ts";
@@ -70,11 +70,7 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
     const due = node.recreated
       ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` }
       : undefined;
-    const task = {
-      ...recreate.task({ set: mark(node.child, owner) }, due),
-      key: name,
-      secret: !!node.child.secrets?.length,
-    };
+    const task = { ...recreate.task({ set: mark(node.child, owner) }, due), key: name };
     return [
       [task],
       [node === main ? { ...node.child, effect: backup.effect } : node.child],

@@ -5,7 +5,7 @@ import { checkStartupProperties, checkVariables } from "./checks/environment.ts"
 import { checkResources } from "./checks/memory.ts";
 import { checkDerivedNames, checkRepeats } from "./checks/names.ts";
 import { checkResponsibilities } from "./checks/responsibilities.ts";
-import { checkAccessModes, checkCover, checkDatabase, checkReadiness } from "./checks/sharing.ts";
+import { checkAccessModes, checkCover, checkDatabase, checkReadiness, checkRouting } from "./checks/sharing.ts";
 import { RECREATE_ANNOTATION, UPDATE_POLICY_ANNOTATION } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema.ts";
 import { versionOf } from "./version.ts";
@@ -74,6 +74,7 @@ const CHECKS = [
   checkDatabase,
   checkAccessModes,
   checkCover,
+  checkRouting,
   checkReadiness,
 ];
 

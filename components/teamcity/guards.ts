@@ -97,6 +97,16 @@ export function guardDowngrade(manifest: TeamCityManifest, from: Version, to: Ve
   ];
 }
 
+/** From 2023.05 a secondary turns read-only by itself while the data is converted. Before, JetBrains has it stopped. */
+export function guardSecondaries({ nodes: [, ...secondaries] }: Pick<Observed, "nodes">, from: Version): Finding[] {
+  const running = secondaries.flatMap(({ name, pod }) => (pod ? name : []));
+  if (running.length === 0 || compareMajor(from, { year: 2023, release: 5 }) >= 0) return [];
+  const message = `On ${formatVersion(from)}, ${running.join(", ")} would go on writing while the main node converts the data.`;
+  return [
+    refusal(IMAGE, message, "Take out spec.secondaryNodes and apply that, then upgrade, and then put them back."),
+  ];
+}
+
 /** `upgrade` is a sentence's start that says what happens to the data. */
 export function refuseWithoutBackup(upgrade: string, image: string, why: string): Finding {
   const fix =

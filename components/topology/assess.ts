@@ -13,7 +13,14 @@ import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.t
 import { describeGaps, gapsBetween, refuseRecreation } from "./compare.ts";
 import type { Description, Settings, Subject } from "./description.ts";
 import { editsAmong } from "./edits.ts";
-import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, warnOfOperator } from "./guards.ts";
+import {
+  guardDefaultUser,
+  guardHolder,
+  guardPrerequisites,
+  guardReference,
+  guardVersion,
+  warnOfOperator,
+} from "./guards.ts";
 import { type Holding, holdingIn, inventoryRefOf, partsOfOwner } from "./inventory.ts";
 import { type NoSession, reach, type Session } from "./reach.ts";
 import { restartsEmpty } from "./restart.ts";
@@ -77,6 +84,8 @@ export async function assess<Spec extends BaseSpec>(
   const comparison = findings.some(isRefusal)
     ? UNKNOWN
     : await compare({ description, manifest, subject, address, holding, context }, session, declared);
+
+  if (comparison.work) findings.push(...(await guardVersion(description, manifest, declared, context)));
 
   const former = holding && holding.by !== owner ? partsOfOwner(holding.by) : undefined;
   const { work, risks = [], targets, expected } = comparison;

@@ -4,6 +4,7 @@ import type { Finding } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import type { Context } from "../kubernetes/kind.ts";
 import type { KubeObject, ObjectRef } from "../kubernetes/objects.ts";
+import type { Version } from "../rabbitmq/version.ts";
 import type { Address } from "./address.ts";
 import type { Holding } from "./inventory.ts";
 import type { Observer } from "./observe.ts";
@@ -80,6 +81,8 @@ export interface Description<Spec extends BaseSpec = BaseSpec> {
   kind: string;
   spec: z.ZodType<Spec>;
   check?(spec: Spec): Finding[];
+  /** What the cluster's version of RabbitMQ would refuse to declare. */
+  checkFor?(spec: Spec, broker: { version: Version; permitsTransient: boolean }): Finding[];
   /** Nothing while it depends on a `login` that is not given. */
   address(subject: Subject<Spec>): Address | undefined;
   settings(spec: Spec): Settings;

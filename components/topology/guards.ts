@@ -1,13 +1,22 @@
 /** What stands between a manifest and its cluster. */
+import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
 import { isOn } from "../kubernetes/annotations.ts";
 import { type Finding, refusal, warning } from "../kubernetes/findings.ts";
 import type { Context } from "../kubernetes/kind.ts";
 import { RUN_ADOPT } from "../kubernetes/marks.ts";
 import { labelOf, type Metadata, refOf } from "../kubernetes/objects.ts";
+import { permitsTransientQueues } from "../rabbitmq/guards/deprecations.ts";
+import { imageIn } from "../rabbitmq/observe.ts";
+import { refsOf } from "../rabbitmq/place.ts";
+import { USER_FILE } from "../rabbitmq/render/config.ts";
+import { imageOf } from "../rabbitmq/render/settings.ts";
+import type { RabbitmqManifest } from "../rabbitmq/schema.ts";
+import { DEFAULT_IMAGE, versionOf } from "../rabbitmq/version.ts";
 import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "./address.ts";
+import type { Description } from "./description.ts";
 import { type Holding, partsOfOwner } from "./inventory.ts";
 import type { Session } from "./reach.ts";
-import { clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
 
 const ALLOWED_NAMESPACES = "rabbitmq.com/topology-allowed-namespaces";
 const REFERENCE = ["spec", "rabbitmqClusterReference"];
@@ -38,6 +47,27 @@ export function guardHolder(
   return [
     refusal([], `${holding.by} holds ${labelOfAddress(address)}.`, `If that is gone from its stack: ${RUN_ADOPT}`),
   ];
+}
+
+/** The cluster is applied first, so its manifest counts where there is one. */
+export async function guardVersion<Spec extends BaseSpec>(
+  { checkFor }: Description<Spec>,
+  manifest: TopologyManifest<Spec>,
+  declared: RabbitmqManifest | undefined,
+  context: Context,
+): Promise<Finding[]> {
+  if (!checkFor) return [];
+  const refs = refsOf(placeOf(manifest));
+  const [set, config] = await Promise.all([
+    context.live<V1StatefulSet>(refs.statefulSet),
+    context.live<V1ConfigMap>(refs.serverConf),
+  ]);
+  const image = (declared && imageOf(declared)) ?? imageIn(set?.spec?.template?.spec) ?? (declared && DEFAULT_IMAGE);
+  const version = versionOf(image ?? "");
+  const permitsTransient = permitsTransientQueues(
+    declared?.spec.rabbitmq.additionalConfig ?? config?.data?.[USER_FILE],
+  );
+  return version ? checkFor(manifest.spec, { version, permitsTransient }) : [];
 }
 
 export function guardDefaultUser(address: Address, { username }: Session): Finding[] {

@@ -24,8 +24,14 @@ export async function health<Spec extends BaseSpec>(
     const conditions = [condition("Ready", true, "Declared")];
     return { state: "Healthy", summary: `the broker has ${label}`, conditions, details };
   }
-  const summary = `the broker lacks ${label}; the next pass declares it`;
-  return { state: "Unhealthy", summary, conditions: [condition("Ready", false, "Missing", summary)], details };
+  const summary = `the broker lacks ${label}`;
+  return {
+    state: "Unhealthy",
+    summary,
+    conditions: [condition("Ready", false, "Missing", summary)],
+    details,
+    needsPass: true,
+  };
 }
 
 function withoutBroker({ state, why, hopeless }: NoSession): Health {

@@ -114,6 +114,7 @@ export const IMAGES: readonly ImageRecipe[] = [
   },
   busybox("latest"),
   busybox("stable"), // Pods pull `latest` by default, and there is nowhere to pull from.
+  rabbitmq("3.13.7"),
   rabbitmq("4.1.3"),
   rabbitmq("4.2.5"),
   NODE,

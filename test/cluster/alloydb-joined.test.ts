@@ -128,3 +128,16 @@ test("the schedule prunes only its own backups, and one is restored into a new c
     backupSource: { backupName: `${backups}/${kept}` },
   });
 });
+
+test("Google's refusal to delete a backup that others build on does not fail the run", async () => {
+  await google.set({ chained: true });
+  const { code, output } = await project.holdfast("backup run", ["database"]);
+  expect([code, output]).toEqual([0, expect.stringMatching(/kept ci-database-\S+ for now: .*other backups depend/)]);
+});
+
+test("a database that was deleted is reported with its backups, and is not made again unasked", async () => {
+  await google.byHand("DELETE", google.name("ci"), { force: "true" });
+  const outcome = await project.pass("up");
+  expect(planOf(outcome, "AlloyDBCluster", "ci").notes.join(" ")).toMatch(/clusters\/ci is gone\..* has 2 backup/);
+  expect([outcome.applied, await google.writes()]).toEqual([[], []]);
+});

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { TestProject } from "../support/project.ts";
 import { issueCertificate, credentialsOf, drain, NEWER, publish, QUORUM } from "../support/rabbitmq.ts";
 
-const PASSWORD = "p@ss/word:from-config";
+const [PASSWORD, NOTE] = ["p@ss/word:from-config", "for-our-eyes-only"];
 
 const program = (namespace: string, storage: string, retain: boolean) => `
 import { readFileSync } from "node:fs";
@@ -22,7 +22,8 @@ const own = new k8s.core.v1.Namespace("own", { metadata: { name: "${namespace}" 
 const tls = new k8s.core.v1.Secret("tls", { stringData }, { provider, dependsOn: own });
 const additionalConfig = pulumi.interpolate\`default_user = app\\ndefault_pass = \${new pulumi.Config("app").requireSecret("password")}\`;
 const spec = { image: "${NEWER}", delayStartSeconds: 0, persistence: { storage: "${storage}" }, rabbitmq: { additionalConfig } };
-export const { host, secretName } = new RabbitmqCluster("r", { spec: { ...spec, tls: { secretName: tls.metadata.name, disableNonTLSListeners: true } } }, { provider });
+const metadata = { annotations: { note: pulumi.secret("${NOTE}") } };
+export const { host, secretName } = new RabbitmqCluster("r", { metadata, spec: { ...spec, tls: { secretName: tls.metadata.name, disableNonTLSListeners: true } } }, { provider });
 `;
 
 describe("a program of a user's own", () => {
@@ -71,12 +72,12 @@ describe("a program of a user's own", () => {
     expect(preview.code, preview.output).toBe(0);
   });
 
-  test("is refused in a preview by the same guards, and keeps its secret argument secret", async () => {
+  test("is refused in a preview by the same guards, and keeps its secret arguments secret", async () => {
     await writeProgram("1Gi");
     const { code, output } = await project.pulumi("preview");
     expect(code).not.toBe(0);
     expect(output).toContain("spec.persistence.storage: The storage is 2Gi and cannot shrink to 1Gi");
-    for (const form of [PASSWORD, btoa(PASSWORD)])
+    for (const form of [PASSWORD, btoa(PASSWORD), NOTE])
       expect((await project.storedState()) + project.transcript).not.toContain(form);
   });
 

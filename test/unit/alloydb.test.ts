@@ -113,7 +113,6 @@ describe("offline", () => {
       [cluster("main", { maintenanceUpdatePolicy: { maintenanceWindows: [{ ...window, startTime: {} }] } })],
     ],
     ["spec.deletionPolicy", withMain(secondary("east", "main", {}, deleting("east")))],
-    ["spec.location", withMain(secondary("east", "main", { location: "europe-west1" }))],
     ["spec.secondaryConfig.primaryClusterNameRef", [cluster("main"), secondary("east", "main")]],
     [
       "spec.machineConfig",
@@ -389,4 +388,15 @@ describe("the client", () => {
     await expect(tokenSourceOf({ credentials: '{"private_key": hush' })).rejects.toThrow("(the key is not valid JSON)");
     await expect(tokenSourceOf({ universeDomain: "holdfast.invalid" })).rejects.toThrow("sandbox");
   });
+});
+
+test("a secondary may be in its primary's region, but has no initial user", async () => {
+  const saidOf = async (spec: JsonObject) =>
+    (await read(cluster("main"), primary(), secondary("copy", "main", spec))).problems
+      .filter(isRefusal)
+      .map(formatFinding);
+  expect(await saidOf({ location: "europe-west1" })).toEqual([]);
+  expect(await saidOf({ initialUser: { password: { value: "x" } } })).toEqual([
+    expect.stringMatching(/^spec.initialUser: /),
+  ]);
 });

@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { differences } from "../../components/kubernetes/compare.ts";
-import { secretPathsOf } from "../../components/kubernetes/env-secrets.ts";
+import { secretPathsOf } from "../../components/kubernetes/sensitive.ts";
 import { formatFinding, formatPath } from "../../components/kubernetes/findings.ts";
 import { describeChange } from "../../components/kubernetes/kept-template.ts";
 import type { Context } from "../../components/kubernetes/kind.ts";
@@ -156,7 +156,8 @@ describe("offline checks", () => {
   test.for<[string, string, object, Record<string, string>?]>([
     ["refusal", `${MAIN}.requests.memory`, main({ requests: { cpu: 1 } })],
     ["refusal", `${MAIN}.responsibilities`, main({ responsibilities: ["MAIN_NODE"] })],
-    ["refusal", "spec.secondaryNodes[0].name", { secondaryNodes: [node("main")] }],
+    ["refusal", "spec.secondaryNodes[0].name", { secondaryNodes: [node("main")], serviceList: [] }],
+    ["warning", "spec.serviceList[0].spec.selector", { secondaryNodes: [node("second")] }],
     [
       "refusal",
       "spec.dataDirVolumeClaim.spec.resources.requests.storage",
@@ -168,7 +169,7 @@ describe("offline checks", () => {
       { persistentVolumeClaims: [claim("more", "/storage")] },
     ],
     ["refusal", "spec.databaseSecret", { databaseSecret: {} }, zeroDowntime()],
-    ["warning", "spec.databaseSecret", { databaseSecret: {}, secondaryNodes: [node("second")] }],
+    ["warning", "spec.databaseSecret", { databaseSecret: {}, secondaryNodes: [node("second")], serviceList: [] }],
     ["warning", "spec.dataDirVolumeClaim.spec.accessModes", once, zeroDowntime()],
     ["warning", "spec.serviceList", { serviceList: [] }, zeroDowntime()],
     ["warning", "spec.image", { image: "jetbrains/teamcity-server" }],

@@ -27,8 +27,13 @@ export interface Operation {
   name: string;
   metadata?: object;
   done?: boolean;
-  error?: { message?: string };
+  error?: { message?: string; code?: number; status?: string };
 }
+
+/** The request is right, but the resource's present state does not allow it. */
+export class FailedPrecondition extends ApiError {}
+/** In google.rpc.Code, which operations use. */
+const FAILED_PRECONDITION = 9;
 
 type Query = Record<string, string | undefined>;
 
@@ -67,7 +72,11 @@ export class AlloyDbApi {
       await sleep(POLL_MS);
       operation = await this.send("GET", operation.name);
     }
-    if (operation.error) throw new HoldfastError(`AlloyDB's operation failed: ${operation.error.message}`);
+    if (!operation.error) return;
+    const message = `AlloyDB's operation failed: ${operation.error.message}`;
+    throw operation.error.code === FAILED_PRECONDITION
+      ? new FailedPrecondition(400, message)
+      : new HoldfastError(message);
   }
 
   send<Answer = Operation>(method: string, path: string, query: Query = {}, body?: object): Promise<Answer> {
@@ -96,10 +105,12 @@ export class AlloyDbApi {
       throw new Unreachable(`AlloyDB at ${this.#endpoint} cannot be reached (${reasonOf(error)}).`);
     }
     if (status < 300) return JSON.parse(text) as Answer;
-    const said = text.startsWith("{") ? (JSON.parse(text) as Pick<Operation, "error">).error?.message : undefined;
+    const { message: said, status: why } =
+      (text.startsWith("{") && (JSON.parse(text) as Pick<Operation, "error">).error) || {};
     // A 404 page from a proxy or a wrong endpoint says nothing about the resource.
     if (said === undefined && status === 404) throw new Unreachable(`${this.#endpoint} is not AlloyDB's API.`);
-    throw new ApiError(status, `AlloyDB answered ${status} for ${path}${said ? `: ${said.replace(/\.$/, "")}` : ""}.`);
+    const Refusal = why === "FAILED_PRECONDITION" ? FailedPrecondition : ApiError;
+    throw new Refusal(status, `AlloyDB answered ${status} for ${path}${said ? `: ${said.replace(/\.$/, "")}` : ""}.`);
   }
 }
 

@@ -90,7 +90,7 @@ export async function applyStoredPassword(place: Place, pods: Pod[], step: Step)
 
 async function setPassword(broker: Broker, { username, password }: User): Promise<void> {
   const stdin = `${password}\n`;
-  const users = await broker.query(z.array(z.object({ user: z.string() })), ["rabbitmqctl", "list_users"]);
+  const users = await broker.users();
   // rabbitmqctl reads the password from its input only when it gets exactly two arguments. A new user is made in one
   // command, so that a kill cannot leave it without its rights.
   const script = users.some(({ user }) => user === username)

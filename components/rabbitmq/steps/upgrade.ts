@@ -1,29 +1,32 @@
 /** Before any pod gets another image: learns its version, checks the way there, and exports the definitions. */
 import { gzipSync } from "node:zlib";
 import type { V1Pod } from "@kubernetes/client-node";
+import { range } from "es-toolkit/math";
 import { z } from "zod";
 import { optionOf } from "../../kubernetes/annotations.ts";
-import { formatFinding, HoldfastError } from "../../kubernetes/findings.ts";
+import { type Finding, formatFinding, HoldfastError } from "../../kubernetes/findings.ts";
 import type { Effect } from "../../kubernetes/kind.ts";
 import type { Rendered } from "../../kubernetes/objects.ts";
 import { isReady } from "../../kubernetes/pods.ts";
 import { defineProcedure, type Step } from "../../kubernetes/procedure.ts";
 import { secretRef } from "../../kubernetes/secrets.ts";
-import { Broker } from "../broker.ts";
+import { Broker, type ClusterStatus } from "../broker.ts";
+import { guardDeprecations, permitsTransientQueues } from "../guards/deprecations.ts";
 import { ALLOW_VERSION, changesSeries, guardUpgrade, versionsThatRan } from "../guards/version.ts";
 import { imageIn, runningImageOf } from "../observe.ts";
 import { labelOfCluster, listPods, type Place, placeSchema } from "../place.ts";
+import { USER_FILE } from "../render/config.ts";
 import { replicasOf } from "../render/index.ts";
 import { baseLabelsOf } from "../render/metadata.ts";
 import { renderVersionPod } from "../render/version-pod.ts";
 import type { PlannedSet, Proposal, Situation } from "../situation.ts";
-import { formatVersion, versionOf } from "../version.ts";
+import { formatVersion, type Version, versionOf } from "../version.ts";
 import { learnVersion } from "./image-version.ts";
 
 const SECRET_LIMIT_BYTES = 1_000_000;
 
 export async function assessUpgrade(
-  { manifest, observed, survey }: Situation,
+  { manifest, observed, survey, context }: Situation,
   { object, restarts }: PlannedSet,
 ): Promise<Proposal> {
   const { place, pods, current, checkpoint } = observed;
@@ -39,7 +42,12 @@ export async function assessUpgrade(
 
   const excused = optionOf(manifest, ALLOW_VERSION);
   const ran = versionsThatRan(observed, await survey());
-  const findings = to ? await guardUpgrade({ ran, excused }, to, async () => (await survey())[0]?.status) : [];
+  // It must be in force on every node before the first one is upgraded.
+  const permitsTransient = permitsTransientQueues(observed.serverConf?.data?.[USER_FILE]);
+  const past = { ran, excused, permitsTransient };
+  const findings = to
+    ? await guardTheWay(past, to, Broker.among(context.cluster, pods), async () => (await survey())[0]?.status)
+    : [];
   const versionPod = !to && ran.length > 0 ? renderVersionPod(place, template) : undefined;
   const isExcused = !!to && excused === formatVersion(to);
   const work = [
@@ -57,7 +65,19 @@ export async function assessUpgrade(
   };
   const checked: Effect = { impact: "safe", summary: `${work.join(", then ")}, before any restart` };
   const due = isBlind ? blind : work.length > 0 ? checked : undefined;
-  return { findings, task: prepareUpgrade.task({ ...input, ran, excused, versionPod }, due) };
+  return { findings, task: prepareUpgrade.task({ ...input, ...past, versionPod }, due) };
+}
+
+async function guardTheWay(
+  past: Parameters<typeof guardUpgrade>[0] & Parameters<typeof guardDeprecations>[0],
+  to: Version,
+  broker: Broker | undefined,
+  status: () => Promise<ClusterStatus | undefined>,
+): Promise<Finding[]> {
+  const findings = await guardUpgrade(past, to, status);
+  return findings.length > 0 || !broker || past.excused === formatVersion(to)
+    ? findings
+    : guardDeprecations(past, to, broker);
 }
 
 export const prepareUpgrade = defineProcedure({
@@ -67,6 +87,7 @@ export const prepareUpgrade = defineProcedure({
     image: z.string(),
     ran: z.array(z.object({ major: z.number(), minor: z.number(), patch: z.number().optional() })),
     excused: z.string().optional(),
+    permitsTransient: z.boolean().optional(),
     /** For an image whose tag gives no version. */
     versionPod: z.custom<Rendered<V1Pod>>().optional(),
     exports: z.boolean(),
@@ -74,7 +95,7 @@ export const prepareUpgrade = defineProcedure({
   async run({ place, image, versionPod, exports, ...past }, step) {
     const to = versionPod ? await learnVersion(versionPod, step) : versionOf(image);
     const broker = Broker.among(step.cluster, await listPods(step.cluster, place));
-    const [problem] = to ? await guardUpgrade(past, to, async () => broker?.status()) : [];
+    const [problem] = to ? await guardTheWay(past, to, broker, async () => broker?.status()) : [];
     if (problem) throw new HoldfastError(`No pod was restarted. ${formatFinding(problem)}`);
     if (!exports) return;
     if (!broker) throw new HoldfastError("No broker is ready, so the upgrade was not started.");
@@ -88,15 +109,19 @@ async function exportDefinitions(place: Place, broker: Broker, step: Step): Prom
   });
   const { rabbitmq_version: version } = z.object({ rabbitmq_version: z.string() }).parse(JSON.parse(definitions));
   const packed = gzipSync(definitions);
-  if (packed.length > SECRET_LIMIT_BYTES) {
-    return step.note("The definitions are too large for a Secret, and were not exported.");
+  const base = `${place.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`;
+  const starts = range(0, packed.length, SECRET_LIMIT_BYTES);
+  const refOf = (index: number) => secretRef(place.namespace, index === 0 ? base : `${base}-part-${index + 1}`);
+  // They are no Pulumi resources, so that they stay whatever becomes of the manifest.
+  for (const [index, start] of starts.entries()) {
+    const { apiVersion, kind, ...identity } = refOf(index);
+    const data = { "definitions.json.gz": packed.subarray(start, start + SECRET_LIMIT_BYTES).toString("base64") };
+    await step.cluster.apply({ apiVersion, kind, metadata: { ...identity, labels: baseLabelsOf(place.name) }, data });
   }
-  // It is not a Pulumi resource, so that it stays whatever becomes of the manifest.
-  const { apiVersion, kind, ...identity } = secretRef(
-    place.namespace,
-    `${place.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`,
+  // An earlier try may have left a longer export.
+  for (let index = starts.length; await step.cluster.get(refOf(index)); index++)
+    await step.cluster.delete(refOf(index));
+  step.did(
+    `exported the definitions to Secret ${base}${starts.length > 1 ? `, and on to ${refOf(starts.length - 1).name}` : ""}`,
   );
-  const metadata = { ...identity, labels: baseLabelsOf(place.name) };
-  await step.cluster.apply({ apiVersion, kind, metadata, data: { "definitions.json.gz": packed.toString("base64") } });
-  step.did(`exported the definitions to Secret ${identity.name}`);
 }

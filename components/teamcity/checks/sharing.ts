@@ -1,7 +1,7 @@
 /** What it takes for two servers to run at once: several nodes, or one node and its upgrade replica. */
 import { type Finding, refusal, warning } from "../../kubernetes/findings.ts";
 import { nodeLabelsOf } from "../render/metadata.ts";
-import { podNameOf, readyPathBeside, replicaNameOf, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
+import { readyPathBeside, replicaNameOf, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
 import { hasStrictReadiness, isMultiNode, isZeroDowntime, needsReplica, nodesOf } from "../render/settings.ts";
 import type { TeamCityManifest } from "../schema.ts";
 import { locatedClaims } from "./fields.ts";
@@ -48,22 +48,34 @@ export function* checkReadiness(manifest: TeamCityManifest): Generator<Finding> 
   );
 }
 
-/** An upgrade has no downtime only if traffic can reach whatever stands in for the main node. */
-export function* checkCover(manifest: TeamCityManifest): Generator<Finding> {
-  if (!isZeroDowntime(manifest)) return;
+const selects = ({ spec }: TeamCityManifest["spec"]["serviceList"][number], labels: Record<string, string>) =>
+  Object.keys(spec.selector ?? {}).length > 0 &&
+  Object.entries(spec.selector!).every(([key, value]) => labels[key] === value);
+
+/** With several nodes, TeamCity expects a proxy that keeps each user and agent on one. */
+export function* checkRouting(manifest: TeamCityManifest): Generator<Finding> {
   const { mainNode, secondaryNodes, serviceList } = manifest.spec;
-  const covers = isMultiNode(manifest)
-    ? secondaryNodes.map(({ name }) => nodeLabelsOf(manifest, name, "secondary"))
-    : [nodeLabelsOf(manifest, replicaNameOf(mainNode.name), "update-with-ro")];
-  const isCovered = serviceList
-    .filter(({ name }) => !secondaryNodes.some((node) => podNameOf(node.name) === name))
-    .map(({ spec }) => Object.entries(spec.selector ?? {}))
-    .some((terms) => terms.length > 0 && covers.some((labels) => terms.every(([key, value]) => labels[key] === value)));
-  if (isCovered) return;
-  const cover = isMultiNode(manifest) ? "a secondary node" : "the upgrade replica";
+  const secondaries = secondaryNodes.map(({ name }) => nodeLabelsOf(manifest, name, "secondary"));
+  for (const [index, service] of serviceList.entries()) {
+    if (service.spec.clusterIP === "None" || !selects(service, nodeLabelsOf(manifest, mainNode.name, "main"))) continue;
+    if (!secondaries.some((labels) => selects(service, labels))) continue;
+    yield warning(
+      ["spec", "serviceList", index, "spec", "selector"],
+      "This selects the main node and secondaries alike, so users and agents reach read-only nodes at random.",
+      "Select one node, and put a proxy in front that routes by TeamCity's node cookie and /healthCheck/preferredNodeStatus.",
+    );
+  }
+}
+
+/** A single node's upgrade has no downtime only if traffic can reach the replica that stands in for it. */
+export function* checkCover(manifest: TeamCityManifest): Generator<Finding> {
+  if (!needsReplica(manifest)) return;
+  const { mainNode, serviceList } = manifest.spec;
+  const replica = nodeLabelsOf(manifest, replicaNameOf(mainNode.name), "update-with-ro");
+  if (serviceList.some((service) => selects(service, replica))) return;
   yield warning(
     ["spec", "serviceList"],
-    `No Service here selects ${cover}, so clients reach nothing while the main node restarts.`,
+    "No Service here selects the upgrade replica, so clients reach nothing while the main node restarts.",
     `Add one that selects on app.kubernetes.io/name: ${manifest.metadata.name}, and not on a role or a node's name.`,
   );
 }

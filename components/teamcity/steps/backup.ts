@@ -7,7 +7,14 @@ import type { Context, Effect, Task } from "../../kubernetes/kind.ts";
 import { defineProcedure } from "../../kubernetes/procedure.ts";
 import { secretRef, valuesOf } from "../../kubernetes/secrets.ts";
 import { BACKUP, BACKUP_FILES, backupRequest } from "../backup-request.ts";
-import { dataVersionOf, guardDowngrade, nameOfTarget, refuseWithoutBackup, uncheckedMoveFrom } from "../guards.ts";
+import {
+  dataVersionOf,
+  guardDowngrade,
+  guardSecondaries,
+  nameOfTarget,
+  refuseWithoutBackup,
+  uncheckedMoveFrom,
+} from "../guards.ts";
 import type { Observed, PlannedNode } from "../observe.ts";
 import { keeperOf, type LiveNode, checkpoint, type Place, placeSchema, readNode } from "../place.ts";
 import { serverOf, superUserTokenOf } from "../render/index.ts";
@@ -45,6 +52,8 @@ export async function assessBackup(
   const order = from && to ? compareMajor(to, from) : 0;
   if (from && to && order < 0) return without(guardDowngrade(manifest, from, to));
   if (order === 0 && !effect) return without([]);
+  const inTheWay = from && order > 0 && !isApplied ? guardSecondaries(observed, from) : [];
+  if (inTheWay.length > 0) return without(inTheWay);
 
   const declared = input.tokenSecret && context.declared(secretRef(place.namespace, input.tokenSecret));
   const hasToken = !!declared || !!(await authorizationOf(context.cluster, place, main.live, input.tokenSecret));

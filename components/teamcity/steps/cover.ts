@@ -1,6 +1,5 @@
 /** Before the main node restarts: notes that it served, and, for zero downtime, sees that another node does. */
 import { z } from "zod";
-import { secretPathsOf } from "../../kubernetes/env-secrets.ts";
 import { type Finding, HoldfastError, refusal } from "../../kubernetes/findings.ts";
 import type { Task } from "../../kubernetes/kind.ts";
 import { refOf } from "../../kubernetes/objects.ts";
@@ -41,7 +40,7 @@ export function assessCover(
   const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${place.main} restarts`;
   const task = cover.task({ place, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });
   return {
-    task: { ...task, secret: secretPathsOf(replica).length > 0 },
+    task,
     findings: hasDatabase
       ? []
       : [refusal(["metadata", "annotations"], message, "Make this change without the update-policy annotation.")],

@@ -2,6 +2,8 @@ import { omit } from "es-toolkit/object";
 import { z } from "zod";
 import { strictObject } from "../../kubernetes/api/values.ts";
 import { type Finding, refusal, warning } from "../../kubernetes/findings.ts";
+import { deniesTransientQueues, PERMIT_TRANSIENT } from "../../rabbitmq/guards/deprecations.ts";
+import { formatVersion } from "../../rabbitmq/version.ts";
 import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { isRemovedBy } from "../edits.ts";
@@ -72,6 +74,19 @@ export const queue: Description<Spec> = {
   kind: "Queue",
   spec,
   check,
+  checkFor(spec, { version, permitsTransient }) {
+    if (!deniesTransientQueues(version)) return [];
+    const target = `RabbitMQ ${formatVersion(version)}`;
+    const { "x-queue-mode": mode, "x-queue-version": format } = spec.arguments;
+    const dropped = [...(mode === undefined ? [] : ["x-queue-mode"]), ...(format === 1 ? ["x-queue-version"] : [])];
+    const fix = `Remove this, or add "${PERMIT_TRANSIENT} = true" to the cluster's additionalConfig.`;
+    return [
+      ...(spec.durable || permitsTransient
+        ? []
+        : [refusal(["spec", "durable"], `${target} refuses a shared queue that is not durable.`, fix)]),
+      ...dropped.map((name) => refusal(["spec", "arguments", name], `${target} no longer has this.`, "Remove it.")),
+    ];
+  },
   address: ({ spec: { vhost, name } }) => ({ type: "queue", vhost, name }),
   // The broker adds the type to the arguments of every queue.
   settings: (spec) => ({
