@@ -4,14 +4,18 @@ import { connect } from "../kubernetes/connection.ts";
 import { unanswered } from "../kubernetes/errors.ts";
 import { HoldfastError, isRefusal, refusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
+import { findHolders, type Uids } from "../kubernetes/holders.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
+import { idOf } from "../kubernetes/names.ts";
 import { keyOf, type KubeObject, labelOf, type ObjectRef, refOf } from "../kubernetes/objects.ts";
 import { aliasesOf } from "../kubernetes/references.ts";
 import { createContext, judge, type Verdict } from "../kubernetes/verdict.ts";
 import { formerNamesOf, refuseReuse, refuseTwins } from "../placement/identity.ts";
 import { fillSecrets } from "../plain/from-config.ts";
+import type { Identities } from "../runtime/identities.ts";
 import { refuseRivals } from "./handover.ts";
 import { connectionOf, type Definition } from "./load.ts";
+import { type DataLoss, describeLoss } from "./lost.ts";
 import type { Entry } from "./order.ts";
 
 export interface Assessed {
@@ -21,6 +25,11 @@ export interface Assessed {
   verdict: Verdict;
   /** The names that its cluster had before. */
   formerClusters: string[];
+  /** What state knew to hold its data. */
+  uids?: Uids;
+  loss?: DataLoss;
+  /** Something holds its data that state does not know. */
+  isUnrecorded?: boolean;
 }
 
 export interface AssessOptions {
@@ -28,6 +37,7 @@ export interface AssessOptions {
   project: string;
   /** The stack's config, decrypted. Without it, what the settings file has in clear. */
   config?: Record<string, string>;
+  identities: Identities;
   adopting?: boolean;
   /** Ids to leave out. */
   skip?: string[];
@@ -38,13 +48,20 @@ export interface AssessOptions {
 }
 
 export async function assessEnvironment(definition: Definition, options: AssessOptions): Promise<Assessed[]> {
-  const { project, config = definition.settings.config, adopting = false, skip = [], away = [] } = options;
+  const { project, identities, config = definition.settings.config, adopting = false, skip = [], away = [] } = options;
   const only = options.only && new Set(options.only);
   const isTargeted = ({ id }: Entry) => !only || only.has(id);
   const secrets = JSON.parse(config["holdfast:secrets"] ?? "{}") as Record<string, string>;
   const filled = new Map(
     definition.entries.map((entry) => [entry, fillSecrets(entry.manifest as KubeObject, secrets)]),
   );
+
+  const formerNames = new Map<string, string[]>();
+  /** State has a renamed cluster's manifests under their former ids. */
+  const recall = <Value>(records: Record<string, Value>, cluster: string, ref: ObjectRef): Value | undefined =>
+    [cluster, ...(formerNames.get(cluster) ?? [])]
+      .map((name) => records[idOf(name, ref)])
+      .find((value) => value !== undefined);
 
   const contextOf = memoize(async (name: string) => {
     const here = [...filled].filter(([entry]) => entry.cluster === name);
@@ -63,6 +80,7 @@ export async function assessEnvironment(definition: Definition, options: AssessO
       declared,
       openEnded: false,
       adopting,
+      ranWith: (ref) => recall(identities.jobs, name, ref),
     });
   });
 
@@ -70,7 +88,6 @@ export async function assessEnvironment(definition: Definition, options: AssessO
   const contexts = await Promise.all(
     names.map(async (name) => [name, await contextOf(name).catch(unanswered)] as const),
   );
-  const formerNames = new Map<string, string[]>();
   await refuseTwins(new Map(contexts.flatMap(([name, context]) => (context ? [[name, context.cluster]] : []))));
   await Promise.all(
     contexts.map(async ([name, context]) => {
@@ -86,10 +103,16 @@ export async function assessEnvironment(definition: Definition, options: AssessO
   );
 
   async function assess(entry: Entry, manifest: Manifest): Promise<Assessed> {
-    const known = { entry, manifest, formerClusters: formerNames.get(entry.cluster) ?? [] };
+    const uids = recall(identities.data, entry.cluster, refOf(manifest));
+    const known = { entry, manifest, uids, formerClusters: formerNames.get(entry.cluster) ?? [] };
     const owner = ownerFor(project, definition.name, keyOf(refOf(manifest)));
     try {
-      return { ...known, verdict: await judge(entry.kind, manifest, await contextOf(entry.cluster), owner) };
+      const context = await contextOf(entry.cluster);
+      const verdict = await judge(entry.kind, manifest, context, owner);
+      if (verdict.paused) return { ...known, verdict };
+      const holding = await findHolders(entry, context, uids);
+      const loss = await describeLoss(holding.lost, entry, definition, context.cluster, context);
+      return { ...known, verdict, loss, isUnrecorded: Object.keys(holding.uids).some((key) => !uids?.[key]) };
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       const findings = [refusal([], error.message, "Nothing is changed while its live state is unknown.")];

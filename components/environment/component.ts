@@ -9,19 +9,24 @@ import { effectsIn, type ProviderMaker } from "../kubernetes/kind.ts";
 import { idOf } from "../kubernetes/names.ts";
 import { labelOf, refOf } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
-import { refuseDiscards } from "../runtime/approval.ts";
-import { readOwnState } from "../runtime/own-state.ts";
+import { refuseDiscards, refuseLoss } from "../runtime/approval.ts";
+import { identitiesIn } from "../runtime/identities.ts";
+import { readOwnPause, readOwnState } from "../runtime/own-state.ts";
+import { Paused } from "../runtime/pause.ts";
 import { declarePaused, stillThere } from "../runtime/paused.ts";
-import { perishableNamespacesIn, type StoredResource } from "../runtime/state.ts";
+import { perishableNamespacesIn, type State, type StoredResource } from "../runtime/state.ts";
 import { ENVIRONMENT_TYPE, labelOfId } from "../runtime/urns.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
 import { guardDeletions, storedByManifest } from "./deletions.ts";
 import { checkHandovers } from "./handover.ts";
 import { connectionOf, type Definition, loadEnvironment, stackOf } from "./load.ts";
 import { formatProblem, InvalidInput, type Problem, problemAt } from "./problems.ts";
+import { identitiesAfter } from "./record.ts";
 import { reportOf } from "./report.ts";
 import { runError } from "./run-error.ts";
+import { refuseOtherSettings } from "./settings.ts";
 import { addStages } from "./staging.ts";
+import { refuseStrangers } from "./strangers.ts";
 
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {
@@ -32,24 +37,40 @@ export class Environment extends pulumi.ComponentResource {
   protected override async initialize(_args: pulumi.Inputs, _opts?: unknown, name = ""): Promise<void> {
     try {
       const definition = await loadEnvironment(relative(".", pulumi.getRootDirectory()), name);
-      const directions = readDirections();
+      const [directions, config] = [readDirections(), pulumi.runtime.allConfig()];
+      refuseOtherSettings(definition.settings, config, name);
+      const [state] = directions ? [] : await Promise.all([readOwnState(), heedPause(name)]);
+      const { identities, held, away } = directions ?? { identities: identitiesIn(state!), held: [], away: [] };
+      await refuseStrangers(definition, identities, away);
       const assessed = await assessEnvironment(definition, {
         project: pulumi.getProject(),
-        config: pulumi.runtime.allConfig(),
+        config,
+        identities,
         adopting: directions?.adopt,
-        skip: directions?.held,
+        skip: held,
         only: directions?.only,
-        away: directions?.away,
+        away,
       });
       addStages(assessed, definition, !directions || pulumi.runtime.isDryRun());
       const admitted = await admit(definition, assessed, directions);
-      const known = directions ? { ...directions, paused: new Map() } : await consultState(definition, admitted);
-      register(this, definition, admitted, known);
+      const known = directions
+        ? { ...directions, paused: new Map() }
+        : await consultState(definition, admitted, state!);
+      const done = pulumi.all(register(this, definition, admitted, known).map(({ urn }) => urn));
+      const record = () => identitiesAfter(definition, admitted, config, { identities, held, away });
+      this.registerOutputs({ identities: pulumi.runtime.isDryRun() ? identities : done.apply(record) });
     } catch (error) {
       if (error instanceof InvalidInput) throw runError(error.problems.map(shown).join("\n"));
       throw error instanceof HoldfastError ? runError(error.message) : error;
     }
   }
+}
+
+async function heedPause(environment: string): Promise<void> {
+  const pause = await readOwnPause();
+  if (!pause?.paused) return;
+  if (!pulumi.runtime.isDryRun()) throw new Paused(pause, environment);
+  void pulumi.log.warn(`${new Paused(pause, environment).headline} An update would be refused.`);
 }
 
 /** The program runs in the folder of its entry point, but people start Pulumi in the project's. */
@@ -70,11 +91,12 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
     return assessed.filter((each) => !isRefused(each) && !each.verdict.paused);
   }
 
-  const found = assessed.flatMap(({ entry, verdict: { findings, phases } }) =>
-    [...findings, ...(directions ? [] : refuseDiscards(entry.id, effectsIn(phases)))].map((finding) =>
-      problemAt(entry, finding),
-    ),
-  );
+  const found = assessed.flatMap(({ entry, loss, verdict: { findings, phases } }) => {
+    const ungated = directions
+      ? []
+      : [...refuseLoss(entry.id, loss?.what, loss?.backups), ...refuseDiscards(entry.id, effectsIn(phases))];
+    return [...findings, ...ungated].map((finding) => problemAt(entry, finding));
+  });
   const refusals = found.filter(isRefusal).map(shown);
   if (refusals.length > 0) throw new HoldfastError(["Refused, and nothing was changed.", ...refusals].join("\n"));
   if (directions) checkApprovals(assessed, directions);
@@ -83,7 +105,9 @@ async function admit(definition: Definition, assessed: Assessed[], directions?: 
 }
 
 /** The cluster may have moved on since the plan was shown. */
-function checkApprovals(assessed: Assessed[], { approved }: Directions): void {
+function checkApprovals(assessed: Assessed[], { approved, accepted }: Directions): void {
+  const { loss } = assessed.find((each) => each.loss && !accepted.includes(each.entry.id)) ?? {};
+  if (loss) throw new HoldfastError(`${loss.what}, and the plan lacked that. Run it again.`);
   for (const { entry, verdict } of assessed.filter((each) => !approved.includes(each.entry.id))) {
     if (verdict.paused)
       throw new HoldfastError(`${labelOfId(entry.id)} is paused, and the plan lacked that. Run it again.`);
@@ -113,9 +137,8 @@ interface Known extends Pick<Directions, "away" | "perishable"> {
 }
 
 /** What a pass sees to from outside, the program does itself under plain `pulumi`. */
-async function consultState(definition: Definition, assessed: Assessed[]): Promise<Known> {
+async function consultState(definition: Definition, assessed: Assessed[], state: State): Promise<Known> {
   checkHandovers(assessed);
-  const state = await readOwnState();
   const stored = storedByManifest(state, assessed);
   await guardDeletions(definition, pulumi.getProject(), assessed, stored);
   const { clusterNamed } = stackOf(definition, pulumi.getProject());
@@ -128,7 +151,12 @@ async function consultState(definition: Definition, assessed: Assessed[]): Promi
   return { away: [], perishable: perishableNamespacesIn(state), paused: new Map(await Promise.all(paused)) };
 }
 
-function register(environment: Environment, definition: Definition, admitted: Assessed[], known: Known): void {
+function register(
+  environment: Environment,
+  definition: Definition,
+  admitted: Assessed[],
+  known: Known,
+): pulumi.Resource[] {
   const { away, perishable, paused } = known;
   const providerOf = memoize(
     (cluster: string) => new ClusterProvider(cluster, connectionOf(definition, cluster), { parent: environment }),
@@ -164,4 +192,5 @@ function register(environment: Environment, definition: Definition, admitted: As
       verdict.paused ? declarePaused(verdict, paused.get(id)!, site) : declare(manifest, verdict, site),
     );
   }
+  return [...resources.values()].flat();
 }

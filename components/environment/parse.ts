@@ -9,6 +9,7 @@ import { identify, UNCHECKED, UNCHECKED_HINT } from "./identify.ts";
 import { checkValue, NO_SUCH_FIELD, NO_SUCH_VALUE } from "./issues.ts";
 import { nearest } from "./nearest.ts";
 import { plainSchema } from "./plain.ts";
+import { checkEncrypted, checkPlaceholders } from "./unfilled.ts";
 
 /** `findings` holds at least one refusal, and any warnings. */
 export type Parsed<M extends Manifest = Manifest> = { manifest: M; warnings: Finding[] } | { findings: Finding[] };
@@ -17,7 +18,7 @@ export type Parsed<M extends Manifest = Manifest> = { manifest: M; warnings: Fin
 export function parseManifest<M extends Manifest>(value: unknown, format: Format<M>): Parsed<M> {
   const checked = checkValue(format.schema, value);
   if ("findings" in checked) return checked;
-  const findings = format.check?.(checked.value) ?? [];
+  const findings = [...checkPlaceholders(checked.value, true), ...(format.check?.(checked.value) ?? [])];
   return findings.some(isRefusal) ? { findings } : { manifest: checked.value, warnings: findings };
 }
 
@@ -45,6 +46,8 @@ export function parseDocument(
     const fix = 'Write a map with apiVersion, kind and metadata. Separate manifests with "---", or use kind: List.';
     return { findings: [refusal([], "This is not a manifest.", fix)] };
   }
+  const encrypted = checkEncrypted(value);
+  if (encrypted.length > 0) return { findings: encrypted };
   const name = checkValue(typeNameSchema, value);
   if ("findings" in name) return { findings: name.findings.map((finding) => asMisspelling(finding, value)) };
 
@@ -60,8 +63,9 @@ export function parseDocument(
     return { manifest: parsed.manifest, format, findings: [...dropped, ...parsed.warnings] };
   }
   const checked = checkValue(plainSchema(identity.is === "built-in" ? identity.builtIn : undefined, unchecked), value);
-  if ("value" in checked) return { manifest: checked.value, findings: dropped };
-  return { findings: [...dropped, ...checked.findings.map(withWayOut)] };
+  if ("findings" in checked) return { findings: [...dropped, ...checked.findings.map(withWayOut)] };
+  const unfilled = unchecked ? [] : checkPlaceholders(checked.value, false);
+  return { manifest: unfilled.length > 0 ? undefined : checked.value, findings: [...dropped, ...unfilled] };
 }
 
 function isUnchecked({ metadata }: JsonObject): boolean {

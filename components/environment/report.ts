@@ -4,9 +4,11 @@ import type { FieldPath, Finding } from "../kubernetes/findings.ts";
 import type { CloudResource, Effect } from "../kubernetes/kind.ts";
 import { isMark } from "../kubernetes/marks.ts";
 import { nameOfPart } from "../kubernetes/names.ts";
-import { isSecret } from "../kubernetes/secrets.ts";
+import { MASK } from "../kubernetes/sensitive.ts";
+import { secretFieldsOf } from "../kubernetes/shown.ts";
 import type { JudgedChild } from "../kubernetes/verdict.ts";
 import type { Assessed } from "./assess.ts";
+import type { DataLoss } from "./lost.ts";
 
 export interface PartReport {
   /** For an object: it is there in the cluster. */
@@ -34,6 +36,10 @@ export interface ManifestReport {
   findings: Finding[];
   /** The ids of the manifests whose teardowns it takes over. */
   succeeds: string[];
+  /** Its data that has vanished or been replaced. */
+  loss?: DataLoss;
+  /** It holds data that state has no record of yet. */
+  isUnrecorded?: boolean;
   /** By Pulumi resource name, in the order of applying. */
   parts: Record<string, PartReport>;
 }
@@ -45,7 +51,12 @@ export function reportOf(assessed: Assessed[]): Report {
   return Object.fromEntries(assessed.map((each) => [each.entry.id, reportOne(each)]));
 }
 
-function reportOne({ entry, verdict: { paused, kept, adopting, findings, phases } }: Assessed): ManifestReport {
+function reportOne({
+  entry,
+  verdict: { paused, kept, adopting, findings, phases },
+  loss,
+  isUnrecorded,
+}: Assessed): ManifestReport {
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
     if (part.part === "resource")
@@ -61,30 +72,24 @@ function reportOne({ entry, verdict: { paused, kept, adopting, findings, phases 
         bookkeeping: part.bookkeeping,
         opaque: part.opaque,
         owner: adopting ? part.owner : undefined,
-        unmet: adopting ? shownGaps(part) : undefined,
-        besideSecrets: part.secrets?.length ? shownGaps(part).filter(({ to }) => to !== MASK) : undefined,
+        unmet: adopting ? withoutMarks(part) : undefined,
+        besideSecrets:
+          part.unmet.length > 0 && secretFieldsOf(part).length > 0
+            ? withoutMarks(part).filter(({ to }) => to !== MASK)
+            : undefined,
       },
     ];
   });
   const succeeds = phases
     .flat()
     .flatMap((part) => (part.part === "teardown" && part.formerMaker ? `${entry.cluster}/${part.formerMaker}` : []));
-  return { paused, adopting, findings, succeeds, parts: Object.fromEntries(parts) };
+  return { paused, adopting, findings, succeeds, loss, isUnrecorded, parts: Object.fromEntries(parts) };
 }
 
-export const MASK = "[secret]";
-
-function shownGaps({ object, unmet, secrets = [] }: JudgedChild): Difference[] {
-  const hidden = isSecret(object) ? [["data"]] : secrets;
-  // Variables are compared by position, so a live secret may face a variable that is none.
-  const isVariable = ({ path }: Difference) => secrets.length > 0 && path.includes("env");
+function withoutMarks({ unmet }: JudgedChild): Difference[] {
   return unmet
     .flatMap((gap) => (gap.path.join(".") === "metadata.annotations" ? eachAnnotation(gap) : gap))
-    .filter(({ path }) => !isMark(String(path.at(-1))))
-    .map((gap) => {
-      const overlaps = hidden.some((secret) => secret.every((key, at) => key === (gap.path[at] ?? key)));
-      return overlaps || isVariable(gap) ? { path: gap.path, from: MASK, to: MASK } : gap;
-    });
+    .filter(({ path }) => !isMark(String(path.at(-1))));
 }
 
 function eachAnnotation({ path, to }: Difference): Difference[] {

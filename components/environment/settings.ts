@@ -1,10 +1,13 @@
 /** holdfast's part of Pulumi's stack file. */
+import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { isEqual } from "es-toolkit/predicate";
+import { attempt } from "es-toolkit/util";
 import { z } from "zod";
 import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/api/schema.ts";
 import { digestOf } from "../kubernetes/compare.ts";
-import { refusal } from "../kubernetes/findings.ts";
+import { HoldfastError, refusal } from "../kubernetes/findings.ts";
 import { checkValue } from "./issues.ts";
 import { nearest } from "./nearest.ts";
 import { policySchema } from "./policy.ts";
@@ -77,8 +80,36 @@ export async function readSettings(file: string): Promise<{ settings?: Settings;
 
   const checked = checkValue(stackFileSchema, document.value);
   const findings = [...unknownKeys(document.value), ...("findings" in checked ? checked.findings : [])];
-  if ("value" in checked && findings.length === 0) return { settings: checked.value, problems: [] };
-  return { problems: findings.map((finding) => problemIn(document.source, finding)) };
+  const all = [...findings.map((finding) => problemIn(document.source, finding)), ...(await misplacedSettings(file))];
+  return "value" in checked && all.length === 0 ? { settings: checked.value, problems: [] } : { problems: all };
+}
+
+const ONLY_HERE = `holdfast reads its settings from ${STACKS}/Pulumi.<environment>.yaml alone.`;
+
+/** Pulumi would lay the project's config under the stack's, but much of holdfast runs without Pulumi. */
+async function misplacedSettings(stackFile: string): Promise<Problem[]> {
+  const file = join(dirname(stackFile), "..", "Pulumi.yaml");
+  const [project] = existsSync(file) ? (await parseYamlFile(file, { dialect: "1.2" })).documents : [];
+  return Object.keys((project?.value as { config?: object } | undefined)?.config ?? {})
+    .filter((key) => key.startsWith("holdfast:"))
+    .map((key) =>
+      problemIn(project!.source, refusal(["config"], `${key} would be ignored here: ${ONLY_HERE}`, "Move it there.")),
+    );
+}
+
+/** `config` is the program's, in which Pulumi has merged ESC environments and its command line with the stack's file. */
+export function refuseOtherSettings(settings: Settings, config: Record<string, string>, environment: string): void {
+  const { clusters, policy: apply, windows, follow, ignoreManagers } = settings;
+  const written = { "holdfast:clusters": clusters, "holdfast:policy": { apply, windows, follow, ignoreManagers } };
+  const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null));
+  for (const key of ["holdfast:clusters", "holdfast:policy"] as const) {
+    const [, merged] = attempt(() => shape[key].parse(config[key] && JSON.parse(config[key])));
+    if (isEqual(plain(merged), plain(written[key]))) continue;
+    throw new HoldfastError(
+      `Pulumi gives ${key} another value than ${STACKS}/Pulumi.${environment}.yaml does, as an ESC environment can. ` +
+        `${ONLY_HERE} Nothing was changed. Move all of the setting there.`,
+    );
+  }
 }
 
 /** Other packages have keys in the same map, so only ours are checked. */
@@ -91,4 +122,11 @@ function unknownKeys(file: unknown) {
       const fix = meant ? `Did you mean "${meant}"?` : `Use one of ${known.join(", ")}.`;
       return refusal(["config", key], "There is no such setting.", fix);
     });
+}
+
+/** As `pulumi stack init` takes it. Nothing if the stack's file leaves it to the backend. */
+export async function secretsProviderOf(root: string, environment: string): Promise<string | undefined> {
+  const { documents } = await parseYamlFile(settingsFileOf(root, environment), { dialect: "1.2" });
+  const { secretsprovider, encryptionsalt } = (documents[0]?.value ?? {}) as Partial<Record<string, string>>;
+  return secretsprovider ?? (encryptionsalt ? "passphrase" : undefined);
 }

@@ -4,16 +4,19 @@ import { mapKeys } from "es-toolkit/object";
 import { checkOptions } from "../kubernetes/annotations.ts";
 import { connect, type Connection } from "../kubernetes/connection.ts";
 import { declare } from "../kubernetes/declare.ts";
+import { unanswered } from "../kubernetes/errors.ts";
 import { type Finding, formatFinding, HoldfastError, isRefusal } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
+import { findHolders, type Uids, uidsToKeep } from "../kubernetes/holders.ts";
 import { checkKeep } from "../kubernetes/keep.ts";
 import { effectsIn, type Kind } from "../kubernetes/kind.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
 import { createContext, judge } from "../kubernetes/verdict.ts";
-import { refuseDiscards } from "../runtime/approval.ts";
-import { isInPerishableNamespace, storedChildrenOf } from "../runtime/own-state.ts";
+import { refuseDiscards, refuseLoss } from "../runtime/approval.ts";
+import { tracesOf } from "../runtime/identities.ts";
+import { isInPerishableNamespace, readOwnState, storedOf } from "../runtime/own-state.ts";
 import { declarePaused, stillThere } from "../runtime/paused.ts";
 import { parseManifest } from "./parse.ts";
 import { runError } from "./run-error.ts";
@@ -78,7 +81,10 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
       built.resolve();
     });
     this.#applied = building.apply(({ manifest, urns }) => pulumi.all(urns).apply(() => manifest));
-    this.metadata = this.derive((manifest) => manifest.metadata);
+    // It is as secret as what it was given.
+    const metadata = this.derive((manifest) => manifest.metadata);
+    this.metadata = pulumi.all([metadata, args.metadata]).apply(([filled]) => filled as Metadata);
+    this.registerOutputs({ uids: pulumi.unsecret(building.apply(({ urns, uids }) => pulumi.all(urns).apply(uids))) });
   }
 
   /** An output that is no secret, even if an argument was. */
@@ -168,13 +174,27 @@ async function build<M extends Manifest>(
   });
   const verdict = await judge(kind, manifest, context, ownerFor(pulumi.getProject(), pulumi.getStack(), name));
   report([...verdict.findings, ...refuseDiscards(name, effectsIn(verdict.phases))]);
-  const perishable = !!verdict.keeper && (await isInPerishableNamespace(manifest, context, parent));
+
+  const subject = { kind, manifest, rendered: kind.render(manifest, all) };
+  const holdsData = !!verdict.keeper || (await findHolders(subject, context)).expected.length > 0;
+  // An inline program may have no way to its state.
+  const state = verdict.paused ? await readOwnState() : holdsData ? await readOwnState().catch(unanswered) : undefined;
+  const { own, children = [] } = state ? await storedOf(parent, state) : {};
+  const known = { ...tracesOf(children), ...(own?.outputs?.uids as Uids | undefined) };
+  const { lost } = verdict.paused ? { lost: [] } : await findHolders(subject, context, known);
+  report(refuseLoss(name, lost.join("; ") || undefined));
+  async function uids(): Promise<Uids> {
+    const fresh = createContext(context.cluster, { ...context, all });
+    const holding = verdict.paused ? undefined : await findHolders(subject, fresh, known).catch(unanswered);
+    return holding ? uidsToKeep(holding, known, lost.length > 0) : known;
+  }
+  const perishable = !!verdict.keeper && (await isInPerishableNamespace(manifest, context, parent, state));
 
   // The given provider says where the cluster is. It need not have the settings that make a change safe.
   const provider = new ClusterProvider(name, connection, { parent, dependsOn });
   const site = { owner: name, parent, provider, connection, secret, perishable };
   const resources = verdict.paused
-    ? declarePaused(verdict, await stillThere(await storedChildrenOf(parent), context.cluster), site)
+    ? declarePaused(verdict, await stillThere(children, context.cluster), site)
     : declare(manifest, verdict, site);
-  return { manifest, urns: resources.map((resource) => resource.urn) };
+  return { manifest, uids, urns: resources.map((resource) => resource.urn) };
 }

@@ -7,6 +7,8 @@ export interface Backup {
   phase: "Succeeded" | "Failed" | "Unfinished";
   /** What it holds, or what went wrong. */
   detail?: string;
+  /** Why it may be of a source that had lost its data, and which earlier backup is not. */
+  doubt?: string;
 }
 
 /** Gets each line that a run prints, and what it waits for in between. */

@@ -6,13 +6,15 @@ import update from "es-toolkit/compat/update";
 import { timeoutMsOf } from "./annotations.ts";
 import { type Connection, isKubeconfigText } from "./connection.ts";
 import type { Manifest } from "./format.ts";
-import { type Job, STEP_COMMAND } from "./job.ts";
+import { type Job, STEP_COMMAND, STEP_INTERPRETER } from "./job.ts";
 import type { ProviderMaker, Task, Teardown } from "./kind.ts";
 import { markCluster } from "./marks.ts";
 import { nameOfPart } from "./names.ts";
-import { groupOf, keyOf, refOf } from "./objects.ts";
+import { groupOf, keyOf, type KubeObject, refOf } from "./objects.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
 import { isSecret } from "./secrets.ts";
+import { secretPathsOf } from "./sensitive.ts";
+import { secretFieldsOf } from "./shown.ts";
 import type { JudgedChild, Verdict } from "./verdict.ts";
 
 export interface Site {
@@ -66,7 +68,13 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   // To anyone but an administrator, a dry run refuses to bind a role that is yet to be made. An unknown value skips it.
   if (pulumi.runtime.isDryRun() && !child.exists && "roleRef" in inputs) inputs.roleRef = pulumi.output(pulumi.unknown);
   const whole = isSecret(inputs) || site.secret ? ["data", "stringData", "spec"].filter((key) => key in inputs) : [];
-  const secrets = whole.length > 0 ? whole.map((key) => [key]) : (child.secrets ?? []);
+  const inMetadata = site.secret ? ["annotations", "labels"].filter((key) => key in inputs.metadata) : [];
+  const covered = [...whole.map((key) => [key]), ...inMetadata.map((key) => ["metadata", key])];
+  const secrets = [
+    ...covered,
+    ...secretFieldsOf(child).filter((path) => !covered.some((start) => start.every((key, at) => key === path[at]))),
+  ];
+  const secretOutputs = secretOutputsOf(inputs, secrets.length > 0);
   for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
 
   return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.owner, child), inputs, {
@@ -80,9 +88,21 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
     version: PROVIDER_VERSION,
     retainOnDelete: child.retain || !!opts.retainOnDelete,
     ignoreChanges: Object.keys(child.fixed ?? {}).map((field) => `spec.${field}`),
-    // `kubectl apply` leaves a copy of the whole object, values and all, in an annotation.
-    additionalSecretOutputs: isSecret(inputs) || secrets.length > 0 ? ["metadata"] : [],
+    additionalSecretOutputs: secretOutputs,
   });
+}
+
+/**
+ * A refresh stores the live object, with whatever was put into it by hand, and `kubectl apply` leaves a copy of the
+ * whole in an annotation.
+ */
+function secretOutputsOf(object: KubeObject, holdsSecret: boolean): string[] {
+  const runsPods = ["apps", "batch"].includes(groupOf(object.apiVersion)) || object.kind === "Pod";
+  return [
+    ...(runsPods || holdsSecret || isSecret(object) ? ["metadata"] : []),
+    ...(runsPods ? ["spec"] : []),
+    ...(object.kind === "ConfigMap" ? ["data"] : []),
+  ];
 }
 
 class KubernetesObject extends pulumi.CustomResource {}
@@ -113,14 +133,18 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, give
     ...job,
     ...(step.part === "task" ? { run: randomUUID() } : { kept: opts.retainOnDelete }),
   });
-  const secret = site.secret || (step.part === "task" && step.secret) || isKubeconfigText(connection.kubeconfig ?? "");
+  const holdsSecret = step.part === "task" && (step.secret || secretPathsOf(input).length > 0);
+  const secret = site.secret || holdsSecret || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(text) : text;
   const aliases = [
     ...(opts.aliases ?? []),
     ...formerNamesOf(step, manifest, owner).map((former) => ({ name: former })),
   ];
-  return new local.Command(name, { ...script, stdin, addPreviousOutputInEnv: false }, { ...opts, aliases });
+  // A stored teardown may go through a POSIX shell, which works wherever there is one.
+  const ignoreChanges = step.part === "teardown" && process.platform !== "win32" ? ["delete", "interpreter"] : [];
+  const args = { ...script, interpreter: STEP_INTERPRETER, stdin, addPreviousOutputInEnv: false };
+  return new local.Command(name, args, { ...opts, aliases, ignoreChanges });
 }
 
 function formerNamesOf(step: Task | Teardown, manifest: Manifest, owner: string): string[] {

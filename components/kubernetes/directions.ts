@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
+import { identitiesSchema } from "../runtime/identities.ts";
 
 /** Names the file of directions. It is unset under plain `pulumi`. */
 export const DIRECTIONS_VARIABLE = "HOLDFAST_DIRECTIONS";
@@ -18,6 +19,10 @@ const directionsSchema = z.object({
   approved: z.array(z.string()).default([]),
   /** The Namespaces that the program makes beside its environment, and would delete. */
   perishable: z.array(z.string()).default([]),
+  /** What state knew before this run's refresh. */
+  identities: identitiesSchema.prefault({}),
+  /** Manifests whose lost data a person has accepted. */
+  accepted: z.array(z.string()).default([]),
   adopt: z.boolean().default(false),
   /** Where a preview writes what the guards found. */
   report: z.string().optional(),

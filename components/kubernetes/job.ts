@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { connectionSchema } from "./connection.ts";
 
-/** Resolved through the package's name, so that it holds no path and means the same on every machine. */
-export const STEP_COMMAND = `node -e "import('holdfast/step')"`;
+/** No shell is involved: that of Windows passes the quotes on, and Node then takes the command for a string and succeeds. */
+export const STEP_INTERPRETER = ["node", "-e"];
+/** Resolved through the package's name, so that it means the same on every machine. Only the step itself exits with 0. */
+export const STEP_COMMAND = "process.exitCode=1;import('holdfast/step')";
 
 /** What a step reads on standard input. Teardowns keep theirs in state, so later releases must accept it. */
 export const jobSchema = z.object({

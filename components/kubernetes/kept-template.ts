@@ -2,9 +2,9 @@
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { fieldOfOption, isOn } from "./annotations.ts";
 import type { Difference } from "./compare.ts";
-import { secretPathsOf, setsSecret } from "./env-secrets.ts";
 import { type Finding, formatPath, refusal, warning } from "./findings.ts";
 import type { Manifest } from "./format.ts";
+import { MASK, secretPathsOf } from "./sensitive.ts";
 import type { Context } from "./kind.ts";
 import type { Rendered } from "./objects.ts";
 import { templateDifferences } from "./restarts.ts";
@@ -60,7 +60,7 @@ export function describeChange({ path, from, to }: Difference, live: Workload, d
   function show(value: unknown, side: Workload): string {
     const text = JSON.stringify(value) ?? "unset";
     const holdsSecret = secretPathsOf(side).some((secret) => whole.every((part, index) => part === secret[index]));
-    if (holdsSecret || setsSecret(text)) return "[secret]";
+    if (holdsSecret || secretPathsOf(value).length > 0) return MASK;
     return text.length > 100 ? `${text.slice(0, 99)}…` : text;
   }
   return `${formatPath(path)}: ${show(from, live)} → ${show(to, desired)}`;

@@ -23,6 +23,8 @@ export interface Kind<M extends Manifest = Manifest> extends Format<M> {
   settings?: string[];
   /** What its guards and steps do beyond applying its objects. */
   rights?: Right[];
+  /** What its health depends on, beyond its own objects and their pods and claims. */
+  selections?(manifest: M, all: readonly Manifest[]): Selection[];
   /** The half that talks to clusters, loaded on demand so that `validate` stays quick. */
   load(): Promise<Behaviour<M>>;
 }
@@ -32,12 +34,25 @@ export interface Behaviour<M extends Manifest = Manifest> {
   assess(manifest: M, context: Context, owner: string): Promise<Assessment>;
   health(manifest: M, cluster: Cluster, around: Surroundings): Promise<Health>;
   procedures?: Procedure[];
+  /** What holds its data, beyond the claims among its objects. */
+  holders?(manifest: M, cluster: Cluster, around: Surroundings): Promise<Holders>;
   /** For a kind that makes backups: what `holdfast backup` does with one of its manifests. */
   backups?(manifest: M, cluster: Cluster, around: Surroundings): Backups;
   /** The same kind's way to the backups in a namespace that none of the environment's manifests takes for its own. */
   formerSchedules?(namespace: string, cluster: Cluster, around: Surroundings): Promise<FormerSchedule[]>;
   /** For a kind that lives outside Kubernetes: manifests of what is at a place there. */
   exportFrom?(place: string, request: ExportRequest): Promise<KubeObject[]>;
+}
+
+/** By the key of each claim, database or index: its uid, or nothing if it does not exist. */
+export type Holders = Record<string, string | undefined>;
+
+/** The objects with these labels. */
+export interface Selection {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  labels: Record<string, string>;
 }
 
 export interface Surroundings {
@@ -62,6 +77,8 @@ export interface Context extends Surroundings {
   openEnded: boolean;
   /** Whether the user asked to take over what exists. */
   adopting: boolean;
+  /** For a Job that this stack has made before: the digest of its template then, or "" if that is not known. */
+  ranWith?(ref: ObjectRef): string | undefined;
 }
 
 export interface Assessment {
@@ -166,7 +183,11 @@ export interface Condition {
 
 export interface Health {
   /** `Progressing` may become `Healthy` by waiting. `Unhealthy` needs a person, as does, by design, `WaitingFor…`. */
-  state: "Healthy" | "Progressing" | "Unhealthy" | `WaitingFor${string}`;
+  state: "Healthy" | "Progressing" | "Unhealthy" | "Lost" | `WaitingFor${string}`;
+  /** A pass has something to do about it, which no watch would show. */
+  needsPass?: boolean;
+  /** It has come to an end, and nothing is left to say how. What was last seen of it still holds. */
+  isOver?: boolean;
   /** One line: what it is waiting for or suffering from, or how it is doing. */
   summary: string;
   conditions: Condition[];

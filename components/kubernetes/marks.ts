@@ -10,6 +10,8 @@ import { isSecret } from "./secrets.ts";
 const OWNER = "applied.holdfast.dev/by";
 const CLUSTER = "applied.holdfast.dev/cluster";
 const DIGEST = "applied.holdfast.dev/digest";
+/** On a Job. It runs again only when this changes. */
+export const TEMPLATE_DIGEST = "applied.holdfast.dev/template";
 
 const PROVIDER_SWITCHES = {
   "pulumi.com/patchFieldManager": FIELD_MANAGER,

@@ -9,7 +9,7 @@ export interface Blocker {
   hopeless?: boolean;
 }
 
-const HOPELESS_REASONS = ["InvalidImageName", "ErrImageNeverPull", "ImagePullBackOff"];
+const HOPELESS_REASONS = ["InvalidImageName", "ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff"];
 const CRASHES_BEFORE_HOPELESS = 3;
 
 export function isTerminating(pod: Pod): boolean {
@@ -40,6 +40,8 @@ export function blockerOf(pod: Pod): Blocker | undefined {
   if (isReady(pod)) return undefined;
   const is = (what: string, hopeless = false) => ({ message: `pod ${pod.metadata.name} ${what}`, hopeless });
   if (isTerminating(pod)) return is("is stopping");
+  if (pod.status?.phase === "Failed")
+    return is(`has failed (${pod.status.reason ?? "see its log"})`, !pod.metadata.ownerReferences?.length);
 
   const { conditions = [], initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const unscheduled = conditions.find((c) => c.type === "PodScheduled" && c.status === "False");
@@ -48,8 +50,10 @@ export function blockerOf(pod: Pod): Blocker | undefined {
   for (const { name, image, state, restartCount } of [...initContainerStatuses, ...containerStatuses]) {
     const reason = state?.waiting?.reason ?? "";
     if (HOPELESS_REASONS.includes(reason)) return is(`cannot get the image ${image} (${reason})`, true);
-    if (reason === "CreateContainerConfigError") return is(`cannot start (${state?.waiting?.message})`);
-    if (reason === "CrashLoopBackOff") {
+    if (/^(CreateContainer(Config)?|RunContainer)Error$/.test(reason))
+      return is(`cannot start (${state?.waiting?.message})`);
+    // Between two back-offs a container that crashes is shown as ended.
+    if (reason === "CrashLoopBackOff" || (restartCount > 0 && state?.terminated?.exitCode)) {
       const logs = `kubectl logs -n ${pod.metadata.namespace} ${pod.metadata.name} -c ${name} --previous`;
       return is(`keeps crashing (see \`${logs}\`)`, restartCount >= CRASHES_BEFORE_HOPELESS);
     }

@@ -12,6 +12,7 @@ import { FIELD_MANAGER } from "./managers.ts";
 import { appliedDigestOf, guardOwnership, mark, ownerOf } from "./marks.ts";
 import { keyOf, type KubeObject, labelOf, type Live, type ObjectRef, refOf } from "./objects.ts";
 import { isWorkload, restartedBy, rollsIfUpdated } from "./restarts.ts";
+import { shownGaps } from "./shown.ts";
 import { podsOf } from "./statefulsets.ts";
 
 type Spec = Record<string, unknown>;
@@ -22,7 +23,7 @@ export interface JudgedChild extends Child {
   applied?: string;
   /** The ownership annotation that it has now. */
   owner?: string;
-  /** Where the live object is not what the manifest says. The values may be secret. */
+  /** Where the live object is not what the manifest says, with secret values masked. */
   unmet: Difference[];
   /** The API version that it was last applied in, if that was another. */
   formerApiVersion?: string;
@@ -49,7 +50,7 @@ export function createContext(cluster: Cluster, rest: Omit<Context, "cluster" | 
     if (!reads.has(keyOf(ref))) reads.set(keyOf(ref), cluster.get(ref));
     return reads.get(keyOf(ref)) as Promise<Live<Body> | undefined>;
   }
-  return { cluster, live, ...rest };
+  return { ...rest, cluster, live };
 }
 
 function isPaused(kind: Kind, manifest: Manifest): boolean {
@@ -94,7 +95,7 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
       exists: true,
       applied: appliedDigestOf(live),
       owner: ownerOf(live),
-      unmet: gaps,
+      unmet: shownGaps(gaps, part, live),
       previewAs,
       formerApiVersion,
     };

@@ -1,10 +1,32 @@
 /** Tells clusters apart by what they hold, since a name and an address can both change. */
-import { unanswered } from "../kubernetes/errors.ts";
+import { ApiError, unanswered } from "../kubernetes/errors.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Context } from "../kubernetes/kind.ts";
 import { clusterOf, ownerOf } from "../kubernetes/marks.ts";
 import { type KubeObject, refOf } from "../kubernetes/objects.ts";
+import type { ClusterIdentity } from "../runtime/identities.ts";
+
+const identified = new WeakMap<Cluster, ClusterIdentity>();
+
+/** Someone whose rights end at a namespace cannot read kube-system, and the address is then all there is. */
+export async function identityOf(cluster: Cluster): Promise<ClusterIdentity> {
+  if (!identified.has(cluster)) {
+    const system = await cluster
+      .get({ apiVersion: "v1", kind: "Namespace", name: "kube-system" })
+      .catch((error: unknown) => {
+        if (!(error instanceof ApiError && error.status === 403)) throw error;
+      });
+    identified.set(cluster, { uid: system?.metadata.uid, server: cluster.server });
+  }
+  return identified.get(cluster)!;
+}
+
+export async function isKnownAs(known: ClusterIdentity | undefined, cluster: Cluster): Promise<boolean> {
+  if (!known) return true;
+  const { uid, server } = await identityOf(cluster);
+  return known.uid && uid ? known.uid === uid : known.server === server;
+}
 
 /** The other names under which this stack has applied objects to a cluster. `prefix` starts its owner marks. */
 export async function formerNamesOf(
@@ -30,12 +52,11 @@ export function refuseReuse(name: string, formerNames: string[], known: string[]
 
 export async function refuseTwins(clusters: Map<string, Cluster>): Promise<void> {
   if (clusters.size < 2) return;
-  // Someone whose rights end at a namespace cannot read this one, and the address is then all there is.
-  const identify = async (cluster: Cluster) =>
-    (await cluster.get({ apiVersion: "v1", kind: "Namespace", name: "kube-system" }).catch(unanswered))?.metadata.uid ??
-    cluster.server;
   const identities = await Promise.all(
-    [...clusters].map(async ([name, cluster]) => ({ name, identity: await identify(cluster) })),
+    [...clusters].map(async ([name, cluster]) => {
+      const { uid, server } = (await identityOf(cluster).catch(unanswered)) ?? { server: cluster.server };
+      return { name, identity: uid ?? server };
+    }),
   );
   const twins = [...Map.groupBy(identities, ({ identity }) => identity).values()].find(({ length }) => length > 1);
   if (twins)

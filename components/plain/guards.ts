@@ -8,6 +8,7 @@ import { isWorkload, keepRestartStamps, restartedBy, willRoll } from "../kuberne
 import { definitionOf } from "../kubernetes/references.ts";
 import { encodeValues, isSecret } from "../kubernetes/secrets.ts";
 import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields, podsOf, type StatefulSet } from "../kubernetes/statefulsets.ts";
+import { childOfJob, isJob } from "./job.ts";
 
 /** Deleting one of these deletes data, so it outlives its manifest unless `delete-data` names it. */
 const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];
@@ -15,6 +16,10 @@ const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "C
 export async function assess(manifest: KubeObject, context: Context): Promise<Assessment> {
   const live = await context.live(refOf(manifest));
   const findings = [...(await guardKind(manifest, context)), ...guardController(live)];
+  if (isJob(manifest)) {
+    const job = childOfJob(manifest, live, context.ranWith?.(refOf(manifest)));
+    return { findings, phases: job ? [[job]] : [] };
+  }
   const child: Child = {
     part: "object",
     object: isSecret(manifest) ? withEncodedValues(manifest) : manifest,

@@ -1,21 +1,28 @@
-import type { V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
+import type { V1DaemonSet, V1Deployment, V1Job } from "@kubernetes/client-node";
+import type { Claim } from "../kubernetes/claims.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { condition, type Health } from "../kubernetes/kind.ts";
 import { type KubeObject, type Live, refOf } from "../kubernetes/objects.ts";
 import { type Blocker, blockerOf, type Pod } from "../kubernetes/pods.ts";
 import { isWorkload } from "../kubernetes/restarts.ts";
 import { podsOf, rolloutBlockerOf } from "../kubernetes/statefulsets.ts";
+import { isCleanedUp, isJob } from "./job.ts";
 
 export async function health(manifest: KubeObject, cluster: Cluster): Promise<Health> {
   const live = await cluster.get(refOf(manifest));
-  const pods = live && isWorkload(live) ? await podsOf(cluster, live) : [];
+  if (!live && isCleanedUp(manifest)) {
+    const summary = "it has finished, and was cleaned up";
+    return { state: "Healthy", summary, isOver: true, conditions: [condition("Ready", undefined, "CleanedUp")] };
+  }
+  const pods = live && (isWorkload(live) || isJob(live)) ? await podsOf(cluster, live) : [];
   return healthOf(live, pods);
 }
 
 export function healthOf(live: Live | undefined, pods: Pod[]): Health {
   const blocker = live ? blockerOfObject(live, pods) : { message: "it does not exist", hopeless: true };
   if (!blocker) {
-    const summary = pods.length > 0 ? `${pods.length} ready` : "";
+    const running = (live as Live<V1Job>).status?.completionTime ? "complete" : "running";
+    const summary = isJob(live!) ? running : pods.length > 0 ? `${pods.length} ready` : "";
     return { state: "Healthy", summary, conditions: [condition("Ready", true, "Ready")] };
   }
   return {
@@ -31,12 +38,22 @@ function blockerOfObject(live: Live, pods: Pod[]): Blocker | undefined {
   if (live.apiVersion === "v1" && live.kind === "Pod") {
     return (live as Pod).status?.phase === "Succeeded" ? undefined : blockerOf(live);
   }
+  if (live.kind === "PersistentVolumeClaim" && (live as Claim).status?.phase === "Lost")
+    return { message: "its volume is gone", hopeless: true };
   // By convention, whatever has a controller reports through one of these conditions.
   const { conditions = [] } = (live.status ?? {}) as { conditions?: Partial<Record<string, string>>[] };
   const failed = conditions.find(({ type, status }) => type === "Failed" && status === "True");
   const unready = conditions.find(({ type, status }) => type === "Ready" && status !== "True");
   const cause = failed ?? unready;
-  return cause && { message: cause.message || cause.reason || "it is not ready", hopeless: !!failed };
+  if (cause) return { message: cause.message || cause.reason || "it is not ready", hopeless: !!failed };
+  return isJob(live) ? jobBlockerOf(live, pods) : undefined;
+}
+
+/** One that is at work is well, however long that takes. */
+function jobBlockerOf({ spec, status }: Live<V1Job>, pods: Pod[]): Blocker | undefined {
+  if (status?.completionTime || spec?.suspend || pods.some((pod) => pod.status?.phase === "Running")) return undefined;
+  const pending = pods.find((pod) => pod.status?.phase === "Pending");
+  return (pending && blockerOf(pending)) ?? { message: "it has no running pod" };
 }
 
 function replicaBlockerOf(live: Live, pods: Pod[]): Blocker | undefined {
@@ -62,6 +79,11 @@ function replicaBlockerOf(live: Live, pods: Pod[]): Blocker | undefined {
   const blockers = pods.flatMap((pod) => blockerOf(pod) ?? []);
   // While pods of an earlier template are still about, a broken one may be on its way out.
   const stuck = blockers.find(({ hopeless }) => hopeless);
+  const { conditions = [] } = (observed && deployment) || {};
+  const refused = conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True")?.message;
+  const why = refused ?? (stuck ?? blockers[0])?.message ?? `${Math.min(updated, ready)} of ${wanted} pods are ready`;
+  if (conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded"))
+    return { message: `it is past its progress deadline: ${why}`, hopeless: true };
   if (stuck) return { ...stuck, hopeless: observed && blockers.every(({ hopeless }) => hopeless) };
-  return blockers[0] ?? { message: `${Math.min(updated, ready)} of ${wanted} pods are ready` };
+  return { message: why };
 }

@@ -1,6 +1,6 @@
 /** Some deletions lose nothing if the live cluster shows that the object is not in use. */
 import type { V1Job, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
-import { COMPONENT } from "../backup/names.ts";
+import { COMPONENT, LABELS } from "../backup/names.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { unmet } from "../kubernetes/compare.ts";
 import { asksToConfirmRemoval } from "../kubernetes/keep.ts";
@@ -22,6 +22,8 @@ export async function lossOfDeletingLive(live: Live, cluster: Cluster): Promise<
       return isOver ? SAFE : destructive("would stop it before it has finished");
     }
     case "batch/v1 CronJob":
+      // It only stands in for another, whose own change or removal is what counts.
+      if (live.metadata.labels?.[LABELS.catchUp]) return SAFE;
       return unmet(COMPONENT, live.metadata.labels).length === 0
         ? destructive("would end these runs of the schedule; its backups stay, and can be listed and restored")
         : lossOfDeletion(live, live);

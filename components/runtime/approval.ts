@@ -23,3 +23,10 @@ export function refuseDiscards(owner: string, effects: Effect[]): Finding[] {
       ),
     );
 }
+
+/** `backups` says what there is to restore from. */
+export function refuseLoss(owner: string, what: string | undefined, backups: string[] = []): Finding[] {
+  if (what === undefined || isApproved(owner)) return [];
+  const fix = `To go on without that data, run the same command with ${VARIABLE} set to ${JSON.stringify(owner)}.`;
+  return [refusal([], [`Data is lost: ${what}.`, ...backups].join(" "), fix)];
+}

@@ -4,30 +4,40 @@ import { unanswered } from "../kubernetes/errors.ts";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Manifest } from "../kubernetes/format.ts";
 import type { Context } from "../kubernetes/kind.ts";
-import { parseState, perishableNamespacesIn, type State, type StoredResource } from "./state.ts";
+import { type Pause, pauseIn } from "./pause.ts";
+import { parseState, perishableNamespacesIn, type State } from "./state.ts";
 
-/** Its secrets stay encrypted, and it takes no lock. */
-export async function readOwnState(): Promise<State> {
+async function askStack(...command: string[]): Promise<unknown> {
   const { execa } = await import("execa");
   // A self-managed backend has this one organization, and in its older layout takes only a bare name.
   const scope = pulumi.getOrganization() === "organization" ? [] : [pulumi.getOrganization(), pulumi.getProject()];
-  const args = ["stack", "export", "--non-interactive", "--stack", [...scope, pulumi.getStack()].join("/")];
+  const args = ["stack", ...command, "--non-interactive", "--stack", [...scope, pulumi.getStack()].join("/")];
   const options = { cwd: pulumi.getRootDirectory() || undefined, env: { PULUMI_SKIP_UPDATE_CHECK: "true" } };
   const { failed, stdout, stderr, code } = await execa("pulumi", args, {
     ...options,
     reject: false,
     maxBuffer: Infinity,
   });
-  if (!failed) return parseState((JSON.parse(stdout) as { deployment?: unknown }).deployment);
+  if (!failed) return JSON.parse(stdout);
   throw new HoldfastError(
-    `The program cannot read its stack's state (${stderr.trim() || code}), and so cannot tell what this run would delete. ` +
-      "Make `pulumi stack export` work in the program's environment.",
+    `The program cannot read its stack (${stderr.trim() || code}), and so cannot tell what this run may do. ` +
+      `Make \`pulumi stack ${command.join(" ")}\` work in the program's environment.`,
   );
 }
 
-export async function storedChildrenOf(component: pulumi.Resource): Promise<StoredResource[]> {
+/** Its secrets stay encrypted, and it takes no lock. */
+export async function readOwnState(): Promise<State> {
+  return parseState(((await askStack("export")) as { deployment?: unknown }).deployment);
+}
+
+export async function readOwnPause(): Promise<Pause | undefined> {
+  return pauseIn((await askStack("tag", "ls", "--json")) as Record<string, string> | null);
+}
+
+/** What state has of a component, and its children. */
+export async function storedOf(component: pulumi.Resource, { resources }: State) {
   const urn = await new Promise<string>((resolve) => component.urn.apply(resolve));
-  return [...(await readOwnState()).resources.values()].filter(({ parent }) => parent === urn);
+  return { own: resources.get(urn), children: [...resources.values()].filter(({ parent }) => parent === urn) };
 }
 
 /** A component runs after what it depends on, so by then state has a Namespace that this very run has made. */
@@ -35,8 +45,8 @@ export async function isInPerishableNamespace(
   { metadata: { namespace: name = "default" } }: Manifest,
   context: Context,
   component: pulumi.Resource,
+  state: State | undefined,
 ): Promise<boolean> {
-  const state = await readOwnState().catch(unanswered);
   const isPerishable = state
     ? perishableNamespacesIn(state).includes(name)
     : // An inline program may have no way to its state, and then any Namespace of Pulumi's may be its own.

@@ -16,6 +16,8 @@ const resourceSchema = z.object({
   retainOnDelete: z.boolean().default(false),
   /** Secrets among these may be decrypted, so they must never be shown. */
   inputs: z.record(z.string(), z.unknown()).default({}),
+  outputs: z.record(z.string(), z.unknown()).optional(),
+  provider: z.string().optional(),
 });
 
 const deploymentSchema = z.object({

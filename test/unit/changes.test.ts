@@ -63,15 +63,14 @@ test("a failed step is reported by its own last word, without the script", () =>
   expect(failuresOf(events)).toEqual([{ id: "local/Z/ns/a", message: "Pod a is stuck." }]);
 });
 
-test("a lock's holder is dead only if it was on this machine and is gone", () => {
+test("a lock's holder is dead only if it is on record as ours, on this machine, and gone", () => {
   const line = (host: string, pid: number) =>
     `  file:///s/locks/1.json: created by ann@${host} (pid ${pid}) at ${new Date().toISOString()}`;
   const neverAPid = 2 ** 22 + 1;
   const lines = [line(hostname(), neverAPid), line(hostname(), process.pid), line("elsewhere", neverAPid)];
-  expect(
-    holdersOf(["error: the stack is currently locked by 3 lock(s).", ...lines].join("\n")).map((holder) =>
-      isDead(holder),
-    ),
-  ).toEqual([true, false, false]);
+  const holders = holdersOf(["error: the stack is currently locked by 3 lock(s).", ...lines].join("\n"));
+  const ours = [neverAPid, process.pid].map((pid) => ({ host: hostname(), pid }));
+  expect(holders.map((holder) => isDead(holder, ours))).toEqual([true, false, false]);
+  expect(holders.map((holder) => isDead(holder))).toEqual([false, false, false]);
   expect(holdersOf(lines[0]!)).toEqual([]);
 });
