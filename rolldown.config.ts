@@ -52,6 +52,7 @@ export default defineConfig([
       lean: "components/lean.ts",
       cli: "automation/cli/main.ts",
       worker: "automation/service/worker.ts",
+      reaper: "automation/reaper.ts",
     },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.

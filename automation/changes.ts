@@ -2,12 +2,13 @@
 import get from "es-toolkit/compat/get";
 import toPath from "es-toolkit/compat/toPath";
 import { isEqual, isPlainObject } from "es-toolkit/predicate";
-import { MASK, type PartReport } from "../components/environment/report.ts";
+import type { PartReport } from "../components/environment/report.ts";
 import { type Difference, digestOf } from "../components/kubernetes/compare.ts";
 import { formatPath } from "../components/kubernetes/findings.ts";
 import { type Effect, type Impact, worstOf } from "../components/kubernetes/kind.ts";
 import { lossOfDeletion, lossOfEdit, lossOfScale, type Loss } from "../components/plain/losses.ts";
 import { isMark } from "../components/kubernetes/marks.ts";
+import { hiderOf, MASK } from "../components/kubernetes/sensitive.ts";
 import { isWrappedSecret, type StoredResource, typeNameOf } from "../components/runtime/state.ts";
 import { COMMAND_TYPE, isInCloud, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import { type EngineStep, type Operation } from "./events.ts";
@@ -22,7 +23,7 @@ export interface FieldChange {
 
 export interface Change {
   /** `keep` leaves the object in the cluster and stops managing it, as `abandon` does in a cloud. `run` is a step. */
-  action: Operation | "adopt" | "keep" | "abandon" | "run";
+  action: Operation | "adopt" | "keep" | "abandon" | "run" | "accept";
   /** The object, or what the step does. */
   subject: string;
   impact: Impact;
@@ -92,7 +93,15 @@ export function changeOf(step: EngineStep, { part, stored, effect, loss, spared 
       ? [deletion]
       : [lossOfScale(object, fields, step.after), isPlain || !isOurs ? lossOfEdit(object, edits) : undefined];
   const drift = fields.some((field) => field.drift);
-  return { ...change, ...worstLoss([...own, ...losses.filter((each) => each !== undefined)]), fields, restarts, drift };
+  const hide = hiderOf(step.before, step.after);
+  const shown = fields.map((field) => ({ ...field, from: hide(field.from), to: hide(field.to, field.from) }));
+  return {
+    ...change,
+    ...worstLoss([...own, ...losses.filter((each) => each !== undefined)]),
+    fields: shown,
+    restarts,
+    drift,
+  };
 }
 
 function abridged(field: FieldChange, { opaque = [] }: PartReport = {}): FieldChange {

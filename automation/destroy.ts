@@ -1,7 +1,9 @@
 /** Removes an environment. It works from state alone, so broken or missing manifests do not stand in the way. */
 import { loadSettings } from "../components/environment/load.ts";
+import { refuseStrangers } from "../components/environment/strangers.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import type { Effect } from "../components/kubernetes/kind.ts";
+import { identitiesIn } from "../components/runtime/identities.ts";
 import { Engine } from "./engine.ts";
 import { type EngineStep, narrate } from "./events.ts";
 import { letGo } from "./let-go.ts";
@@ -13,6 +15,8 @@ import { clustersIn, findUnreachable } from "./survey.ts";
 export async function destroyEnvironment(root: string, name: string, options: PassOptions): Promise<Outcome> {
   const clusters = { root, name, settings: await loadSettings(root, name), entries: [] };
   await using engine = await Engine.open(root, name, options);
+  await engine.requireNoPause();
+  engine.mends = true;
   const state = await engine.state({ decrypted: true });
   const steps = [...state.resources.values()]
     .map(({ urn, type }): EngineStep => ({ urn, type, operation: "delete", paths: [], refreshedPaths: [] }))
@@ -22,6 +26,7 @@ export async function destroyEnvironment(root: string, name: string, options: Pa
     clustersIn(state).filter((each) => Object.hasOwn(clusters.settings.clusters, each)),
   );
   if (away.size > 0) throw new HoldfastError(`${[...away.values()].join("\n")} Nothing was changed.`);
+  await refuseStrangers(clusters, identitiesIn(state));
 
   // No step is approved to delete data: destroying an environment is not asking for that by name.
   const removals = await reviewRemovals(steps, state, clusters, engine.project.name);

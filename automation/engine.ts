@@ -1,23 +1,27 @@
 /** One stack, through the Automation API. Nothing else in a pass starts Pulumi. */
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type EngineEvent, LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { once } from "es-toolkit/function";
 import { isEqual } from "es-toolkit/predicate";
-import { execa } from "execa";
 import type { Report } from "../components/environment/report.ts";
+import { secretsProviderOf } from "../components/environment/settings.ts";
 import { type Directions, DIRECTIONS_VARIABLE } from "../components/kubernetes/directions.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { clusterOfId, patternsOf } from "../components/kubernetes/names.ts";
-import { parseState, type State } from "../components/runtime/state.ts";
-import { locateStack } from "./backend/locate.ts";
+import { NO_IDENTITIES } from "../components/runtime/identities.ts";
+import { Paused } from "../components/runtime/pause.ts";
+import type { State } from "../components/runtime/state.ts";
 import type { StoredStack } from "./backend/stack.ts";
 import { type Failure, failuresOf } from "./events.ts";
+import { faultOf, InvalidState, mended } from "./integrity.ts";
 import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts";
+import { recordEngines } from "./own-engines.ts";
 import type { Progress } from "./progress.ts";
 import { openProject, type Project } from "./project.ts";
 import type { Scope } from "./scope.ts";
+import { makeScratch, type Scratch } from "./scratch.ts";
+import { explained, StackAccess } from "./stack.ts";
 import type { StateEdit } from "./state-edits.ts";
 import { type Survey, withFormerIds } from "./survey.ts";
 
@@ -47,60 +51,80 @@ type Given = Partial<Omit<Directions, "report">>;
 
 export class Engine {
   readonly #stack: Stack;
-  readonly #folder: string;
+  readonly #access: StackAccess;
+  readonly #scratch: Scratch;
   readonly #options: EngineOptions;
   readonly project: Project;
-  /** The stack's files, where they can be read without starting Pulumi. */
-  readonly stored: StoredStack | undefined;
   /** These apply to every run from when they are set. */
   scope?: Scope;
   perishable: string[] = [];
+  identities = NO_IDENTITIES;
   survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
+  /** An invalid state is mended when it is read, and not refused. */
+  mends = false;
 
-  private constructor(stack: Stack, folder: string, options: EngineOptions, project: Project, stored?: StoredStack) {
+  private constructor(stack: Stack, access: StackAccess, scratch: Scratch, options: EngineOptions, project: Project) {
     this.project = project;
-    this.stored = stored;
-    this.#stack = stack;
-    this.#folder = folder;
-    this.#options = options;
+    [this.#stack, this.#access, this.#scratch, this.#options] = [stack, access, scratch, options];
   }
 
   /** With `create`, makes the stack if it is new. */
   static async open(root: string, stackName: string, options: EngineOptions, { create = true } = {}): Promise<Engine> {
+    recordEngines();
     const [pulumiCommand, project] = await Promise.all([findPulumi(), openProject(root)]);
-    // Whatever keeps us from the backend, Pulumi either gets past or explains better.
-    const stored = await locateStack(project, stackName).catch(() => undefined);
-    const exists = await stored?.version().catch(() => undefined);
-    // The provider leaves a copy of the kubeconfig in the temporary folder, so each pass has one that is removed.
-    const folder = await mkdtemp(join(tmpdir(), "holdfast-"));
-    const envVars = { TMPDIR: folder, [DIRECTIONS_VARIABLE]: join(folder, "directions.json") };
+    const access = await StackAccess.open(project, stackName);
+    // Made without it, a stack would get the backend's default in place of the key that its file names.
+    const secretsProvider = access.stored ? undefined : await secretsProviderOf(root, stackName);
+    const scratch = await makeScratch();
+    const envVars = { ...scratch.variables, [DIRECTIONS_VARIABLE]: join(scratch.folder, "directions.json") };
     try {
-      const workspace = await LocalWorkspace.create({ workDir: resolve(root), pulumiCommand, envVars });
+      const workspace = await LocalWorkspace.create({
+        workDir: resolve(root),
+        pulumiCommand,
+        envVars,
+        secretsProvider,
+      });
       // Every command names its stack, so selecting it only shows whether it exists.
-      if (exists) workspace.selectStack = async () => {};
+      if (access.stored) workspace.selectStack = async () => {};
       const stack = await (create ? Stack.createOrSelect(stackName, workspace) : Stack.select(stackName, workspace));
       // After a run the SDK starts three more processes to fetch these, which a pass has no use for.
       Object.assign(stack, { outputs: async () => ({}), info: async () => undefined });
       return new Engine(
         stack,
-        folder,
+        access.stored ? access : await StackAccess.open(project, stackName),
+        scratch,
         options,
         project,
-        exists || (await stored?.version().catch(() => undefined)) ? stored : undefined,
       );
     } catch (error) {
-      await rm(folder, { recursive: true, force: true });
+      await scratch.remove();
       throw explained(error);
     }
   }
 
+  /** The stack's files, where they can be read without starting Pulumi. */
+  get stored(): StoredStack | undefined {
+    return this.#access.stored;
+  }
+
   async [Symbol.asyncDispose](): Promise<void> {
-    await rm(this.#folder, { recursive: true, force: true });
+    await this.#scratch.remove();
+  }
+
+  async requireNoPause(): Promise<void> {
+    const pause = await this.#access.pause();
+    if (pause?.paused) throw new Paused(pause, this.#stack.name);
   }
 
   /** Throws `Locked` if an update is under way. Where locks cannot be seen, the engine finds out when it writes. */
   async requireUnlocked(): Promise<void> {
     await this.#clearDead((await this.stored?.locks()) ?? []);
+  }
+
+  /** The same, but it leaves a dead engine's lock, which Pulumi cannot remove while it cannot read the state. */
+  async requireNoUpdate(): Promise<void> {
+    const alive = (await this.stored?.locks())?.find((holder) => !isDead(holder, this.#options.fenced));
+    if (alive) throw new Locked(alive, this.#stack.name);
   }
 
   /** `cancel` removes every lock and stops nobody, so it is used only when every holder is dead. */
@@ -118,46 +142,41 @@ export class Engine {
       )
     )
       return (await this.#clearDead(now), true);
-    await this.#stack.cancel().catch((error: unknown) => {
-      throw explained(error);
-    });
+    await this.#access.cancel();
     const [{ pid, host }] = holders as [Holder];
     this.#options.progress.note(`Removed the lock of an update that was killed (pid ${pid} on ${host}).`);
     return true;
   }
 
-  /** Decrypting costs a second with a passphrase, so it is done only when asked for. */
-  async state({ decrypted = false } = {}): Promise<State> {
-    if (this.stored && !decrypted) return parseState(await this.stored.deployment());
-    const exported = await this.#stackCommand("export", ...(decrypted ? ["--show-secrets"] : []));
-    return parseState((JSON.parse(exported) as { deployment?: unknown }).deployment);
+  async state(options?: { decrypted: boolean }): Promise<State> {
+    const state = await this.#access.state(options);
+    const [fault, { name }] = [faultOf(state), this.#stack];
+    if (!fault) return state;
+    if (!this.mends) throw new InvalidState(name, fault);
+    await this.editState(mended);
+    const now = await this.#access.state(options);
+    const left = faultOf(now);
+    if (left)
+      throw new InvalidState(name, left, `holdfast cannot mend that. Run \`pulumi state repair --stack ${name}\`.`);
+    this.#options.progress.note(`Mended the state, which was invalid: ${fault}.`);
+    return now;
   }
 
   /** Its secrets stay encrypted throughout, which the SDK's own export and import do not allow. */
   async editState(edit: StateEdit): Promise<void> {
-    const file = join(this.#folder, "state.json");
+    const file = join(this.#scratch.folder, "state.json");
     const version = await this.stored?.version();
-    await writeFile(file, JSON.stringify(edit(JSON.parse(await this.#stackCommand("export")))));
+    await writeFile(file, JSON.stringify(edit(JSON.parse(await this.#access.command("export")))));
     // Pulumi holds no lock between the two.
     await this.requireUnlocked();
     if (version !== (await this.stored?.version()))
       throw new HoldfastError("Another update changed the stack meanwhile. Run it again.");
-    await this.#stackCommand("import", "--file", file);
-  }
-
-  async #stackCommand(...args: string[]): Promise<string> {
-    const { workDir: cwd, envVars } = this.#stack.workspace;
-    const env = { ...envVars, PULUMI_SKIP_UPDATE_CHECK: "true" };
-    const command = ["stack", ...args, "--stack", this.#stack.name, "--non-interactive"];
-    const { failed, stdout, stderr } = await execa("pulumi", command, { cwd, env, reject: false, maxBuffer: Infinity });
-    // Its output is state, which an error must not quote.
-    if (failed) throw explained(new Error(stderr));
-    return stdout;
+    await this.#access.command("import", "--file", file);
   }
 
   /** `report` is missing if the program failed before its guards had run. */
   async preview(directions: Given): Promise<Run & { report?: Report }> {
-    const file = join(this.#folder, "report.json");
+    const file = join(this.#scratch.folder, "report.json");
     await writeFile(file, "null");
     const run = await this.#run({ ...directions, report: file }, (options) => this.#stack.preview(options));
     // Without its last event the stream may have lost others, and would read as "no changes".
@@ -195,9 +214,10 @@ export class Engine {
     if (signal?.aborted) throw new HoldfastError("Stopped.");
     const away = [...this.survey.away.keys()];
     const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
+    const { perishable, identities } = this;
     await writeFile(
-      join(this.#folder, "directions.json"),
-      JSON.stringify({ ...directions, away, approved, perishable: this.perishable, only: this.scope?.read }),
+      join(this.#scratch.folder, "directions.json"),
+      JSON.stringify({ ...directions, held, away, approved, perishable, identities, only: this.scope?.read }),
     );
     const events: EngineEvent[] = [];
     try {
@@ -216,6 +236,7 @@ export class Engine {
       });
       return { events, failures: [] };
     } catch (error) {
+      this.#scratch.killLeftovers();
       if (signal?.aborted) throw new HoldfastError("Stopped. The next pass carries on from here.");
       if (await this.#clearDead(holdersOf(String(error)))) return this.#run(directions, start, onEvent);
       const failures = failuresOf(events);
@@ -240,13 +261,4 @@ interface RunOptions {
   runProgram?: boolean;
   signal?: AbortSignal;
   onEvent(event: EngineEvent): void;
-}
-
-/** The SDK's message repeats the command line and all of its output. The CLI's own words are the useful part. */
-function explained(error: unknown): HoldfastError {
-  const { message } = error as Error;
-  const signal = /Command was killed with (SIG\w+)/.exec(message)?.[1];
-  if (signal) return new HoldfastError(`Pulumi was killed with ${signal}. The next pass carries on from here.`);
-  const said = /^error: (.+(?:\n {2}.+)*)/m.exec(message)?.[1] ?? message;
-  return new HoldfastError(`Pulumi failed: ${said}`);
 }

@@ -1,6 +1,7 @@
 /** Reads the engine's event stream. */
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import { LINE } from "../components/kubernetes/job.ts";
+import { redact } from "../components/kubernetes/sensitive.ts";
 import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../components/runtime/urns.ts";
 import type { Progress } from "./progress.ts";
 
@@ -60,7 +61,7 @@ export function failuresOf(events: EngineEvent[]): Failure[] {
     if (/^(preview|update) failed$/.test(text)) return [];
     // A failed command's error repeats the script and all of its output. The step's last word is the reason.
     const reason = text.split("\n").findLast((line) => line.startsWith(LINE.failed));
-    return [{ id: manifestOf(event.urn ?? ""), message: reason?.slice(LINE.failed.length) ?? tidy(text) }];
+    return [{ id: manifestOf(event.urn ?? ""), message: redact(reason?.slice(LINE.failed.length) ?? tidy(text)) }];
   });
   return [...new Map(failures.map((failure) => [JSON.stringify(failure), failure])).values()];
 }

@@ -1,6 +1,7 @@
 /** Carries out a plan's runs and waits on the real engine and clusters. */
 import type { Definition } from "../components/environment/load.ts";
 import { clusterOfId, keyOfId } from "../components/kubernetes/names.ts";
+import { identitiesIn } from "../components/runtime/identities.ts";
 import { labelOfId, manifestOf } from "../components/runtime/urns.ts";
 import { type Applied, apply, type Executor } from "./apply.ts";
 import type { Engine, EngineOptions } from "./engine.ts";
@@ -29,7 +30,12 @@ export async function execute(
     wait: await waiterOf(definition, previewed, decision, options),
   };
   // A pass that was killed after its last write has left nothing to do, but for its lock and its record.
-  const result = await apply(plan, decision, executor, plan.hasOtherWork || state.interrupted);
+  const result = await apply(
+    plan,
+    decision,
+    executor,
+    plan.hasOtherWork || state.interrupted || previewed.isUnrecorded,
+  );
   if (result.applied.length > 0) await releaseFormerOwners(engine.project, definition, previewed.formerOwners, options);
   if (result.failures.length > 0) return result;
 
@@ -42,8 +48,8 @@ export async function execute(
 }
 
 function runnerOf(engine: Engine, definition: Definition, previewed: Previewed, options: Options): Executor["run"] {
-  const [{ name, revision }, { state }, { adopt, progress }] = [definition, previewed, options];
-  let { doomed } = previewed;
+  const [{ name, revision }, { state, plan }, { adopt, progress }] = [definition, previewed, options];
+  let [{ doomed }, hasRun] = [previewed, false];
   return async ({ going, held, approved }) => {
     const isGoing = ({ urn }: { urn: string }) => going.includes(manifestOf(urn)!);
     progress.working(name, "applying");
@@ -51,7 +57,11 @@ function runnerOf(engine: Engine, definition: Definition, previewed: Previewed, 
       const { retained, failures: unread } = await letGo(engine, definition, state, doomed.filter(isGoing));
       if (unread.length > 0) return unread;
       const kept = (urn: string) => retained.has(urn) || !!state.resources.get(urn)?.retainOnDelete;
-      const { failures } = await engine.up({ revision, adopt, held, approved }, narrate(progress, kept));
+      // A Job that an earlier run made may be gone already.
+      if (hasRun) engine.identities = identitiesIn(await engine.state());
+      hasRun = true;
+      const accepted = plan.manifests.flatMap(({ id, lost }) => (lost && going.includes(id) ? id : []));
+      const { failures } = await engine.up({ revision, adopt, held, approved, accepted }, narrate(progress, kept));
       if (failures.length === 0) doomed = doomed.filter((each) => !isGoing(each));
       return failures;
     } finally {

@@ -2,6 +2,10 @@
 import { readFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { ownEngines } from "./own-engines.ts";
+
+/** An engine takes its lock within this time of its start. A lock's time is cut to whole seconds in a message. */
+const [LOCKS_WITHIN_MS, ROUNDING_MS] = [120_000, 2_000];
 
 export interface Holder {
   user: string;
@@ -11,8 +15,8 @@ export interface Holder {
   since: number;
 }
 
-/** An engine that a replica started, and that had to be stopped before its Lease could pass to another. */
-export type Fenced = Pick<Holder, "host" | "pid">;
+/** An engine that the service started. On another host, it had to be stopped before its Lease could pass to this one. */
+export type Fenced = Pick<Holder, "host" | "pid"> & { at?: number };
 
 export class Locked extends HoldfastError {
   constructor({ user, host, pid }: Holder, stack: string) {
@@ -35,9 +39,15 @@ export function holdersOf(message: string): Holder[] {
   }));
 }
 
+/** Only an engine that is on record as ours can be shown to be dead, since another host may have our name. */
 export function isDead(holder: Holder, fenced: Fenced[] = []): boolean {
-  if (holder.host !== hostname()) return fenced.some(({ host, pid }) => host === holder.host && pid === holder.pid);
-  return !isRunning(holder.pid) || isSuccessor(holder);
+  const tookIt = ({ pid, at = holder.since }: Omit<Fenced, "host">) =>
+    pid === holder.pid && holder.since > at - ROUNDING_MS && holder.since < at + LOCKS_WITHIN_MS;
+  const isFenced = fenced.some((each) => each.host === holder.host && tookIt(each));
+  if (holder.host !== hostname()) return isFenced;
+  const own = ownEngines().find(tookIt);
+  if (own?.beforeBoot) return holder.since < Date.now() - uptime() * 1_000;
+  return (isFenced || !!own) && (!isRunning(holder.pid) || isSuccessor(holder));
 }
 
 export function isRunning(pid: number): boolean {

@@ -1,6 +1,7 @@
 /** One pass over an environment: plan, gate, apply, wait for health. */
 import { type Definition, loadEnvironment } from "../components/environment/load.ts";
 import type { Health } from "../components/kubernetes/kind.ts";
+import { Paused } from "../components/runtime/pause.ts";
 import { Engine, type EngineOptions, findPulumi } from "./engine.ts";
 import type { Failure } from "./events.ts";
 import { execute } from "./executor.ts";
@@ -20,6 +21,8 @@ export interface PassOptions extends EngineOptions {
   onPlan?(plan: Plan): void;
   /** Asked when the policy holds changes that a person may release. */
   approve?(held?: HeldPlan): Promise<boolean>;
+  /** Goes ahead although the environment is paused. */
+  despitePause?: boolean;
   /** Leaves out every other manifest, unread. */
   scope?: Scope;
 }
@@ -48,6 +51,10 @@ export async function planEnvironment(root: string, name: string, options: Engin
   const definition = await loadEnvironment(root, name);
   const unreachable = await reach(definition, options);
   await using engine = await Engine.open(root, name, options);
+  await engine.requireNoPause().catch((error: unknown) => {
+    if (!(error instanceof Paused)) throw error;
+    options.progress.note(`${error.headline} \`holdfast up\` would apply nothing.`);
+  });
   return (await preview(engine, definition, unreachable, options)).plan;
 }
 
@@ -59,11 +66,11 @@ export async function runPass(root: string, name: string, options: PassOptions):
     return outcome;
 
   const held = new Set(heldBy(outcome.plan, { apply: outcome.applied }));
-  const health = await waitForHealth(
-    definition,
-    definition.entries.filter(({ id }) => !held.has(id)),
-    options,
-  );
+  // What needs a manifest that was left out may never become healthy, so it is looked at once.
+  const [entries, behind] = [definition.entries.filter(({ id }) => !held.has(id)), new Set(held)];
+  for (const { id, needs } of entries) if (needs.some((need) => behind.has(need))) behind.add(id);
+  const isAwaited = (id: string) => !behind.has(id) || outcome.applied.includes(id);
+  const health = await waitForHealth(definition, entries, options, isAwaited);
   const isSick = Object.values(health).some(({ state }) => state === "Unhealthy" || state === "Progressing");
   return { ...outcome, health, result: isSick ? "failed" : outcome.result };
 }
@@ -72,7 +79,9 @@ export async function runPass(root: string, name: string, options: PassOptions):
 export async function converge(definition: Definition, options: PassOptions): Promise<Outcome> {
   const unreachable = await reach(definition, options);
   await using engine = await Engine.open(definition.root, definition.name, options);
-  if (definition.settings.policy !== "report") await engine.requireUnlocked();
+  if (!options.despitePause) await engine.requireNoPause();
+  engine.mends = definition.settings.policy !== "report";
+  if (engine.mends) await engine.requireUnlocked();
   engine.scope = options.scope;
   const previewed = await preview(engine, definition, unreachable, options);
   const { plan } = previewed;

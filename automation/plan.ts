@@ -37,6 +37,8 @@ export interface ManifestPlan {
   deletes: boolean;
   /** Nothing of it is there yet. */
   isAbsent: boolean;
+  /** What of its data has vanished or been replaced. Only a person can accept that, whatever the policy. */
+  lost?: string;
 }
 
 export interface Plan {
@@ -163,11 +165,11 @@ function changesOf(steps: EngineStep[], { report, state, effects, losses, spared
 
 function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
   const { id, source, kind, manifest, needs, holds, earlier, cluster } = entry;
-  const { findings = [], parts = {}, paused = false, adopting = false } = preview.report[id] ?? {};
+  const { findings = [], parts = {}, paused = false, adopting = false, loss } = preview.report[id] ?? {};
   const names = Object.keys(parts);
   const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
   const steps = unordered.toSorted((a, b) => position(a) - position(b));
-  const changes = changesOf(steps, preview);
+  const changes = [...(loss ? [acceptanceOf(loss.what)] : []), ...changesOf(steps, preview)];
 
   const stranger = steps.find(({ urn, operation }) => {
     const part = parts[nameOf(urn)];
@@ -194,27 +196,36 @@ function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): Man
       ? "refused"
       : preview.adopt && !stranger && isEdit
         ? "skipped"
-        : steps.length > 0
+        : steps.length > 0 || loss
           ? "changed"
           : "unchanged";
   const problems = [
     ...preview.warnings.filter(({ file, subject }) => file === source.file && subject === labelOfName(id)),
     ...(state === "skipped" ? [] : all.map((finding) => problemAt(entry, finding))),
   ];
+  const lossNotes = loss ? [`Data is lost: ${loss.what}.`, ...loss.backups] : [];
   return {
     ...describe(id, state, changes),
     file: source.file,
     problems,
-    notes: [...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
+    notes: [...lossNotes, ...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
+    ...(loss && { lost: loss.what }),
     needs,
     holds,
     earlier,
   };
 }
 
+function acceptanceOf(stake: string): Change {
+  const subject = "the loss, and go on without that data";
+  return { action: "accept", subject, impact: "destructive", stake, drift: false, fields: [], restarts: [] };
+}
+
 function guardAdoption(changes: Change[]): Finding[] {
   return changes
-    .filter(({ action, impact }) => action === "delete" || action === "replace" || impact !== "safe")
+    .filter(
+      ({ action, impact }) => action === "delete" || action === "replace" || (impact !== "safe" && action !== "accept"),
+    )
     .map(({ action, subject, impact }) =>
       refusal(
         [],

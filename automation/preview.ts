@@ -1,6 +1,7 @@
 /** Makes a plan: reads live and changes nothing. */
 import type { Definition } from "../components/environment/load.ts";
 import { HoldfastError, isRefusal } from "../components/kubernetes/findings.ts";
+import { identitiesIn } from "../components/runtime/identities.ts";
 import {
   isWrappedSecret,
   perishableNamespacesIn,
@@ -14,7 +15,7 @@ import { healthReader } from "./health.ts";
 import { areAlike } from "./lineage.ts";
 import { buildPlan, type Plan } from "./plan.ts";
 import { doomedBy, reviewRemovals } from "./removals.ts";
-import { surveyOf } from "./survey.ts";
+import { surveyOf, usedClusters } from "./survey.ts";
 
 export interface Previewed {
   plan: Plan;
@@ -24,6 +25,8 @@ export interface Previewed {
   doomed: StoredResource[];
   /** The ownership annotations of what it adopts. */
   formerOwners: string[];
+  /** State has yet to learn of a cluster or of what holds data, or still remembers a Job whose manifest has gone. */
+  isUnrecorded: boolean;
 }
 
 export async function previewEnvironment(
@@ -36,6 +39,7 @@ export async function previewEnvironment(
   const survey = await surveyOf(definition, engine.project.name, stored, unreachable);
   engine.survey = survey;
   engine.perishable = perishableNamespacesIn(stored);
+  const { clusters, jobs } = (engine.identities = identitiesIn(stored));
   // The engine would store the targets under a parent that it was not asked to make.
   if (![...stored.resources.values()].some(({ type }) => type === ENVIRONMENT_TYPE)) engine.scope = undefined;
   const { steps: found, report, rejections } = await preview(engine, definition, adopt);
@@ -70,7 +74,11 @@ export async function previewEnvironment(
   const formerOwners = Object.values(report).flatMap(({ parts }) =>
     Object.values(parts).flatMap(({ owner }) => owner ?? []),
   );
-  return { plan: buildPlan({ ...facts, ...removals, ailing }), state, doomed, formerOwners };
+  const isUnrecorded =
+    Object.values(report).some((each) => each.isUnrecorded && !each.loss && !each.findings.some(isRefusal)) ||
+    usedClusters(definition).some((name) => !clusters[name] && !survey.away.has(name)) ||
+    Object.keys(jobs).some((id) => !entries.some((entry) => entry.id === id));
+  return { plan: buildPlan({ ...facts, ...removals, ailing }), state, doomed, formerOwners, isUnrecorded };
 }
 
 /** A preview stops at an object that the API server rejects, so it is repeated without that manifest. */

@@ -4,7 +4,11 @@ import { z } from "zod";
 const resourceSchema = z.looseObject({
   urn: z.string(),
   type: z.string(),
+  parent: z.string().optional(),
+  provider: z.string().optional(),
   dependencies: z.array(z.string()).optional(),
+  propertyDependencies: z.record(z.string(), z.array(z.string()).nullish()).optional(),
+  outputs: z.record(z.string(), z.unknown()).optional(),
 });
 const exportSchema = z.looseObject({
   deployment: z.looseObject({
@@ -16,11 +20,15 @@ const exportSchema = z.looseObject({
 export type Resource = z.infer<typeof resourceSchema>;
 export type StateEdit = (exported: unknown) => unknown;
 
-export function changing(change: (resource: Resource) => Resource): StateEdit {
+export function rewriting(rewrite: (resources: Resource[]) => Resource[]): StateEdit {
   return (exported) => {
     const { deployment, ...rest } = exportSchema.parse(exported);
-    return { ...rest, deployment: { ...deployment, resources: deployment.resources.map(change) } };
+    return { ...rest, deployment: { ...deployment, resources: rewrite(deployment.resources) } };
   };
+}
+
+export function changing(change: (resource: Resource) => Resource): StateEdit {
+  return rewriting((resources) => resources.map(change));
 }
 
 export function dropping(isGone: (resource: Resource) => boolean): StateEdit {

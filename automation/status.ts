@@ -1,16 +1,22 @@
-/** How each manifest is doing, from the clusters alone. It starts no Pulumi process and needs no passphrase. */
+/** How each manifest is doing, from the clusters and what state knows of them. It needs no passphrase. */
 import { type Assessed, assessEnvironment } from "../components/environment/assess.ts";
 import { loadEnvironment } from "../components/environment/load.ts";
 import type { Entry } from "../components/environment/order.ts";
+import { findStrangers } from "../components/environment/strangers.ts";
 import { digestOf } from "../components/kubernetes/compare.ts";
-import { formatFinding, isRefusal } from "../components/kubernetes/findings.ts";
+import { formatFinding, HoldfastError, isRefusal } from "../components/kubernetes/findings.ts";
 import { type Condition, condition, type Health } from "../components/kubernetes/kind.ts";
 import { appliedDigestOf } from "../components/kubernetes/marks.ts";
 import { pendingIn } from "../components/kubernetes/verdict.ts";
 import { type ClusterEntry, type PlacedStatus, placedStatus } from "../components/placement/status.ts";
+import { identitiesIn, NO_IDENTITIES } from "../components/runtime/identities.ts";
 import { labelOfName } from "../components/runtime/urns.ts";
+import { DamagedState } from "./backend/stack.ts";
+import { type EnvironmentState, type Facts, stateOf } from "./environment-state.ts";
 import { healthReader } from "./health.ts";
+import { faultOf, InvalidState } from "./integrity.ts";
 import type { Project } from "./project.ts";
+import { StackAccess } from "./stack.ts";
 import { findUnreachable, usedClusters } from "./survey.ts";
 
 export interface ManifestStatus {
@@ -22,27 +28,35 @@ export interface ManifestStatus {
   summary: string;
   conditions: Condition[];
   details: Record<string, string>;
+  /** How it works, even where `state` says something else. */
+  health?: Pick<Health, "state" | "summary">;
   /** Digests of its objects: as they were applied, unless none was, and as the manifest has them. */
   revision?: string;
   wanted?: string;
 }
 
-export interface EnvironmentStatus {
+export interface EnvironmentStatus extends EnvironmentState, Pick<Facts, "paused"> {
   /** One for each manifest on each of its clusters. */
   manifests: ManifestStatus[];
   /** One for each manifest that names a placement. */
   placements: (PlacedStatus & { label: string })[];
 }
 
-export async function statusOf({ root, name: project }: Project, environment: string): Promise<EnvironmentStatus> {
-  const definition = await loadEnvironment(root, environment);
-  const away = await findUnreachable(definition, usedClusters(definition));
+export async function statusOf(project: Project, environment: string): Promise<EnvironmentStatus> {
+  const definition = await loadEnvironment(project.root, environment);
+  const unanswered = await findUnreachable(definition, usedClusters(definition));
+  const { identities, ...known } = await readStack(project, environment);
+  const away = new Map([...unanswered, ...(await findStrangers(definition, identities, [...unanswered.keys()]))]);
   const [assessed, healths] = await Promise.all([
-    assessEnvironment(definition, { project, away: [...away.keys()] }),
-    Promise.all(definition.entries.filter(({ cluster }) => !away.has(cluster)).map(healthReader(definition))),
+    assessEnvironment(definition, { project: project.name, identities, away: [...away.keys()] }),
+    Promise.all(
+      definition.entries
+        .filter(({ cluster }) => !away.has(cluster))
+        .map(healthReader(definition, { ...identities, clusters: {} })),
+    ),
   ]);
-  const known = new Map(assessed.map((each, index) => [each.entry.id, combine(each, healths[index]!)]));
-  const statusOfEntry = (entry: Entry) => known.get(entry.id) ?? unreachable(entry, away.get(entry.cluster)!);
+  const byId = new Map(assessed.map((each, index) => [each.entry.id, combine(each, healths[index]!)]));
+  const statusOfEntry = (entry: Entry) => byId.get(entry.id) ?? unreachable(entry, away.get(entry.cluster)!);
 
   const placed = Map.groupBy(
     definition.entries.filter(({ placement }) => placement),
@@ -60,11 +74,49 @@ export async function statusOf({ root, name: project }: Project, environment: st
       ),
     };
   });
-  return { manifests: definition.entries.map(statusOfEntry), placements };
+  const manifests = definition.entries.map(statusOfEntry);
+  return { ...stateOf({ ...known, ...factsOf(manifests) }), paused: known.paused, manifests, placements };
+}
+
+async function readStack(project: Project, environment: string) {
+  try {
+    const access = await StackAccess.open(project, environment);
+    const [state, pause] = await Promise.all([access.state(), access.pause()]);
+    const fault = faultOf(state);
+    if (fault) throw new InvalidState(environment, fault);
+    const paused = pause?.paused ? { by: pause.by, at: pause.at, reason: pause.reason } : undefined;
+    return { identities: identitiesIn(state), paused };
+  } catch (error) {
+    if (!(error instanceof HoldfastError) || error instanceof DamagedState || error instanceof InvalidState)
+      throw error;
+    const waitsFor = `A pause or lost data would not show, since the stack cannot be read. ${error.message}`;
+    return { identities: NO_IDENTITIES, paused: undefined, waitsFor };
+  }
+}
+
+/** What a pass would have found, as far as that can be told without one. */
+function factsOf(statuses: ManifestStatus[]): Omit<Facts, "paused" | "waitsFor"> {
+  const failing = statuses.find(({ state }) => state === "Refused" || state === "Unreachable");
+  const manifests = statuses.map(({ id, label, cluster, state, summary, health }) => {
+    const isBehind = state === "Pending" || state === "Absent";
+    const sync = state === "Paused" ? state : isBehind ? ("Held" as const) : ("Applied" as const);
+    return {
+      id,
+      label,
+      cluster,
+      sync,
+      problem: summary,
+      ...(state !== "Absent" && { health: health?.state, summary: health?.summary }),
+    };
+  });
+  const last = failing
+    ? { result: "failed" as const, message: `${failing.label}: ${failing.summary}` }
+    : { result: "converged" as const, message: "" };
+  return { manifests, drift: [], last };
 }
 
 export function isFailing({ state }: ManifestStatus): boolean {
-  return state === "Unhealthy" || state === "Refused" || state === "Unreachable";
+  return state === "Lost" || state === "Unhealthy" || state === "Refused" || state === "Unreachable";
 }
 
 function reportOf(status: ManifestStatus, earlier: ManifestStatus[]): ClusterEntry {
@@ -96,6 +148,7 @@ function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">, health
   const [state, reconciled] = ((): [ManifestStatus["state"], Condition] => {
     const reconcile = (holds: boolean | undefined, reason: string, message?: string) =>
       condition("ReconcileSuccess", holds, reason, message);
+    if (health.state === "Lost") return ["Lost", reconcile(false, "Pending", "going on without it needs approval")];
     if (verdict.paused) return ["Paused", reconcile(undefined, "Paused", "it is left as it is")];
     if (refused) return ["Refused", reconcile(false, "Refused", formatFinding(refused))];
     if (absent) return ["Absent", reconcile(undefined, "Initialising", "not applied yet")];
@@ -117,6 +170,7 @@ function combine({ entry, verdict }: Pick<Assessed, "entry" | "verdict">, health
     summary,
     conditions,
     details: health.details ?? {},
+    health: { state: health.state, summary: health.summary },
     revision,
     wanted,
   };

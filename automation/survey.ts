@@ -1,11 +1,13 @@
 /** Which clusters a pass must leave out, and which have a new name. */
 import { withTimeout } from "es-toolkit/promise";
 import { connectionOf, type Definition } from "../components/environment/load.ts";
+import { findStrangers } from "../components/environment/strangers.ts";
 import { connect } from "../components/kubernetes/connection.ts";
 import { HoldfastError } from "../components/kubernetes/findings.ts";
 import { ownerFor } from "../components/kubernetes/marks.ts";
 import { clusterOfId } from "../components/kubernetes/names.ts";
 import { formerNamesOf } from "../components/placement/identity.ts";
+import { identitiesIn } from "../components/runtime/identities.ts";
 import type { State } from "../components/runtime/state.ts";
 import { manifestOf, nameOf } from "../components/runtime/urns.ts";
 
@@ -63,12 +65,19 @@ export async function surveyOf(
   const used = usedClusters(definition);
   const leaving = clustersIn(state).filter((name) => !used.includes(name));
   const unknown = leaving.filter((name) => !Object.hasOwn(settings.clusters, name));
-  const reachable = used.filter((name) => !unreachable.has(name));
+  const strangers = await findStrangers(definition, identitiesIn(state), [...unreachable.keys(), ...leaving]);
+  const reachable = used.filter((name) => !unreachable.has(name) && !strangers.has(name));
+  if (reachable.length === 0)
+    throw new HoldfastError(`${[...strangers.values(), ...unreachable.values()].join("\n")} Nothing was changed.`);
   const known = leaving.filter((name) => !unknown.includes(name));
   const away = new Map([
     ...unreachable,
+    ...strangers,
     ...(known.length > 0 ? await findUnreachable(definition, [...known, reachable[0]!]) : []),
   ]);
+
+  for (const [name, why] of await findStrangers(definition, identitiesIn(state), [...used, ...away.keys()]))
+    away.set(name, why);
 
   const renames = new Map<string, string>();
   for (const name of unknown.length > 0 ? reachable : []) {

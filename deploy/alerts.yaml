@@ -7,11 +7,16 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations: { summary: No replica of holdfast answers. }
+      - alert: HoldfastDataLost
+        expr: holdfast_environment_state{state="Lost"} == 1
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.environment }} has lost a claim or a database." }
+      # Without `state`, so that going from one of these to another does not start the wait again.
       - alert: HoldfastFailing
-        expr: holdfast_environment_state{state=~"Failed|Invalid|Unhealthy"} == 1
+        expr: max without (state) (holdfast_environment_state{state=~"Failed|Invalid|Unhealthy|Progressing"}) == 1
         for: 15m
         labels: { severity: critical }
-        annotations: { summary: "{{ $labels.environment }} is {{ $labels.state }}." }
+        annotations: { summary: "{{ $labels.environment }} has not worked for 15 minutes." }
       - alert: HoldfastNeedsAPerson
         expr: holdfast_environment_state{state=~"Held|Waiting|Drifted|Paused"} == 1
         for: 4h

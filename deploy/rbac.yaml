@@ -53,7 +53,7 @@ rules:
   # Steps, guards and health. `create` is for the pod that learns a RabbitMQ image's version.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/exec, pods/portforward]
     verbs: [get, create]

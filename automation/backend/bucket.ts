@@ -5,5 +5,9 @@ export interface Bucket {
   read(key: string): Promise<Buffer | undefined>;
   /** Changes with every write. */
   version(key: string): Promise<string | undefined>;
+  /** Replaces `to` at once. */
+  copy(from: string, to: string): Promise<void>;
+  /** For people. */
+  nameOf(key: string): string;
   remove(keys: string[]): Promise<void>;
 }

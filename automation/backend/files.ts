@@ -1,4 +1,4 @@
-import { readdir, readFile, rm, stat } from "node:fs/promises";
+import { copyFile, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Bucket } from "./bucket.ts";
 
@@ -14,6 +14,11 @@ export function fileBucket(root: string): Bucket {
       const stats = await stat(join(root, key), { bigint: true }).catch(missing);
       return stats && `${stats.ino}-${stats.mtimeNs}-${stats.size}`;
     },
+    async copy(from, to) {
+      await copyFile(join(root, from), join(root, `${to}.partial`));
+      await rename(join(root, `${to}.partial`), join(root, to));
+    },
+    nameOf: (key) => join(root, key),
     async remove(keys) {
       for (const key of keys) await rm(join(root, key), { force: true });
     },

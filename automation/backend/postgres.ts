@@ -39,6 +39,14 @@ export function postgresBucket(address: string): Bucket {
     },
     version: async (key) =>
       (await values(`SELECT updated_at::text AS value FROM ${table} WHERE key = $1`, keyOf(key)))[0],
+    async copy(from, to) {
+      const insert = `INSERT INTO ${table} (key, data) SELECT $2, data FROM ${table} WHERE key = $1`;
+      await pool.query(`${insert} ON CONFLICT (key) DO UPDATE SET data = excluded.data, updated_at = now()`, [
+        keyOf(from),
+        keyOf(to),
+      ]);
+    },
+    nameOf: (key) => `the row ${keyOf(key)} of the table ${name}`,
     remove: async (keys) => void (await values(`DELETE FROM ${table} WHERE key = ANY($1)`, keys.map(keyOf))),
   };
 }

@@ -70,12 +70,15 @@ export async function restore(
   }
 
   const planned = await backups.planRestore(backup, { into, database });
+  // `--yes` agrees to a restore, and not to a choice that nobody has seen.
+  const doubt = wanted ? undefined : backup.doubt;
+  if (doubt) planned.plan.unshift(doubt);
   const heading = `Restore ${backup.name}, taken at ${backup.created}${backup.detail ? ` (${backup.detail})` : ""}:`;
   if (!json) console.log(`${paint("bold", plain(heading))}\n${indent(plain(planned.plan.join("\n")), 2)}\n`);
   const report = { backup: backup.name, plan: planned.plan };
-  if (!yes && (json || !(await confirm("Restore it?")))) {
+  if ((!yes || doubt) && (json || !(await confirm("Restore it?")))) {
     if (json) printJson({ result: "held", ...report });
-    else console.log("Nothing was restored. Add --yes to go ahead.");
+    else console.log(`Nothing was restored. ${doubt ? "Name the backup that you want." : "Add --yes to go ahead."}`);
     return EXIT.changes;
   }
 

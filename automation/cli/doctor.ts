@@ -43,7 +43,10 @@ export async function doctor(chosen: string[], { root, json }: Flags): Promise<n
       if (hasPulumi) report(...(await checkStack(project, name)));
       const definition = await loadEnvironment(root, name).catch(reportAs(`${name}: manifests`));
       if (definition)
-        report(ok(`${name}: manifests`, `${definition.entries.length} valid.`), ...(await checkClusters(definition)));
+        report(
+          ok(`${name}: manifests`, `${definition.entries.length} valid.`),
+          ...(await checkClusters(project, definition)),
+        );
     }
   }
   const failures = checks.filter(({ result }) => result === "failed").length;

@@ -1,60 +1,79 @@
-/** `approve`, `pause` and `resume`: requests to a running service. */
-import { existsSync } from "node:fs";
-import { reasonOf } from "../../components/kubernetes/errors.ts";
+/** `approve`, `pause` and `resume`. */
+import { userInfo } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { unanswered } from "../../components/kubernetes/errors.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { dataFolderOf, ownTokensFile, readTokens } from "../service/tokens.ts";
+import type { Summary } from "../service/view.ts";
+import { NoStack, StackAccess } from "../stack.ts";
+import { enterEnvironment } from "./enter.ts";
 import { EXIT, plain, printJson } from "./output.ts";
 import type { Flags } from "./program.ts";
+import { askService, NoService } from "./service-client.ts";
 
 type OrderFlags = Flags & { url: string; reason?: string };
 
-export function approve(name: string, flags: OrderFlags, [plan = ""]: string[]): Promise<number> {
-  return order(
-    name,
-    `plans/${encodeURIComponent(plan)}/approve`,
-    flags,
-    `Approved plan ${plan} of ${name}. The service applies it now.`,
-  );
+const POLL_MS = 300;
+/** For the pass that is running to end, and the next one to plan. */
+const PATIENCE_MS = 600_000;
+
+function report({ json }: Flags, result: keyof typeof EXIT, message: string): number {
+  if (json) printJson({ result: result === "changes" ? "held" : result, message });
+  else console[result === "failed" ? "error" : "log"](plain(message));
+  return EXIT[result];
 }
 
-export function pause(name: string, flags: OrderFlags): Promise<number> {
-  return order(
-    name,
-    `pause?${new URLSearchParams({ reason: flags.reason ?? "" })}`,
-    flags,
-    `Paused ${name}. A pass that is running is finished first.`,
-  );
-}
-
-export function resume(name: string, flags: OrderFlags): Promise<number> {
-  return order(name, "resume", flags, `Resumed ${name}.`);
-}
-
-async function order(name: string, route: string, { root, url, json }: OrderFlags, done: string): Promise<number> {
-  const address = URL.parse(`${url.replace(/\/$/, "")}/api/environments/${encodeURIComponent(name)}/${route}`);
-  if (!address?.protocol.startsWith("http")) throw new HoldfastError("--url is not an http or https address.");
-  const headers = { authorization: `Bearer ${await tokenFor(root, address)}` };
-  const response = await fetch(address, { method: "POST", headers, signal: AbortSignal.timeout(30_000) }).catch(
-    (error: unknown) => {
-      throw new HoldfastError(
-        `No service answers at ${address.origin} (${reasonOf(error)}). Start \`holdfast serve\`, or name it with --url.`,
+/** The service plans again before it applies anything, so only then is it known what an approval has done. */
+export async function approve(name: string, flags: OrderFlags, [plan = ""]: string[]): Promise<number> {
+  const { at } = await askService<{ at: string }>(flags, name, `/plans/${encodeURIComponent(plan)}/approve`, "POST");
+  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(POLL_MS)) {
+    const { approval, message } = await askService<Summary>(flags, name, "", "GET");
+    const own = approval && approval.plan === plan && approval.at >= at ? approval : undefined;
+    if (own?.state === "applying") return report(flags, "done", `Plan ${plan} of ${name} is being applied.`);
+    if (own?.state === "applied") return report(flags, "done", `Plan ${plan} of ${name} was applied.`);
+    if (own?.state === "dropped" || own?.state === "failed") return report(flags, "failed", own.message ?? message);
+    if (own?.message || Date.now() > deadline) {
+      const why = own?.message ?? "The service has not got to it yet.";
+      return report(
+        flags,
+        "changes",
+        `Plan ${plan} of ${name} has not been applied yet, and its approval waits. ${why}`,
       );
-    },
-  );
-  if (!response.ok) {
-    const { error } = (await response.json().catch(() => ({}))) as { error?: string };
-    throw new HoldfastError(error ?? `${address.origin} answered ${response.status}.`);
+    }
   }
-  if (json) printJson({ result: "done" });
-  else console.log(plain(done));
-  return EXIT.done;
 }
 
-/** The token that a service made for this project is never sent off this machine. */
-async function tokenFor(root: string, { hostname }: URL): Promise<string> {
-  const file = ownTokensFile(dataFolderOf(root));
-  const own = ["127.0.0.1", "localhost", "[::1]"].includes(hostname) && existsSync(file) ? await readTokens(file) : [];
-  const token = process.env.HOLDFAST_TOKEN?.trim() || own.find(({ role }) => role === "approve")?.token;
-  if (!token || /[^!-~]/.test(token)) throw new HoldfastError("Set HOLDFAST_TOKEN to a token whose role is `approve`.");
-  return token;
+export async function pause(name: string, flags: OrderFlags): Promise<number> {
+  const how = await setPause(name, flags, true);
+  return report(flags, "done", `Paused ${name}${how}. A pass that is running is finished first.`);
+}
+
+export async function resume(name: string, flags: OrderFlags): Promise<number> {
+  return report(flags, "done", `Resumed ${name}${await setPause(name, flags, false)}.`);
+}
+
+/** Without a service to tell, it goes straight to the stack, where any service finds it. */
+async function setPause(name: string, flags: OrderFlags, paused: boolean): Promise<string> {
+  const { root, reason } = flags;
+  try {
+    await askService(
+      flags,
+      name,
+      paused ? `/pause?${new URLSearchParams({ reason: reason ?? "" })}` : "/resume",
+      "POST",
+    );
+    return "";
+  } catch (error) {
+    if (!(error instanceof NoService)) throw error;
+    try {
+      const access = await StackAccess.open(await enterEnvironment(root, name), name);
+      // The later of two orders wins, whatever this machine's clock says.
+      const at = Math.max(Date.now(), Date.parse((await access.pause().catch(unanswered))?.at ?? "1970") + 1);
+      await access.setPause({ by: userInfo().username, at: new Date(at).toISOString(), paused, reason });
+      return " in its stack, since no service was reached";
+    } catch (second) {
+      if (!(second instanceof HoldfastError)) throw second;
+      const why = second instanceof NoStack ? `The backend has no stack ${name}.` : second.message;
+      throw new HoldfastError(`${error.message}\nNor can it be set in the stack. ${why}`);
+    }
+  }
 }

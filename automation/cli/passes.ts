@@ -1,10 +1,12 @@
 /** The commands that run the engine. */
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
+import type { Copy } from "../backend/stack.ts";
 import { destroyEnvironment } from "../destroy.ts";
 import { forgetCluster } from "../forget.ts";
 import { type Outcome, type PassOptions, planEnvironment, runPass } from "../pass.ts";
 import { hasWork } from "../plan.ts";
+import { repairState } from "../repair.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
@@ -31,9 +33,9 @@ export async function plan(name: string, { root, json, markdown }: Flags & { mar
   return refused ? EXIT.failed : changes ? EXIT.changes : EXIT.done;
 }
 
-export function up(name: string, flags: Flags): Promise<number> {
+export function up(name: string, flags: Flags & { despitePause?: boolean }): Promise<number> {
   return conduct(name, flags, "Apply the changes that need approval too?", (options) =>
-    runPass(flags.root, name, options),
+    runPass(flags.root, name, { ...options, despitePause: flags.despitePause }),
   );
 }
 
@@ -60,6 +62,25 @@ export async function forget(name: string, { root, json, yes }: Flags, [cluster 
       forgotten ? paint("bold", plain(`Forgot ${cluster}.`)) : "Nothing was forgotten. Add --yes to go ahead.",
     );
   return forgotten ? EXIT.done : EXIT.changes;
+}
+
+export async function repair(name: string, { root, json, yes }: Flags): Promise<number> {
+  await enterEnvironment(root, name);
+  using progress = createProgress();
+  async function approve({ name: copy, time }: Copy): Promise<boolean> {
+    const caveat = `Whatever was made after that is not in it, and \`holdfast adopt ${name}\` takes that back.`;
+    if (!json) console.log(plain(`The newest whole copy is ${copy}, from ${time}.\n${caveat}`));
+    return yes || (!json && (await confirm("Put it back?")));
+  }
+  const result = await repairState(root, name, { progress, approve });
+  const endings = {
+    sound: `The state of ${name} needs no repair.`,
+    repaired: `Repaired the state of ${name}. Run \`holdfast plan ${name}\` next.`,
+    held: "Nothing was changed. Add --yes to go ahead.",
+  };
+  if (json) printJson({ result: result === "held" ? result : "done", repaired: result === "repaired" });
+  else console.log(endings[result]);
+  return result === "held" ? EXIT.changes : EXIT.done;
 }
 
 async function conduct(
@@ -111,6 +132,7 @@ function outcomeText(
       return summary ? line(good, id, summary) : [];
     }),
     ...failures.map(({ id, message }) => line(bad, id, message)),
+    ...planned.manifests.flatMap(({ id, lost }) => (lost ? line(bad, id, `data is lost: ${lost}`) : [])),
     ...planned.manifests.flatMap(({ id, state }) =>
       state === "refused" ? line(bad, id, "refused, and left as it is") : [],
     ),

@@ -17,6 +17,7 @@ const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {
   keep: ["·", "cyan"],
   abandon: ["·", "cyan"],
   run: [">", "blue"],
+  accept: ["!", "red"],
 };
 const IMPACT_STYLES: Record<Impact, Style> = { safe: "green", disruptive: "yellow", destructive: "red" };
 const LINE_STYLES = { "-": "red", "+": "green", " ": "dim", "…": "dim" } as const;

@@ -72,6 +72,7 @@ command("plan <env>", "show what a pass would change; exits 2 if there is someth
 
 command("up <env>", "plan, apply what the policy allows, and wait for health", ["up dev", "up prod --yes"])
   .option("-y, --yes", "approve the changes that the policy holds")
+  .option("--despite-pause", "apply although the environment is paused, and leave it paused")
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).up));
 
@@ -115,7 +116,9 @@ order("approve <env> <plan>", "have the service apply the plan that it holds", [
   action(async () => (await import("./orders.ts")).approve),
 );
 
-order("pause <env>", "have the service leave an environment alone", ['pause prod --reason "incident 212"'])
+order("pause <env>", "keep the service, `up` and plain pulumi from changing an environment", [
+  'pause prod --reason "incident 212"',
+])
   .option("--reason <text>", "shown to everyone who looks")
   .action(action(async () => (await import("./orders.ts")).pause));
 
@@ -148,6 +151,11 @@ command("forget <env> <cluster>", "drop a cluster that is gone for good from sta
   .option("-y, --yes", "do not ask first")
   .option(...JSON_FLAG)
   .action(action(async () => (await import("./passes.ts")).forget));
+
+command("repair <env>", "make a damaged or invalid state usable again", ["repair prod", "repair prod --yes"])
+  .option("-y, --yes", "do not ask before putting back a copy")
+  .option(...JSON_FLAG)
+  .action(action(async () => (await import("./passes.ts")).repair));
 
 const backup = program
   .command("backup")

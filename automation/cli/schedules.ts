@@ -2,11 +2,15 @@
 import { compact, uniq } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import { connectionOf, type Definition, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
+import { refuseStrangers } from "../../components/environment/strangers.ts";
 import { KINDS } from "../../components/kinds.ts";
 import type { Backup, Backups } from "../../components/kubernetes/backups.ts";
 import { connect } from "../../components/kubernetes/connection.ts";
+import { unanswered } from "../../components/kubernetes/errors.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { identitiesIn } from "../../components/runtime/identities.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
+import { StackAccess } from "../stack.ts";
 import { enterEnvironment } from "./enter.ts";
 import { plain } from "./output.ts";
 
@@ -26,8 +30,11 @@ const namesOf = (cluster: string, namespace = "", name: string) => [
 ];
 
 export async function open(root: string, environment: string): Promise<Definition> {
-  await enterEnvironment(root, environment);
-  return loadEnvironment(root, environment);
+  const [project, definition] = [await enterEnvironment(root, environment), await loadEnvironment(root, environment)];
+  // Backups matter most when much else is broken, so they do not depend on the state.
+  const state = await (await StackAccess.open(project, environment)).state().catch(unanswered);
+  if (state) await refuseStrangers(definition, identitiesIn(state));
+  return definition;
 }
 
 export async function schedulesOf(definition: Definition): Promise<Found<Backups>[]> {

@@ -1,3 +1,4 @@
+import { InvalidInput } from "../../components/environment/problems.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { openProject } from "../project.ts";
 import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../status.ts";
@@ -5,13 +6,17 @@ import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";
 
-interface Shown extends EnvironmentStatus {
+interface Shown extends Omit<EnvironmentStatus, "message"> {
   environment: string;
+  message?: string;
   /** Why there is nothing to show. */
   error?: string;
 }
 
-const STYLES: Partial<Record<ManifestStatus["state"], Style>> = {
+const STYLES: Partial<Record<ManifestStatus["state"] | Shown["state"], Style>> = {
+  Converged: "green",
+  Failed: "red",
+  Lost: "red",
   Healthy: "green",
   Paused: "cyan",
   Absent: "dim",
@@ -34,16 +39,19 @@ async function read(root: string, environment: string): Promise<Shown> {
     return { environment, ...(await statusOf(await enterEnvironment(root, environment), environment)) };
   } catch (error) {
     if (!(error instanceof HoldfastError)) throw error;
-    return { environment, manifests: [], placements: [], error: error.message };
+    const state = error instanceof InvalidInput ? "Invalid" : "Failed";
+    return { environment, state, manifests: [], placements: [], error: error.message };
   } finally {
     // The next environment may not be in the sandbox.
     process.env = outside;
   }
 }
 
-function statusText({ environment, manifests, placements, error }: Shown): string {
+function statusText({ environment, state: whole, message = "", paused, manifests, placements, error }: Shown): string {
   if (error) return `${paint("bold", environment)}\n${indent(plain(error), 2)}`;
-  if (manifests.every(({ state }) => state === "Absent")) return `${paint("bold", environment)}\n  not applied`;
+  if (!paused && manifests.every(({ state }) => state === "Absent"))
+    return `${paint("bold", environment)}\n  not applied`;
+  const heading = `${paint("bold", environment)}  ${paint(STYLES[whole] ?? "yellow", whole)}  ${plain(message)}`;
   const widest = (pick: (status: ManifestStatus) => string) => Math.max(...manifests.map((each) => pick(each).length));
   const [labels, clusters, states] = [widest((m) => m.label), widest((m) => m.cluster), widest((m) => m.state)];
 
@@ -68,9 +76,7 @@ function statusText({ environment, manifests, placements, error }: Shown): strin
       ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : []),
     ];
   });
-  return [paint("bold", environment), ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join(
-    "\n",
-  );
+  return [heading, ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join("\n");
 }
 
 /** Placed manifests against clusters, and under them whatever has not succeeded. */

@@ -1,6 +1,6 @@
 /** A held plan, and drift. */
 import { useState } from "preact/hooks";
-import type { Detail, Held } from "../service/view.ts";
+import type { Detail, Held, Summary } from "../service/view.ts";
 import { count } from "../words.ts";
 import { Badge, Difference, Section, When } from "./parts.tsx";
 
@@ -25,10 +25,16 @@ function Changes({ changes }: { changes: Held["others"] }) {
 }
 
 /** Its key is the plan's id, so a plan that changes while someone reads it must be confirmed afresh. */
-export function HeldPlan({ held, approve }: { held: Held; approve?(): Promise<boolean> }) {
-  const [step, setStep] = useState<"reading" | "asking" | "approved">("reading");
+export function HeldPlan({
+  held,
+  approval,
+  approve,
+}: Pick<Summary, "approval"> & { held: Held; approve?(): Promise<boolean> }) {
+  const [step, setStep] = useState<"reading" | "asking">("reading");
+  const progress = approval?.plan === held.id ? approval : undefined;
+  const isUnderWay = progress?.state === "waiting" || progress?.state === "applying";
   const losses = [...held.manifests, ...held.others].filter(({ impact }) => impact === "destructive").length;
-  const confirm = async () => setStep((await approve!()) ? "approved" : "reading");
+  const confirm = () => approve!().then(() => setStep("reading"));
   return (
     <Section
       title={held.approvable ? "Held plan" : "What a pass would change"}
@@ -66,8 +72,14 @@ export function HeldPlan({ held, approve }: { held: Held; approve?(): Promise<bo
               Apply exactly this plan now?{losses > 0 && ` It is destructive for ${count(losses, "manifest")}.`}
             </p>
           )}
-          {step === "approved" && <p role="status">Approved.</p>}
-          {approve && step !== "approved" && (
+          {isUnderWay && (
+            <p role="status" class="text">
+              {progress.state === "applying"
+                ? "It is being applied."
+                : `The approval by ${progress.by} waits. ${progress.message ?? "The plan is checked again first."}`}
+            </p>
+          )}
+          {approve && !isUnderWay && (
             <button
               class={step === "asking" && losses > 0 ? "danger" : "primary"}
               onClick={step === "asking" ? confirm : () => setStep("asking")}

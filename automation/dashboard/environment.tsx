@@ -6,6 +6,8 @@ import { request, useEnvironment } from "./data.ts";
 import { Badge, Section, When } from "./parts.tsx";
 import { Backups, History, Manifests } from "./tables.tsx";
 
+const isRecent = (at: string) => Date.now() - Date.parse(at) < 600_000;
+
 export function Facts({ policy, revision, lastPassAt }: Summary) {
   return (
     <p class="dim">
@@ -44,7 +46,7 @@ function Progress({ since, working, lines }: NonNullable<Summary["running"]>) {
 }
 
 export function EnvironmentPage({ summary, mayAct }: { summary: Summary; mayAct: boolean }) {
-  const { name, state, message, paused, running } = summary;
+  const { name, state, message, paused, running, approval } = summary;
   const { detail, history = [] } = useEnvironment(summary) ?? {};
   const [error, setError] = useState<string>();
   const [reason, setReason] = useState<string>();
@@ -98,12 +100,18 @@ export function EnvironmentPage({ summary, mayAct }: { summary: Summary; mayAct:
           {error}
         </p>
       )}
+      {(approval?.state === "dropped" || approval?.state === "failed") && isRecent(approval.at) && (
+        <p class="error text" role="alert">
+          {approval.message}
+        </p>
+      )}
       <div class="columns">
         <div>
           {held && (
             <HeldPlan
               key={held.id}
               held={held}
+              approval={approval}
               approve={mayAct ? () => order(`plans/${held.id}/approve`) : undefined}
             />
           )}

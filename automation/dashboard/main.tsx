@@ -14,11 +14,16 @@ const needsPerson = ({ state }: Summary) => ["bad", "warn"].includes(toneOf(stat
 function Glance({ environments }: { environments: Summary[] }) {
   const urgency = ({ state }: Summary) => URGENCY.indexOf(toneOf(state));
   const urgent = environments.filter(needsPerson).length;
+  const unsettled = environments.filter(({ state }) => state !== "Converged").length;
   return (
     <>
       <h1 tabIndex={-1}>Environments</h1>
       <p class="lead" role="status">
-        {urgent > 0 ? `${urgent} of ${environments.length} could use a look.` : "Nothing needs you."}
+        {urgent > 0
+          ? `${urgent} of ${environments.length} could use a look.`
+          : unsettled > 0
+            ? `${unsettled} of ${environments.length} not converged.`
+            : "Nothing needs you."}
       </p>
       <ul class="glance">
         {environments

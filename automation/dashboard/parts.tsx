@@ -6,6 +6,8 @@ import { differenceOf } from "../difference.ts";
 const TONES: Record<string, string[]> = {
   good: ["Converged", "Healthy", "converged", "safe", "create", "Succeeded", "resume", "repair"],
   bad: [
+    "Lost",
+    "accept",
     "Failed",
     "Invalid",
     "Unhealthy",

@@ -6,7 +6,7 @@ import { Badge, Section, When } from "./parts.tsx";
 const MOST_ROWS = 200;
 
 function wordOf({ sync, health = "Unknown" }: ManifestView): string {
-  return sync === "Applied" ? health : sync;
+  return sync === "Applied" || health === "Lost" ? health : sync;
 }
 
 export function Manifests({ manifests }: { manifests: ManifestView[] }) {
@@ -49,7 +49,10 @@ export function Manifests({ manifests }: { manifests: ManifestView[] }) {
                     <td>
                       {copy && <Badge word={wordOf(copy)} />}{" "}
                       <span class="dim text">
-                        {copy ? (copy.problem ?? (copy.backups && copy.health === "Healthy" ? "" : copy.summary)) : "–"}
+                        {copy
+                          ? ((copy.health === "Lost" ? copy.summary : copy.problem) ??
+                            (copy.backups && copy.health === "Healthy" ? "" : copy.summary))
+                          : "–"}
                       </span>
                     </td>
                   );

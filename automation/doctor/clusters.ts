@@ -2,22 +2,31 @@
 import { uniq } from "es-toolkit/array";
 import { connectionOf, type Definition } from "../../components/environment/load.ts";
 import type { Entry } from "../../components/environment/order.ts";
+import { findStrangers } from "../../components/environment/strangers.ts";
 import type { Cluster } from "../../components/kubernetes/cluster.ts";
 import { connect } from "../../components/kubernetes/connection.ts";
+import { unanswered } from "../../components/kubernetes/errors.ts";
 import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { groupOf, type KubeObject } from "../../components/kubernetes/objects.ts";
+import { selectionsOfObject } from "../../components/kubernetes/selections.ts";
 import { isWorkload } from "../../components/kubernetes/restarts.ts";
 import { APPLY_VERBS, type Right } from "../../components/kubernetes/rights.ts";
+import { identitiesIn } from "../../components/runtime/identities.ts";
+import type { Project } from "../project.ts";
+import { StackAccess } from "../stack.ts";
 import { usedClusters } from "../survey.ts";
 import { count } from "../words.ts";
 import { type Check, failed, ok } from "./check.ts";
 
 type Need = Right & { namespace?: string };
 
-export async function checkClusters(definition: Definition): Promise<Check[]> {
+export async function checkClusters(project: Project, definition: Definition): Promise<Check[]> {
+  const state = await (await StackAccess.open(project, definition.name)).state().catch(unanswered);
+  const strangers = state && (await findStrangers(definition, identitiesIn(state)));
   return Promise.all(
     usedClusters(definition).map(async (name) => {
       const subject = `${definition.name}: cluster ${name}`;
+      if (strangers?.has(name)) return failed(subject, strangers.get(name)!);
       try {
         const cluster = await connect(connectionOf(definition, name));
         await cluster.reach();
@@ -46,6 +55,7 @@ function needsOf({ manifest, kind, rendered }: Entry): Need[] {
       namespace: object.metadata.namespace,
       verbs: verbsFor(object),
     })),
+    ...rendered.flatMap(selectionsOfObject).map((selection) => ({ ...selection, verbs: ["list", "watch"] })),
     ...(kind.rights ?? []).map((right) => ({ ...right, namespace: manifest.metadata.namespace })),
   ];
 }

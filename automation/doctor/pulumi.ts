@@ -2,12 +2,15 @@
 import { execa } from "execa";
 import semver from "semver";
 import { OLDEST_PULUMI } from "../../components/kubernetes/versions.ts";
-import { parseYamlFile } from "../../components/environment/yaml.ts";
-import { settingsFileOf } from "../../components/environment/settings.ts";
+import { secretsProviderOf } from "../../components/environment/settings.ts";
+import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { describePause } from "../../components/runtime/pause.ts";
 import manifest from "../../package.json" with { type: "json" };
-import { backendOf, locateStack } from "../backend/locate.ts";
+import { backendOf } from "../backend/locate.ts";
+import { faultOf, InvalidState } from "../integrity.ts";
 import { isDead, Locked } from "../locks.ts";
 import type { Project } from "../project.ts";
+import { StackAccess } from "../stack.ts";
 import { type Check, failed, ok, warned } from "./check.ts";
 
 const INSTALL = "Install it from https://www.pulumi.com/docs/install/.";
@@ -62,13 +65,15 @@ async function checkBackend(project: Project): Promise<Check> {
   const fix = "Run `pulumi login`, or set PULUMI_BACKEND_URL. `pulumi login --local` keeps state on this machine.";
   if (!url && !process.env.PULUMI_ACCESS_TOKEN) return failed("Backend", "Pulumi is not logged in to one.", fix);
   const { error } = await pulumi(project, "stack", "ls", "--json");
-  return error ? failed("Backend", error, fix) : ok("Backend", withoutLogins(url) || "Pulumi Cloud");
+  // That is one stack's trouble, and its own check says so.
+  return error && !/checkpoint|integrity|snapshot|JSON input|invalid character/.test(error)
+    ? failed("Backend", error, fix)
+    : ok("Backend", withoutLogins(url) || "Pulumi Cloud");
 }
 
 export async function checkStack(project: Project, name: string): Promise<Check[]> {
   const subject = `${name}: stack`;
-  const { documents } = await parseYamlFile(settingsFileOf(project.root, name), { dialect: "1.2" });
-  const { secretsprovider = "passphrase" } = (documents[0]?.value ?? {}) as { secretsprovider?: string };
+  const secretsprovider = (await secretsProviderOf(project.root, name)) ?? "passphrase";
   const needsPassphrase = secretsprovider === "passphrase" && /^(?!https?:)\w+:/.test(await backendOf(project));
   const passphraseFix = "Set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE.";
   if (
@@ -78,15 +83,26 @@ export async function checkStack(project: Project, name: string): Promise<Check[
   ) {
     return [failed(subject, "Its secrets need a passphrase, and none is set.", passphraseFix)];
   }
+  const access = await StackAccess.open(project, name);
+  let pause;
+  try {
+    const fault = faultOf(await access.state());
+    if (fault) throw new InvalidState(name, fault);
+    pause = await access.pause();
+  } catch (error) {
+    if (!(error instanceof HoldfastError)) throw error;
+    return [failed(subject, withoutLogins(error.message))];
+  }
   const { error } = await pulumi(project, "stack", "export", "--show-secrets", "--stack", name);
   if (error && /no stack named/.test(error)) return [ok(subject, "It is new, and the first pass creates it.")];
   if (error)
     return [
       failed(subject, error, needsPassphrase ? passphraseFix : "Check this machine's access to the secrets provider."),
     ];
-  const holders = (await (await locateStack(project, name))?.locks()) ?? [];
+  const holders = (await access.stored?.locks()) ?? [];
   const alive = holders.find((holder) => !isDead(holder));
   return [
+    ...(pause?.paused ? [warned(subject, describePause(pause), `\`holdfast resume ${name}\` ends that.`)] : []),
     alive
       ? warned(subject, new Locked(alive, name).message, "A pass waits for it.")
       : ok(subject, "Its state can be read and decrypted."),

@@ -31,6 +31,8 @@ export interface Context extends Limits {
   stopping: AbortSignal;
   /** Undefined for an environment that is not served. */
   recordsOf(environment: string): Records | undefined;
+  /** Stores an order that came from elsewhere, and has it obeyed. */
+  adopt(environment: string, order: Omit<Records, "view">): Promise<void>;
   /** Shows a view at once. */
   publish(view: View): void;
   save(view: View): Promise<void>;

@@ -1,12 +1,12 @@
 /** Compares a live object with what was applied. It sees what was added too, which Pulumi's refresh cannot. Pure. */
 import { isEqual } from "es-toolkit/predicate";
-import { MASK } from "../../components/environment/report.ts";
 import { isObject, type JsonObject } from "../../components/kubernetes/api/values.ts";
 import { differences, unmet } from "../../components/kubernetes/compare.ts";
 import { formatPath } from "../../components/kubernetes/findings.ts";
 import { FIELD_MANAGER, STEP_MANAGER } from "../../components/kubernetes/managers.ts";
 import type { KubeObject, Live, ManagedFields } from "../../components/kubernetes/objects.ts";
 import { isSecret } from "../../components/kubernetes/secrets.ts";
+import { hiderOf, MASK } from "../../components/kubernetes/sensitive.ts";
 import { isWrappedSecret } from "../../components/runtime/state.ts";
 import { masked } from "../changes.ts";
 import type { Drift } from "./view.ts";
@@ -45,6 +45,18 @@ export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: s
     found.push({ path, from: value, added: true, manager: latestOf(strangers) });
   }
 
+  /** The outermost fields under `place` that only others own. */
+  function takenIn(place: Place): Place[] {
+    const strangers = place.owners.filter(isAddedBy);
+    if (!place.owners.some(isOurs)) return strangers.length > 0 ? [place] : [];
+    const members = new Set(strangers.flatMap(({ fields }) => Object.keys(fields)).filter((key) => key !== "."));
+    return [...members].flatMap((member) => {
+      if (member.startsWith("f:")) return takenIn(at(place, member.slice("f:".length)));
+      const name = member.startsWith("k:") && nameOf(JSON.parse(member.slice("k:".length)));
+      return takenIn({ ...under(place, member), path: `${place.path}[${name || "*"}]` });
+    });
+  }
+
   function compare(wanted: unknown, actual: unknown, place: Place): void {
     const { path, owners } = place;
     const changed = (at: string, from: unknown, to: unknown) =>
@@ -53,8 +65,9 @@ export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: s
 
     if (isWrappedSecret(wanted)) {
       // The value is encrypted in state, but a field that someone changes passes to them.
-      const taken = isObject(actual) ? Object.keys(actual).map((key) => at(place, key)) : [place];
-      for (const each of taken.filter((field) => field.owners.some(isAddedBy) && !field.owners.some(isOurs))) {
+      for (const each of (isObject(actual) ? Object.keys(actual).map((key) => at(place, key)) : [place]).flatMap(
+        takenIn,
+      )) {
         found.push({ path: each.path, from: MASK, to: MASK, added: false, manager: latestOf(each.owners) });
       }
     } else if (Array.isArray(wanted) && Array.isArray(actual) && members.some((key) => key.startsWith("k:"))) {
@@ -90,7 +103,12 @@ export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: s
   // Where state encrypts a value, the live one is no less secret.
   const isHidden = ({ path, to }: DriftedField) =>
     isSecret(applied) ? !path.startsWith("metadata.labels") : JSON.stringify(to ?? "").includes(MASK);
-  return found.map((field) => (isHidden(field) && field.from !== undefined ? { ...field, from: MASK } : field));
+  const hide = found.length > 0 ? hiderOf(applied, live) : () => undefined;
+  return found.map((field) => ({
+    ...field,
+    ...(field.from !== undefined && { from: isHidden(field) ? MASK : hide(field.from) }),
+    ...(field.to !== undefined && { to: hide(field.to) }),
+  }));
 }
 
 function isOurs({ entry }: Owner): boolean {

@@ -5,9 +5,12 @@ import type { Entry } from "../../components/environment/order.ts";
 import type { Settings } from "../../components/environment/settings.ts";
 import type { Connection } from "../../components/kubernetes/connection.ts";
 import { clusterOfId } from "../../components/kubernetes/names.ts";
+import type { Selection } from "../../components/kubernetes/kind.ts";
 import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
 import { referencesOf } from "../../components/kubernetes/references.ts";
 import { isSecret } from "../../components/kubernetes/secrets.ts";
+import { selectionsOfObject } from "../../components/kubernetes/selections.ts";
+import { type Identities, identitiesIn } from "../../components/runtime/identities.ts";
 import { holdsSecret, type State } from "../../components/runtime/state.ts";
 import { manifestOf } from "../../components/runtime/urns.ts";
 
@@ -24,6 +27,11 @@ export interface Inventory {
   /** By the cluster's name. */
   connections: Record<string, Connection>;
   objects: Applied[];
+  identities: Identities;
+}
+
+export interface Selected extends Selection {
+  manifest: string;
 }
 
 export interface Read {
@@ -31,18 +39,18 @@ export interface Read {
   ref: ObjectRef;
 }
 
-export function inventoryOf({ resources }: State, root: string, { clusters }: Settings, version?: string): Inventory {
+export function inventoryOf(state: State, root: string, { clusters }: Settings, version?: string): Inventory {
   const connections = mapValues(clusters, ({ context, kubeconfig }) => ({
     context,
     kubeconfig: kubeconfig === undefined || kubeconfig.startsWith("~/") ? kubeconfig : resolve(root, kubeconfig),
   }));
-  const objects = [...resources.values()].flatMap(({ urn, type, inputs }) => {
+  const objects = [...state.resources.values()].flatMap(({ urn, type, inputs }) => {
     const manifest = manifestOf(urn);
     if (!manifest || !type.startsWith("kubernetes:") || !Object.hasOwn(clusters, clusterOfId(manifest))) return [];
     const object = inputs as KubeObject;
     return typeof object.metadata?.name === "string" ? { manifest, object, secret: holdsSecret(object) } : [];
   });
-  return { version, connections, objects };
+  return { version, connections, objects, identities: identitiesIn(state) };
 }
 
 /** A plain object only names its Secrets, so a change to one changes no plan. */
@@ -55,4 +63,14 @@ export function readsOf(entries: Entry[]): Read[] {
       const refs = [...rendered.flatMap(referencesOf), ...(kind.needs?.(manifest, all) ?? [])];
       return refs.filter(isSecret).map((ref) => ({ manifest: id, ref }));
     });
+}
+
+export function selectionsOf(entries: Entry[]): Selected[] {
+  const byCluster = Map.groupBy(entries, ({ cluster }) => cluster);
+  const allOn = new Map([...byCluster].map(([cluster, here]) => [cluster, here.map(({ manifest }) => manifest)]));
+  return entries.flatMap(({ id, kind, manifest, rendered, cluster }) =>
+    [...rendered.flatMap(selectionsOfObject), ...(kind.selections?.(manifest, allOn.get(cluster)!) ?? [])].map(
+      (selection) => ({ ...selection, manifest: id }),
+    ),
+  );
 }

@@ -1,9 +1,10 @@
 /** What the service asks of a worker process, and what comes back. */
 import type { Health } from "../../components/kubernetes/kind.ts";
+import type { Identities } from "../../components/runtime/identities.ts";
 import type { Fenced } from "../locks.ts";
 import type { Basis } from "../scope.ts";
-import type { Inventory, Read } from "./inventory.ts";
-import type { Ending } from "./verdict.ts";
+import type { Inventory, Read, Selected } from "./inventory.ts";
+import type { Ending } from "../environment-state.ts";
 import type { Drift, Held, ManifestView } from "./view.ts";
 
 interface Place {
@@ -26,6 +27,7 @@ export interface PassResult extends Ending {
   planned?: {
     basis: Basis;
     reads: Read[];
+    selections: Selected[];
     /** The ids that it looked at, unless that was all of them. */
     scope?: string[];
     manifests: ManifestView[];
@@ -40,7 +42,9 @@ export interface PassResult extends Ending {
 export interface Jobs {
   pass(job: PassJob): PassResult;
   inventory(job: Place): Inventory;
-  health(job: Place & { ids: string[] }): Record<string, Health & { makesBackups: boolean }>;
+  /** Also of what runs on those. `identities` serve where the state cannot be read without Pulumi. */
+  health(job: Place & { ids: string[]; identities?: Identities }): Record<string, Health & { makesBackups: boolean }>;
+  losses(job: Place): Record<string, Health>;
 }
 
 export type JobOf<Type extends keyof Jobs> = Parameters<Jobs[Type]>[0];
@@ -55,6 +59,7 @@ export type ToWorker =
 export type FromWorker =
   | { type: "working"; subject: string; what?: string }
   | { type: "line"; text: string }
+  | { type: "approved"; plan: string }
   /** One that `writes` is held still until it has been recorded. */
   | { type: "pulumi"; pid: number; command: string; writes: boolean }
   | { type: "result"; value: unknown }

@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import { isWell } from "./verdict.ts";
+import { isWell } from "../environment-state.ts";
 import { STATES, type View } from "./view.ts";
 
 interface Readings {

@@ -5,8 +5,9 @@ import type { View } from "./view.ts";
 const LONGEST_TEXT = 2_000;
 
 /** Equal for two views that people need not be told apart. */
-export function newsOf({ state, held, counts }: View): string {
-  return [state, state === "Held" && held?.id, counts.fights > 0 && "fight"].filter(Boolean).join(" ");
+export function newsOf({ state, held, counts, manifests }: View): string {
+  const lost = manifests.flatMap(({ id, health }) => (state === "Lost" && health === state ? id : []));
+  return [state, ...lost, state === "Held" && held?.id, counts.fights > 0 && "fight"].filter(Boolean).join(" ");
 }
 
 /** Slack reads these three as markup, with which a manifest's text could call a whole channel. */

@@ -1,7 +1,8 @@
 /** What a worker leaves when it is killed: plugins, which have process groups of their own, and temporary files. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isRunning } from "../locks.ts";
+import { killMarked } from "../marked.ts";
 
 /** Every process that a worker starts inherits this. Its value is the worker's own temporary folder. */
 const MARK = "HOLDFAST_WORKER";
@@ -14,7 +15,7 @@ export function adoptFolder(parent: string): void {
 }
 
 export function killDescendants(): void {
-  killMarked([process.env[MARK]!]);
+  killMarked(MARK, [process.env[MARK]!]);
 }
 
 /** Clears up after the workers under `parent` that have ended, those of an earlier service included. */
@@ -23,19 +24,6 @@ export function sweep(parent: string): void {
     (name) => /^\d+$/.test(name) && !isRunning(Number(name)),
   );
   const folders = ended.map((name) => join(parent, name));
-  if (folders.length > 0) killMarked(folders);
+  if (folders.length > 0) killMarked(MARK, folders);
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-}
-
-/** Needs Linux's /proc. Elsewhere a plugin ends by itself, some minutes after its engine. */
-function killMarked(folders: string[]): void {
-  const marks = folders.map((folder) => `${MARK}=${folder}`);
-  for (const pid of (existsSync("/proc") ? readdirSync("/proc") : []).filter((name) => /^\d+$/.test(name))) {
-    try {
-      const variables = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
-      if (marks.some((mark) => variables.includes(mark))) process.kill(Number(pid), "SIGKILL");
-    } catch {
-      // It has ended, or is another user's.
-    }
-  }
 }

@@ -5,13 +5,16 @@ import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import { locateStack } from "../backend/locate.ts";
 import { openProject } from "../project.ts";
 import type { Basis } from "../scope.ts";
+import { approvalAfter } from "./approval.ts";
 import { Board, newId } from "./board.ts";
-import { Checkup } from "./checkup.ts";
+import { Checkup, type Healths } from "./checkup.ts";
 import type { Context } from "./context.ts";
-import type { Inventory, Read } from "./inventory.ts";
+import type { Inventory, Read, Selected } from "./inventory.ts";
+import { Lookout } from "./lookout.ts";
 import { Runner } from "./runner.ts";
 import { jittered, retryMs } from "./schedule.ts";
 import { Sentry } from "./sentry.ts";
+import { comparePauses } from "./shared-pause.ts";
 import type { Revision } from "./source.ts";
 import { settingsAt, type Target, targetOf } from "./target.ts";
 import { blankView, type Drift, type Records } from "./view.ts";
@@ -34,12 +37,17 @@ const WHOLE: Cause[] = ["start", "check", "request", "resume"];
 
 /** A hand edit is often several, and a script's many more. */
 const GATHER_MS = 300;
+/** A pause can be ended in the stack alone. */
+const PAUSE_CHECK_MS = 15_000;
+/** Claims are watched only after a pass, for which a service that has just started may wait long. */
+const LOSS_CHECK_MS = 15_000;
 
 export class Reconciler {
   readonly #name: string;
   readonly #context: Context;
   readonly #board: Board;
   readonly #sentry: Sentry;
+  readonly #lookout: Lookout;
   readonly #checkup: Checkup;
   readonly #runner: Runner;
   readonly #timers = new Map<string, NodeJS.Timeout>();
@@ -51,6 +59,7 @@ export class Reconciler {
   #queued?: AbortController;
   #running?: Promise<void>;
   #failures = 0;
+  #hasPlanned = false;
 
   #target: Target = {};
   #considering = Promise.resolve();
@@ -58,7 +67,10 @@ export class Reconciler {
   /** The revision that the last pass was on, or one with the same files for this environment. */
   #revision?: Revision;
   #known?: { basis: Basis; program: string; version?: string };
-  #reads: Read[] = [];
+  #watched: { reads: Read[]; selections: Selected[] } = { reads: [], selections: [] };
+  #identities?: Inventory["identities"];
+  /** The manifests whose health has asked for a pass. */
+  readonly #asking = new Set<string>();
   #settled = new Set<string>();
 
   constructor(name: string, records: Records, context: Context) {
@@ -72,13 +84,18 @@ export class Reconciler {
     this.#checkup = new Checkup(
       name,
       context,
-      () => this.#revision?.root,
-      (healths) => this.#board.takeHealth(healths),
+      () => {
+        const { root } = this.#revision ?? this.#target.revision ?? {};
+        return root === undefined ? undefined : { root, identities: this.#identities };
+      },
+      (healths, unread) => this.#takeHealth(healths, unread),
     );
+    this.#lookout = new Lookout(context.watches, (ids) => this.#checkup.request(ids));
     this.#sentry = new Sentry(context.watches, {
       mayRepair: (id) => this.#mayRepair(id),
       suspect: (cause, ids) => this.#gather(cause, ids),
       stirred: (id) => this.#checkup.request([id]),
+      undone: (id) => this.#isHeld(id) && this.#gather("drift", [id]),
       mended: (drift, by, seconds) => this.#mended(drift, by, seconds),
       failed: (error) =>
         context.log.warn({ environment: name, reason: reasonOf(error) }, "a repair failed, and is left to a pass"),
@@ -87,6 +104,7 @@ export class Reconciler {
     this.#causes.add("start");
     this.obey(records);
     this.consider();
+    if (records.view) this.#lookForLosses();
   }
 
   get isBusy(): boolean {
@@ -113,6 +131,7 @@ export class Reconciler {
     this.#queued?.abort();
     for (const timer of this.#timers.values()) clearTimeout(timer);
     this.#sentry.stop();
+    this.#lookout.stop();
     this.#checkup.stop();
     await Promise.all([this.#board.close(!kill), this.#running]);
   }
@@ -130,7 +149,11 @@ export class Reconciler {
         message: reason ?? (paused ? "Paused." : "Resumed."),
       });
       if (!paused) this.#trigger("resume");
+      else if (view.approval?.state === "waiting" && !this.#running)
+        view.approval.message = "The environment is paused.";
     }
+    if (view.paused && !this.#timers.has("pause"))
+      this.#after("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
     if (reconcile && reconcile.at !== view.obeyed.reconcile) {
       view.obeyed.reconcile = reconcile.at;
       this.#trigger("request");
@@ -138,6 +161,7 @@ export class Reconciler {
     if (approval && approval.at !== view.obeyed.approval) {
       const { by, at, plan } = approval;
       if (view.history.some((entry) => entry.type === "approve" && entry.at === at)) return;
+      view.approval = { plan, by, at, state: "waiting" };
       this.#board.record({ type: "approve", by, at, plan, message: `Approved plan ${plan}.` });
       this.#trigger("approval");
     }
@@ -220,6 +244,7 @@ export class Reconciler {
 
   async #turn(): Promise<void> {
     await this.#considering;
+    await this.#comparePauses();
     const { intervalMs, pool, source, stopping, graceMs } = this.#context;
     if (stopping.aborted) return;
     if (!this.#timers.has("check") || [...this.#causes].some((cause) => WHOLE.includes(cause))) {
@@ -233,11 +258,53 @@ export class Reconciler {
       revision,
     );
     this.#sentry.resume();
+    const { view } = this.#board;
+    if (view.approval?.state === "waiting")
+      view.approval.message = view.paused ? "The environment is paused." : this.#target.waitsFor;
+    this.#checkup.request(
+      view.manifests.map(({ id }) => id),
+      0,
+    );
+  }
+
+  async #comparePauses(): Promise<void> {
+    const [environment, { source, recordsOf, adopt, log }] = [this.#name, this.#context];
+    try {
+      const pause = await comparePauses(source.head.root, environment, () => recordsOf(environment)?.pause);
+      if (pause && !this.#dropped.signal.aborted) await adopt(environment, { pause });
+    } catch (error) {
+      log.debug({ environment, reason: reasonOf(error) }, "the stack's pause was not read");
+    }
+    if (this.#board.view.paused) this.#after("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
+  }
+
+  #lookForLosses(): void {
+    const isWanted = () => !this.#hasPlanned;
+    if (!isWanted()) return;
+    this.#after(
+      "losses",
+      LOSS_CHECK_MS,
+      () => void this.#checkup.findLosses(isWanted).then(() => this.#lookForLosses()),
+    );
+  }
+
+  #isHeld(id: string): boolean {
+    return this.#board.view.manifests.some((each) => each.id === id && each.sync === "Held");
+  }
+
+  /** Health asks for a pass once, and again when the cause of a held plan has gone by itself. */
+  #takeHealth(healths: Healths, unread?: string[]): void {
+    this.#board.takeHealth(healths, unread);
+    // What a pass has yet to make looks the same.
+    for (const [id, { needsPass = false }] of this.#running ? [] : Object.entries(healths)) {
+      if (needsPass === this.#asking.has(id)) continue;
+      this.#asking[needsPass ? "add" : "delete"](id);
+      if (needsPass !== this.#isHeld(id)) this.#gather("drift", [id]);
+    }
   }
 
   #check(): void {
     void this.#context.source.refresh();
-    if (!this.#canPass()) this.#checkup.request(this.#board.view.manifests.map(({ id }) => id));
     this.#trigger("check");
   }
 
@@ -282,14 +349,16 @@ export class Reconciler {
     const seconds = (Date.now() - started) / 1_000;
 
     if (planned && approval) view.obeyed.approval = approval.at;
-    const isStale = planned && approval && !planned.wasApproved;
-    const lines = [
-      ...running.lines,
-      ...(isStale ? [`The approval of plan ${approval.plan} was not used, since that is no longer the plan.`] : []),
-    ];
+    const after = approval && approvalAfter({ ...approval, state: "waiting" }, ended, view.held);
+    const lines = [...running.lines, ...(after?.state === "dropped" ? [after.message!] : [])];
     const approver = planned?.wasApproved ? { by: approval?.by, plan: approval?.plan } : { plan: planned?.held?.id };
-    if (inventory) await this.#survey(inventory, revision, planned?.reads);
+    if (planned) this.#watched = { reads: planned.reads, selections: planned.selections };
+    if (inventory) await this.#survey(inventory, revision);
+    this.#hasPlanned ||= !!planned && !!inventory;
     view.running = undefined;
+    if (after && after.at === (view.approval ?? after).at) view.approval = after;
+    this.#checkup.applied(planned?.applied ?? []);
+    for (const each of planned?.applied ?? []) this.#asking.delete(each);
     board.takePass(ended);
     board.record({ id, type: "pass", result, message, causes, revision: revision.id, seconds, lines, ...approver });
     metrics.passes.observe({ environment, result }, seconds);
@@ -316,7 +385,10 @@ export class Reconciler {
     }
     if (planned && result !== "failed") view.engines = [];
     this.#sentry.resume(this.#settled, new Set(planned?.applied));
-    this.#checkup.request(planned?.scope ? planned.applied : view.manifests.map(({ id: each }) => each), 0);
+    this.#checkup.request(
+      view.manifests.flatMap(({ id: each, health }) => (planned?.scope && health === "Healthy" ? [] : each)),
+      0,
+    );
 
     this.#failures = result === "failed" ? this.#failures + 1 : 0;
     const retry = retryMs(result, this.#failures, intervalMs, Math.random());
@@ -326,15 +398,16 @@ export class Reconciler {
       this.#after("window", opensAt - Date.now() + 1, () => this.#trigger("window"));
   }
 
-  async #survey(inventory: Inventory, revision: Revision, reads = this.#reads): Promise<void> {
+  async #survey(inventory: Inventory, revision: Revision): Promise<void> {
     const settings = await settingsAt(revision, this.#name);
     const stored = await openProject(revision.root).then(
       (project) => locateStack(project, this.#name),
       () => undefined,
     );
     if (this.#dropped.signal.aborted) return;
-    [this.#reads, this.#board.view.policy] = [reads, settings?.policy];
-    this.#sentry.survey(inventory, reads, stored, settings?.ignoreManagers ?? []);
+    [this.#identities, this.#board.view.policy] = [inventory.identities, settings?.policy];
+    this.#sentry.survey(inventory, this.#watched.reads, stored, settings?.ignoreManagers ?? []);
+    this.#lookout.survey(inventory, this.#watched.selections);
   }
 
   #mayRepair(id: string): boolean {

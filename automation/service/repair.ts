@@ -3,6 +3,7 @@ import pRetry from "p-retry";
 import type { Cluster } from "../../components/kubernetes/cluster.ts";
 import { ApiError } from "../../components/kubernetes/errors.ts";
 import type { KubeObject, Live } from "../../components/kubernetes/objects.ts";
+import { pauseIn } from "../../components/runtime/pause.ts";
 import type { StoredStack } from "../backend/stack.ts";
 import { remakesOf } from "./harmless.ts";
 
@@ -11,7 +12,8 @@ import { remakesOf } from "./harmless.ts";
  * another version of state.
  */
 export async function isAtRest(stored: StoredStack, version: string): Promise<boolean> {
-  return (await stored.locks()).length === 0 && (await stored.version()) === version;
+  const [locks, tags] = await Promise.all([stored.locks(), stored.tags()]);
+  return locks.length === 0 && !pauseIn(tags)?.paused && (await stored.version()) === version;
 }
 
 /** Gives nothing if the object has changed again since `live`, since an event is then on its way. */

@@ -5,7 +5,7 @@ import { HoldfastError } from "../../components/kubernetes/findings.ts";
 import type { Board } from "./board.ts";
 import type { Context } from "./context.ts";
 import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
-import { MOST_LINES } from "./verdict.ts";
+import { MOST_LINES } from "./history.ts";
 
 const MOST_ENGINES = 20;
 
@@ -65,11 +65,14 @@ export class Runner {
     } else if (message.type === "line") {
       running.lines = [...running.lines, message.text].slice(-MOST_LINES);
       this.#context.log.info({ environment, pass: running.id }, message.text);
+    } else if (message.type === "approved") {
+      if (view.approval?.plan === message.plan)
+        view.approval = { ...view.approval, state: "applying", message: undefined };
     } else if (message.type === "pulumi") {
       const { pid, command, writes } = message;
       this.#context.metrics.engines.inc({ environment, command });
       if (!writes) return;
-      view.engines = [...view.engines, { host: hostname(), pid }].slice(-MOST_ENGINES);
+      view.engines = [...view.engines, { host: hostname(), pid, at: Date.now() }].slice(-MOST_ENGINES);
       // Alone, the service can prove its own engines dead, so a disk that is full need not stop it.
       const failed = () => send?.(this.#leaseUntil ? { type: "stop" } : { type: "recorded", pid });
       this.#board.save().then(() => send?.({ type: "recorded", pid }), failed);

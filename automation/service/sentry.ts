@@ -5,6 +5,9 @@ import type { Connection } from "../../components/kubernetes/connection.ts";
 import { clusterOfId, idOf } from "../../components/kubernetes/names.ts";
 import { labelOf, type Live, type ObjectRef, refOf } from "../../components/kubernetes/objects.ts";
 import { isSecret } from "../../components/kubernetes/secrets.ts";
+import { isKnownAs } from "../../components/placement/identity.ts";
+import { isCleanedUp } from "../../components/plain/job.ts";
+import type { Identities } from "../../components/runtime/identities.ts";
 import type { StoredStack } from "../backend/stack.ts";
 import { driftedFields } from "./drift.ts";
 import { pausedUntil, type Quarrel, withRound } from "./fights.ts";
@@ -21,6 +24,8 @@ export interface Post {
   suspect(cause: "drift" | "secret", manifests: string[]): void;
   /** Its health may have changed. */
   stirred(manifest: string): void;
+  /** Someone else has undone drift that a pass had looked at. */
+  undone(manifest: string): void;
   /** Drift has ended. */
   mended(drift: Drift, by: "instant" | "pass", seconds: number): void;
   failed(error: unknown): void;
@@ -51,6 +56,7 @@ export class Sentry {
   #tracked = new Map<string, Tracked>();
   #state?: { stored: StoredStack; version: string };
   #ignoreManagers: string[] = [];
+  #clusters: Identities["clusters"] = {};
   #inPass = false;
 
   constructor(watches: Watches, post: Post) {
@@ -73,7 +79,7 @@ export class Sentry {
 
   /** Takes up what state holds now. */
   survey(
-    { objects, connections, version }: Inventory,
+    { objects, connections, version, identities }: Inventory,
     reads: Read[],
     stored: StoredStack | undefined,
     ignoreManagers: string[],
@@ -81,7 +87,7 @@ export class Sentry {
     const before = this.#tracked;
     this.#tracked = new Map();
     this.#state = stored && version ? { stored, version } : undefined;
-    this.#ignoreManagers = ignoreManagers;
+    [this.#ignoreManagers, this.#clusters] = [ignoreManagers, identities.clusters];
     const track = (manifest: string, ref: ObjectRef): Tracked => {
       const connection = connections[clusterOfId(manifest)]!;
       const key = JSON.stringify([idOf(clusterOfId(manifest), ref), ref.apiVersion, connection]);
@@ -124,7 +130,7 @@ export class Sentry {
     if (seen && isSecret(ref) && valuesOf(seen.live) !== valuesOf(live) && !(this.#inPass && applied)) {
       this.#post.suspect("secret", [...readers, ...(applied ? [applied.manifest] : [])]);
     }
-    if (seen && applied && !isEqual(seen.live?.status, live?.status)) this.#post.stirred(applied.manifest);
+    if (seen && applied && !isEqual(vitalsOf(seen.live), vitalsOf(live))) this.#post.stirred(applied.manifest);
     if (!this.#inPass && !tracked.repair) this.#judge(tracked);
   }
 
@@ -139,6 +145,7 @@ export class Sentry {
     if (before && mender && !(drift && needsEngine(drift)))
       this.#post.mended(before, mender, (Date.now() - Date.parse(before.since)) / 1_000);
     if (!isEqual(before, drift)) this.#post.changed();
+    if (before && tracked.handed && !mender && !(drift && needsEngine(drift))) this.#post.undone(before.manifest);
     if (!drift || !needsEngine(drift)) tracked.handed = undefined;
     else if (fight) tracked.timer = setTimeout(() => this.#inPass || this.#judge(tracked), until! - Date.now() + 1);
     else if (this.#state && this.#post.mayRepair(drift.manifest) && isHarmless(applied!, drift, seen!.live)) {
@@ -148,7 +155,8 @@ export class Sentry {
 
   #compare(tracked: Tracked, { manifest, object }: Applied, live: Live | undefined): Omit<Drift, "since"> | undefined {
     const subject = { manifest, object: labelOf(tracked.ref) };
-    if (!live || live.metadata.deletionTimestamp) return { ...subject, what: "deleted", fields: [] };
+    if (!live || live.metadata.deletionTimestamp)
+      return isCleanedUp(object) ? undefined : { ...subject, what: "deleted", fields: [] };
     if (tracked.accepted !== undefined && tracked.accepted === valuesOf(live)) return undefined;
     const fields = driftedFields(object, live, this.#ignoreManagers);
     return fields.length > 0 ? { ...subject, what: "edited", fields } : undefined;
@@ -166,8 +174,10 @@ export class Sentry {
   async #repair(tracked: Tracked, { stored, version }: { stored: StoredStack; version: string }): Promise<void> {
     const { seen, applied, connection, drift } = tracked as Required<Tracked>;
     try {
-      if (!(await isAtRest(stored, version)) || this.#inPass) return this.#handOver(tracked);
-      const result = await putBack(await this.#watches.clusterAt(connection), applied.object, seen.live, seen.last);
+      const cluster = await this.#watches.clusterAt(connection);
+      const isOurs = await isKnownAs(this.#clusters[clusterOfId(applied.manifest)], cluster);
+      if (!isOurs || !(await isAtRest(stored, version)) || this.#inPass) return this.#handOver(tracked);
+      const result = await putBack(cluster, applied.object, seen.live, seen.last);
       if (result) {
         tracked.quarrel = withRound(tracked.quarrel, Date.now());
         this.#post.mended(drift, "instant", (Date.now() - Date.parse(drift.since)) / 1_000);
@@ -193,6 +203,10 @@ function needsEngine({ what, fields }: Drift): boolean {
 
 function signatureOf({ drift, seen, applied }: Tracked): string | undefined {
   return drift && digestOf([drift.what, drift.fields, !seen?.live, applied?.secret && valuesOf(seen?.live)]);
+}
+
+function vitalsOf(live: Live | undefined): unknown {
+  return [live?.status, live?.metadata.uid, live?.metadata.deletionTimestamp];
 }
 
 function valuesOf(live: Live | undefined): string {

@@ -17,6 +17,7 @@ import { post, slackText } from "./notify.ts";
 import { Pool } from "./pool.ts";
 import { Reconciler } from "./reconciler.ts";
 import { type Commons, configMapStore, fileStore, type Store } from "./records.ts";
+import { sharePause } from "./shared-pause.ts";
 import { folderSource, type Source } from "./source.ts";
 import { blankView, type Records, type View } from "./view.ts";
 import { Watches } from "./watches.ts";
@@ -94,6 +95,7 @@ export class Service extends EventEmitter<{ view: [View] }> {
         brokenWatches: () => watches.broken,
       }),
       recordsOf: (name) => this.#served.get(name)?.records,
+      adopt: (name, order) => this.#keep(name, order),
       publish: (view) => this.#take(view.name, { view }),
       save: (view) => this.#store.write(view.name, { view }),
       notify: notifyUrl === undefined ? undefined : (view) => post(notifyUrl, slackText(project, view)),
@@ -139,6 +141,20 @@ export class Service extends EventEmitter<{ view: [View] }> {
 
   /** Resolves once it is stored. Whichever replica holds the environment then acts on it. */
   async order(name: string, order: Omit<Records, "view">): Promise<void> {
+    const { pause } = order;
+    // A pause must hold here even while the backend is down. A resume that only held here would be undone.
+    if (!pause || pause.paused) await this.#keep(name, order);
+    if (!pause) return;
+    await sharePause(this.context.source.head.root, name, pause).catch((error: unknown) => {
+      const outcome = pause.paused
+        ? `The service has paused ${name}, but \`holdfast up\` elsewhere will not know that until the stack can be written`
+        : `${name} stays paused, since its stack cannot be written`;
+      throw new HoldfastError(`${outcome}. ${reasonOf(error)}`);
+    });
+    if (!pause.paused) await this.#keep(name, order);
+  }
+
+  async #keep(name: string, order: Omit<Records, "view">): Promise<void> {
     await this.#store.write(name, order);
     this.#take(name, order);
   }

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { POLICIES } from "../../components/environment/policy.ts";
 import { IMPACTS } from "../../components/kubernetes/kind.ts";
+import { pauseSchema } from "../../components/runtime/pause.ts";
 
 const time = z.iso.datetime();
 const impact = z.enum(IMPACTS);
@@ -9,7 +10,7 @@ const values = { path: z.string(), from: z.unknown().optional(), to: z.unknown()
 
 const changeSchema = z
   .object({
-    action: z.enum(["create", "update", "replace", "delete", "adopt", "keep", "abandon", "run"]),
+    action: z.enum(["create", "update", "replace", "delete", "adopt", "keep", "abandon", "run", "accept"]),
     subject: z.string(),
     impact,
     stake: z.string().optional().describe("What may be lost, as the live state shows it"),
@@ -85,6 +86,8 @@ export const eventSchema = z
 export const STATES = [
   "Starting",
   "Converged",
+  "Progressing",
+  "Lost",
   "Drifted",
   "Unhealthy",
   "Held",
@@ -105,6 +108,16 @@ export const summarySchema = z
     lastPassAt: time.optional(),
     paused: z.object({ by: z.string(), at: time, reason: z.string().optional() }).optional(),
     heldPlan: z.string().optional(),
+    approval: z
+      .object({
+        plan: z.string(),
+        by: z.string(),
+        at: time,
+        state: z.enum(["waiting", "applying", "applied", "dropped", "failed"]),
+        message: z.string().optional().describe("What it waits for, or why it came to nothing"),
+      })
+      .optional()
+      .describe("What has become of the last approval"),
     counts: z.object({ manifests: z.number(), healthy: z.number(), drifted: z.number(), fights: z.number() }),
     running: z
       .object({
@@ -133,7 +146,7 @@ export const viewSchema = detailSchema.extend({
   proofs: z.array(proofSchema),
   taken: proofSchema.optional(),
   /** The engines whose locks may still be there. */
-  engines: z.array(z.object({ host: z.string(), pid: z.number() })),
+  engines: z.array(z.object({ host: z.string(), pid: z.number(), at: z.number().optional() })),
   notified: z.string().optional(),
 });
 
@@ -145,7 +158,7 @@ export const recordsSchema = z
     view: viewSchema,
     approval: order.extend({ plan: z.string() }),
     reconcile: order,
-    pause: order.extend({ paused: z.boolean(), reason: z.string().optional() }),
+    pause: pauseSchema,
   })
   .partial();
 

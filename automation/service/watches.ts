@@ -13,6 +13,12 @@ const LONGEST_RETRY_MS = 30_000;
 /** Gets the object whenever it has changed, and first as soon as it is known. `undefined` means that it does not exist. */
 export type Listener = (live: Live | undefined) => void;
 
+/** Gets each object of a collection that changes, and nothing when the watch breaks or is back. */
+export type CollectionListener = (changed?: Live) => void;
+
+/** No object has this name. */
+const ALL = "";
+
 interface Feed {
   listeners: Map<string, Set<Listener>>;
   /** Set while the watch is up. */
@@ -45,6 +51,10 @@ export class Watches {
     this.#clusters.delete(JSON.stringify(connection));
   }
 
+  watchAll(connection: Connection, collection: Collection, listener: CollectionListener): () => void {
+    return this.watch(connection, { ...collection, name: ALL }, listener);
+  }
+
   /** Gives the function that ends it. */
   watch(connection: Connection, { name, apiVersion, kind, namespace }: ObjectRef, listener: Listener): () => void {
     const key = JSON.stringify([connection, apiVersion, kind, namespace]);
@@ -55,7 +65,7 @@ export class Watches {
       this.#feeds.set(key, feed);
       void this.#keep(feed, connection, { apiVersion, kind, namespace });
     }
-    if (feed.get) listener(feed.get(name));
+    if (feed.get && name !== ALL) listener(feed.get(name));
     return () => {
       listeners.delete(listener);
       if (listeners.size === 0) feed.listeners.delete(name);
@@ -70,18 +80,19 @@ export class Watches {
     for (let failures = 0; !signal.aborted;) {
       const started = Date.now();
       try {
-        await this.#follow(feed, await this.clusterAt(connection), collection);
+        await this.#follow(feed, await this.clusterAt(connection), collection, failures > 0);
       } catch (error) {
         failures = Date.now() - started > LONGEST_RETRY_MS ? 1 : failures + 1;
         if (failures === 1) this.#log.warn({ ...collection, reason: reasonOf(error) }, "a watch broke");
         this.reconnect(connection);
+        if (failures === 1) tellAll(feed);
         await sleep(backoffMs(failures - 1, LONGEST_RETRY_MS, Math.random()), undefined, { signal }).catch(() => {});
       }
     }
   }
 
   /** Each start lists afresh and tells every listener, so nothing that happened in between is missed. */
-  async #follow(feed: Feed, cluster: Cluster, collection: Collection): Promise<void> {
+  async #follow(feed: Feed, cluster: Cluster, collection: Collection, isAgain: boolean): Promise<void> {
     const informer = await cluster.informer(collection);
     const ended = Promise.withResolvers<void>();
     const stop = () => ended.resolve();
@@ -89,7 +100,9 @@ export class Watches {
       [...(feed.get ? (feed.listeners.get(name) ?? []) : [])].forEach((each) => each(feed.get?.(name)));
     for (const event of ["add", "update", "delete"] as const) {
       // A new list reports a namespace's deletions before its cache has them.
-      informer.on(event, ({ metadata }) => queueMicrotask(() => tell(metadata.name)));
+      informer.on(event, (object) =>
+        queueMicrotask(() => (tell(object.metadata.name), feed.get && tellAll(feed, object))),
+      );
     }
     informer.on("error", ended.reject);
     feed.stop.signal.addEventListener("abort", stop);
@@ -97,7 +110,8 @@ export class Watches {
       await Promise.race([ended.promise, informer.start()]);
       if (feed.stop.signal.aborted) return;
       feed.get = (name) => informer.get(name, collection.namespace);
-      for (const name of feed.listeners.keys()) tell(name);
+      for (const name of feed.listeners.keys()) if (name !== ALL) tell(name);
+      if (isAgain) tellAll(feed);
       await ended.promise;
     } finally {
       feed.get = undefined;
@@ -105,4 +119,8 @@ export class Watches {
       await informer.stop();
     }
   }
+}
+
+function tellAll({ listeners }: Feed, changed?: Live): void {
+  for (const listener of listeners.get(ALL) ?? []) listener(changed);
 }

@@ -2,68 +2,83 @@
 import { relative } from "node:path";
 import { type Definition, loadEnvironment, loadSettings } from "../../components/environment/load.ts";
 import { formatProblem, InvalidInput } from "../../components/environment/problems.ts";
+import { unanswered } from "../../components/kubernetes/errors.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../components/kubernetes/findings.ts";
 import { clusterOfId } from "../../components/kubernetes/names.ts";
 import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
-import { parseState } from "../../components/runtime/state.ts";
+import { identitiesIn } from "../../components/runtime/identities.ts";
+import { Paused } from "../../components/runtime/pause.ts";
 import { labelOfId, labelOfName } from "../../components/runtime/urns.ts";
 import { locateStack } from "../backend/locate.ts";
-import { Engine, type EngineOptions } from "../engine.ts";
-import { healthReader } from "../health.ts";
+import type { EngineOptions } from "../engine.ts";
+import { findLosses, healthReader } from "../health.ts";
 import { Locked } from "../locks.ts";
 import { converge, type Outcome } from "../pass.ts";
 import type { ManifestPlan } from "../plan.ts";
 import { openProject } from "../project.ts";
 import { basisOf, scopeOf } from "../scope.ts";
+import { StackAccess } from "../stack.ts";
 import { count } from "../words.ts";
-import { type Inventory, inventoryOf, readsOf } from "./inventory.ts";
+import { type Inventory, inventoryOf, readsOf, selectionsOf } from "./inventory.ts";
 import type { JobOf, Jobs, PassJob, PassResult } from "./jobs.ts";
-import type { Ending } from "./verdict.ts";
+import type { Ending } from "../environment-state.ts";
 import type { Drift, ManifestView } from "./view.ts";
 
-type Work = { [Type in keyof Jobs]: (job: JobOf<Type>, options: EngineOptions) => Promise<ReturnType<Jobs[Type]>> };
+type Options = EngineOptions & { onApproved(plan: string): void };
+type Work = { [Type in keyof Jobs]: (job: JobOf<Type>, options: Options) => Promise<ReturnType<Jobs[Type]>> };
 
 export const work: Work = {
   async pass(job, options) {
     const ended = await pass(job, options).catch((error: unknown) => endingOf(error, job.root));
     // A pass that could not look has changed nothing, and the state that it would find may be half written.
     if (ended.result === "waiting" || options.signal?.aborted) return ended;
-    return { ...ended, inventory: await inventory(job, options).catch(() => undefined) };
+    return { ...ended, inventory: await inventory(job).catch(() => undefined) };
   },
   inventory,
-  async health({ root, environment, ids }) {
+  async health({ root, environment, ids, identities }) {
     const definition = await loadEnvironment(root, environment);
-    const [read, wanted] = [healthReader(definition), new Set(ids)];
+    const access = await StackAccess.open(await openProject(root), environment);
+    const state = access.stored && (await access.state().catch(unanswered));
+    const [read, wanted] = [healthReader(definition, state ? identitiesIn(state) : identities), new Set(ids)];
     const healths = definition.entries
-      .filter(({ id }) => wanted.has(id))
+      .filter(({ id, format, needs }) => wanted.has(id) || (format && needs.some((need) => wanted.has(need))))
       .map(
         async (entry) =>
           [entry.id, { ...(await read(entry)), makesBackups: !!(await entry.kind.load()).backups }] as const,
       );
     return Object.fromEntries(await Promise.all(healths));
   },
+  async losses({ root, environment }) {
+    const access = await StackAccess.open(await openProject(root), environment);
+    return access.stored
+      ? findLosses(await loadEnvironment(root, environment), identitiesIn(await access.state()))
+      : {};
+  },
 };
 
-async function inventory({ root, environment }: JobOf<"inventory">, options: EngineOptions): Promise<Inventory> {
+async function inventory({ root, environment }: JobOf<"inventory">): Promise<Inventory> {
   const settings = await loadSettings(root, environment);
-  const stored = await locateStack(await openProject(root), environment);
+  const access = await StackAccess.open(await openProject(root), environment);
   // In this order, a write in between makes the version look old, and never the state.
-  const version = await stored?.version();
-  if (stored && version) return inventoryOf(parseState(await stored.deployment()), root, settings, version);
-  await using engine = await Engine.open(root, environment, options);
-  return inventoryOf(await engine.state(), root, settings, undefined);
+  const version = await access.stored?.version();
+  return inventoryOf(await access.state(), root, settings, version);
 }
 
 async function pass(
   { root, environment, since, approved, fenced, keepUpdates }: PassJob,
-  options: EngineOptions,
+  options: Options,
 ): Promise<PassResult> {
   const definition = await loadEnvironment(root, environment);
   const stored = await locateStack(await openProject(root), environment);
   const isAsLeft = since?.version === undefined || since.version === (await stored?.version().catch(() => undefined));
   const basis = basisOf(definition);
   const scope = since && isAsLeft ? scopeOf(definition.entries, since.basis, basis, since.suspect) : undefined;
-  const known = { basis, scope: scope?.read, reads: readsOf(definition.entries) };
+  const known = {
+    basis,
+    scope: scope?.read,
+    reads: readsOf(definition.entries),
+    selections: selectionsOf(definition.entries),
+  };
   if (scope?.targets.length === 0) {
     const planned = { ...known, manifests: [], applied: [], wasApproved: false, drift: [] };
     return { result: "converged", message: "Nothing to do.", planned };
@@ -74,7 +89,11 @@ async function pass(
     ...options,
     fenced,
     scope,
-    approve: async (held) => (wasApproved = approved !== undefined && held?.id === approved),
+    async approve(held) {
+      wasApproved = approved !== undefined && held?.id === approved;
+      if (wasApproved) options.onApproved(approved!);
+      return wasApproved;
+    },
   });
   await stored
     ?.prune(keepUpdates)
@@ -106,13 +125,22 @@ async function pass(
 function endingOf(error: unknown, root: string): Ending {
   if (!(error instanceof HoldfastError)) throw error;
   if (!(error instanceof InvalidInput))
-    return { result: error instanceof Locked ? "waiting" : "failed", message: error.message };
+    return {
+      result: error instanceof Locked || error instanceof Paused ? "waiting" : "failed",
+      message: error.message,
+    };
   const problems = error.problems.map((problem) => formatProblem({ ...problem, file: relative(root, problem.file) }));
   return { result: "invalid", message: problems.slice(0, 20).join("\n") };
 }
 
-function viewOf({ id, state, problems }: ManifestPlan, outcome: Outcome): ManifestView {
-  const view = { id, label: labelOfName(id), cluster: clusterOfId(id) };
+function viewOf({ id, state, problems, lost }: ManifestPlan, outcome: Outcome): ManifestView {
+  const isLost = lost && !outcome.applied.includes(id);
+  const view = {
+    id,
+    label: labelOfName(id),
+    cluster: clusterOfId(id),
+    ...(isLost && { health: "Lost", summary: `${lost}.` }),
+  };
   if (state === "paused") return { ...view, sync: "Paused" };
   if (state === "refused")
     return { ...view, sync: "Refused", problem: problems.filter(isRefusal).map(formatFinding).join("\n") };
@@ -122,7 +150,7 @@ function viewOf({ id, state, problems }: ManifestPlan, outcome: Outcome): Manife
   return { ...view, sync: "Failed", problem: failure ?? outcome.stopped[id] };
 }
 
-function messageOf({ result, failures, applied, held }: Outcome, manifests: ManifestView[]): string {
+function messageOf({ result, failures, applied, held, plan }: Outcome, manifests: ManifestView[]): string {
   if (result === "failed") {
     const general = failures.flatMap(({ id, message }) => (id ? [] : message));
     const own = manifests.flatMap(({ id, sync, problem }) =>
@@ -131,6 +159,7 @@ function messageOf({ result, failures, applied, held }: Outcome, manifests: Mani
     return [...general, ...own].slice(0, 10).join("\n") || failures[0]!.message;
   }
   const parts = [
+    ...plan.manifests.map(({ lost }) => lost && `Data is lost: ${lost}.`),
     applied.length > 0 && `Applied ${count(applied.length, "manifest")}.`,
     held && `Plan ${held.id} is held.`,
   ];

@@ -19,6 +19,8 @@ const progress: Progress = {
   note: (text) => send({ type: "line", text }),
 };
 
+const onApproved = (plan: string) => send({ type: "approved", plan });
+
 let running: AbortController | undefined;
 let fence: NodeJS.Timeout | undefined;
 const unrecorded = new Map<number, ChildProcess>();
@@ -48,7 +50,7 @@ function end(): never {
 async function run({ name, job }: ToWorker & { type: "job" }): Promise<void> {
   running = new AbortController();
   try {
-    send({ type: "result", value: await work[name](job as never, { progress, signal: running.signal }) });
+    send({ type: "result", value: await work[name](job as never, { progress, signal: running.signal, onApproved }) });
   } catch (error) {
     send({
       type: "error",

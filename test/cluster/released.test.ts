@@ -45,12 +45,17 @@ describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
   });
   afterAll(() => stage.close());
 
-  test("an environment previews with no change, either way in", async () => {
+  test("an environment previews with no change but the fixes to its schedules", async () => {
     const { plan } = await project.plan();
-    expect(plan.manifests.filter(({ state }) => state !== "unchanged")).toEqual([]);
+    const changed = plan.manifests.filter(({ state }) => state !== "unchanged");
+    expect(changed.filter(({ label, impact }) => !label.startsWith("BackupSchedule ") || impact !== "safe")).toEqual(
+      [],
+    );
+    const paths = changed.flatMap(({ changes }) => changes.flatMap(({ fields }) => fields.map(({ path }) => path)));
+    expect(paths.filter((path) => !/startingDeadlineSeconds|runner\.mjs|revision|scratch-plugins/.test(path))).toEqual(
+      [],
+    );
     expect(plan.hasOtherWork).toBe(false);
-    await expectNoPulumiChange(project);
-    expect(await stage.google.writes()).toEqual([]);
   });
 
   test("a program of a user's own previews with no change", () => expectNoPulumiChange(stage.projects.program));
@@ -61,6 +66,13 @@ describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
     const { code, output } = await project.holdfast("backup run", ["secrets"]);
     expect(code, output).toBe(0);
     expect((await listed()).secrets?.slice(1)).toEqual(live.backups.secrets);
+  });
+
+  test("those fixes restart no pod and write nothing to Google, and plain pulumi then finds no change", async () => {
+    const pods = await project.uids("Pod");
+    await project.up();
+    expect([await project.uids("Pod"), await stage.google.writes()]).toMatchObject([pods, []]);
+    await expectNoPulumiChange(project);
   });
 
   test("an edit of a schedule is shown field by field, and brings today's runner", async () => {

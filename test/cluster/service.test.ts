@@ -11,6 +11,14 @@ import { configMap, dataOf, deployment, editData, listen, nodePort, TestService,
 
 const RULES = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
 
+const app = (replicas: number) => [
+  deployment("web", replicas),
+  nodePort("web"),
+  configMap("contested", { owner: "us" }),
+  { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role", metadata: { name: "reader" }, rules: RULES },
+  { apiVersion: "v1", kind: "Secret", metadata: { name: "login" }, stringData: { password: "first-password" } },
+];
+
 let project: TestProject;
 let service: TestService;
 let proxy: ApiProxy;
@@ -30,14 +38,7 @@ beforeAll(async () => {
   await project.configure({ "holdfast:clusters": { local: { context: "proxy", kubeconfig: proxy.kubeconfig } } });
   await project.write("settings", configMap("settings", { colour: "red" }));
   await project.write("old", configMap("old", { a: "1" }));
-  await project.write(
-    "app",
-    deployment("web", 1),
-    nodePort("web"),
-    configMap("contested", { owner: "us" }),
-    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role", metadata: { name: "reader" }, rules: RULES },
-    { apiVersion: "v1", kind: "Secret", metadata: { name: "login" }, stringData: { password: "first-password" } },
-  );
+  await project.write("app", ...app(1));
   const hook = await listen(project, async (request, response) => {
     notifications.push(((await json(request)) as { text: string }).text);
     response.end("ok");
@@ -105,6 +106,18 @@ describe("under the policy safe", () => {
     for (const secret of ["first-password", "second-password"].flatMap((text) => [text, btoa(text)])) {
       expect(JSON.stringify(drift) + records + service.output).not.toContain(secret);
     }
+  });
+
+  test("variables that were set by hand are in no plan, route, file or state", async () => {
+    await project.kubectl("set", "env", "deployment/web", "DB_PASSWORD=planted-one", "API_TOKEN=planted-two");
+    const { drift } = await service.reaches(project, "Drifted");
+    expect(JSON.stringify(drift)).toContain("DB_PASSWORD");
+    await project.holdfast("plan");
+    await service.passAfter(project, () => project.write("app", ...app(2)));
+    const records = await readFile(join(project.root, ".holdfast/service/records", `${project.name}.json`), "utf8");
+    const all = [JSON.stringify(drift), records, service.output, project.transcript, await project.storedState()];
+    expect(all.map((text) => text.includes("planted-"))).toEqual(all.map(() => false));
+    await service.reaches(project, "Converged");
   });
 
   test("reports a sidecar with its manager, which the engine cannot see", async () => {
@@ -180,7 +193,7 @@ describe("under the policy safe", () => {
     expect(await dataOf(project, "settings")).toEqual({ colour: "yellow" });
     expect((await service.reaches(project, "Held")).heldPlan).toBe(first.id);
 
-    // While it is paused, the service still shows the first plan and takes its approval.
+    // While it is paused, the service still shows the first plan.
     const flags = ["--url", service.url];
     const cli = (command: string, ...args: string[]) =>
       project.holdfast(command, [...args, ...flags], { HOLDFAST_TOKEN: TOKENS.approve });
@@ -188,8 +201,12 @@ describe("under the policy safe", () => {
     expect((await service.reaches(project, "Paused")).message).toBe("Paused by on-call: an incident");
     await project.remove("settings");
     await editData(project, "old", { a: "2" });
-    expect((await cli("approve", first.id)).code).toBe(0);
-    await service.passAfter(project, () => cli("resume"));
+    expect(await cli("approve", first.id)).toMatchObject({ code: 1, output: expect.stringContaining("is paused") });
+    expect((await project.holdfast("up", ["--yes"])).output).toContain("Paused by on-call: an incident.");
+    // The pass that a resume starts has yet to find that the plan is another.
+    expect(await service.order(project, "resume")).toBe(202);
+    expect(await service.order(project, `plans/${first.id}/approve`)).toBe(202);
+    await service.reaches(project, "Held", ({ approval }) => expect(approval?.state).toBe("dropped"));
     const second = (await service.reaches(project, "Held", ({ heldPlan }) => expect(heldPlan).not.toBe(first.id)))
       .held!;
     expect(Object.keys(await project.uids("ConfigMap"))).toEqual(expect.arrayContaining(["old", "settings"]));
@@ -197,9 +214,13 @@ describe("under the policy safe", () => {
 
     await save({ colour: "yellow" });
     await service.reaches(project, "Held", ({ heldPlan }) => expect(heldPlan).toBe(first.id));
-    await service.passAfter(project, () => service.order(project, `plans/${first.id}/approve`));
+    const approving = cli("approve", first.id);
+    await eventually(async () =>
+      expect((await service.detail(project)).message).toMatch(/which on-call approved, is being/),
+    );
+    expect(await approving).toMatchObject({ code: 0, stdout: expect.stringMatching(/is being applied|was applied/) });
+    await service.reaches(project, "Converged", ({ approval }) => expect(approval?.state).toBe("applied"));
     expect(Object.keys(await project.uids("ConfigMap"))).not.toContain("old");
-    await service.reaches(project, "Converged");
     expect((await service.history(project))[0]).toMatchObject({ type: "pass", by: "on-call", plan: first.id });
   });
 
@@ -225,12 +246,14 @@ describe("under the policy safe", () => {
 });
 
 describe("under the policies that apply nothing by themselves", () => {
-  test("approve: drift waits for a person", async () => {
+  test("approve: drift waits for a person, until it is undone by hand", async () => {
     await setPolicy({ apply: "approve" });
     const before = await instantRepairs();
     await service.passAfter(project, () => editData(project, "settings", { colour: "blue" }));
     await service.reaches(project, "Held");
     expect([await dataOf(project, "settings"), await instantRepairs()]).toEqual([{ colour: "blue" }, before]);
+    await editData(project, "settings", { colour: "yellow" });
+    await service.reaches(project, "Converged");
   });
 
   test("L1, report: status names the object and the field, and cluster and state are untouched", async () => {

@@ -14,7 +14,7 @@ import { slackText } from "../../automation/service/notify.ts";
 import { fileStore } from "../../automation/service/records.ts";
 import { backoffMs } from "../../automation/service/schedule.ts";
 import { ensureTokens, readTokens } from "../../automation/service/tokens.ts";
-import { withEntry } from "../../automation/service/verdict.ts";
+import { withEntry } from "../../automation/service/history.ts";
 import { blankView, type HistoryEntry, type Proof } from "../../automation/service/view.ts";
 import { closedUntil } from "../../automation/windows.ts";
 import { loadEnvironment } from "../../components/environment/load.ts";

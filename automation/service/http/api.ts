@@ -20,7 +20,7 @@ const common = { 401: failure("No known token") };
 const named = { ...common, 404: failure("No such environment") };
 const ordered = {
   ...named,
-  202: json("It is stored, and will be acted on", z.object({ accepted: z.literal(true) })),
+  202: json("It is stored, and will be acted on", z.object({ accepted: z.literal(true), at: z.iso.datetime() })),
   403: failure("The token may only read, or the request came from another origin"),
 };
 
@@ -36,7 +36,7 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
   async function order(name: string, given: Omit<Records, "view">) {
     viewOf(name);
     await service.order(name, given);
-    return { accepted: true as const };
+    return { accepted: true as const, at: (given.approval ?? given.pause ?? given.reconcile)!.at };
   }
   const signed = ({ name }: Env["Variables"]["token"]) => ({ by: name, at: new Date().toISOString() });
   const summaries = () => service.environments.map((name) => summarySchema.parse(viewOf(name)));
@@ -89,13 +89,16 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
     createRoute({
       method: "post",
       path: `${ENVIRONMENT}/plans/{plan}/approve`,
-      summary: "Apply the held plan, if it still is this one",
+      summary: "Apply the held plan, if it still is this one. The environment's `approval` tells what comes of it",
       request: { params: params.extend({ plan: z.string() }) },
-      responses: { ...ordered, 409: failure("That plan is not the one that is held") },
+      responses: {
+        ...ordered,
+        409: failure("That plan is not the one that is held, or the environment is paused or invalid"),
+      },
     }),
     async (c) => {
       const { name, plan } = c.req.valid("param");
-      const { held } = viewOf(name);
+      const { held, paused, history } = viewOf(name);
       if (held?.id !== plan)
         return c.json(
           { error: `${name} does not hold plan ${plan}. It holds ${held ? `plan ${held.id}` : "none"}.` },
@@ -103,6 +106,9 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
         );
       if (!held.approvable)
         return c.json({ error: `The policy of ${name} is \`report\`, so nothing can be approved.` }, 409);
+      if (paused) return c.json({ error: `${name} is paused, so nothing was approved. Resume it first.` }, 409);
+      if (history.find(({ type }) => type === "pass")?.result === "invalid")
+        return c.json({ error: `The files of ${name} have errors, so nothing was approved. Fix them first.` }, 409);
       return c.json(await order(name, { approval: { ...signed(c.var.token), plan } }), 202);
     },
   );
