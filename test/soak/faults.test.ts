@@ -4,8 +4,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { countBy } from "es-toolkit/array";
+import { set } from "es-toolkit/compat";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { stringify } from "yaml";
 import { locateStack } from "../../automation/backend/locate.ts";
 import { openProject } from "../../automation/project.ts";
 import type { Backup } from "../../components/kubernetes/backups.ts";
@@ -13,8 +15,9 @@ import { ApiError, Unreachable } from "../../components/kubernetes/errors.ts";
 import { valuesOf } from "../../components/kubernetes/secrets.ts";
 import { CHECKOUT, eventually, TestProject } from "../support/project.ts";
 import { keepPublishing } from "../support/rabbitmq.ts";
-import { TestService } from "../support/service.ts";
-import { ENVIRONMENTS, FAULTS, type World } from "./faults.ts";
+import { deployment, TestService } from "../support/service.ts";
+import { ENVIRONMENTS, FAULTS, PLANTED, type World } from "./faults.ts";
+import { VICTIM, witness } from "./losses.ts";
 
 const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 1);
 const COUNT = Number(process.env.HOLDFAST_SOAK_FAULTS ?? 200);
@@ -32,6 +35,13 @@ async function withExamples(): Promise<TestProject> {
       .replace("15 * * * *", "*/2 * * * *")
       .replace("backupRetention: 24", "backupRetention: 500"),
   );
+  const app = set(deployment("app", 1), "spec.template.spec.containers[0].env", [
+    { name: "API_TOKEN", value: `${PLANTED}-in-a-manifest` },
+  ]);
+  await writeFile(
+    join(project.root, "stacks/staging/app.yaml"),
+    stringify(set(app, "metadata.namespace", VICTIM.name)),
+  );
   return project;
 }
 
@@ -40,7 +50,9 @@ async function dataOf({ cluster }: TestProject) {
     (await Promise.all(ENVIRONMENTS.map((namespace) => cluster.list({ apiVersion: "v1", kind, namespace })))).flat();
   const secrets = (await list("Secret")).flatMap((secret) => Object.entries(valuesOf(secret)));
   return {
-    claims: (await list("PersistentVolumeClaim")).map(({ metadata }) => metadata.uid),
+    claims: (await list("PersistentVolumeClaim")).flatMap(({ metadata: { name, namespace, uid } }) =>
+      namespace === VICTIM.name && name.startsWith("persistence-") ? [] : uid,
+    ),
     credentials: secrets.flatMap(([key, value]) => (/password|cookie/i.test(key) ? value! : [])),
   };
 }
@@ -72,6 +84,8 @@ test(
     const world: World = {
       project,
       service: services[0]!,
+      isLosing: false,
+      reportedAfter: [],
       restart: async () => void services.push((world.service = await TestService.start(project, ENVIRONMENTS))),
     };
     const converged = () =>
@@ -86,6 +100,10 @@ test(
         }
       }, CONVERGE_SECONDS);
     await converged();
+    const holdfast = (...args: string[]) => project.run(join(CHECKOUT, "bin/holdfast"), args);
+    expect((await holdfast("backup", "run", VICTIM.name, "events")).code).toBe(0);
+    const seen = witness(world, ENVIRONMENTS);
+    onTestFinished(seen.stop);
     const before = await dataOf(project);
     const login = await project.cluster.get({
       apiVersion: "v1",
@@ -110,6 +128,8 @@ test(
       if (!isStruck) continue;
       say(`${struck.push(name)}: ${name}`);
       if (struck.length % 25 === 0) for (const backup of await goodBackups(project)) backups.add(backup);
+      if (name.includes("secret is set") && !world.person)
+        world.person = holdfast("plan", VICTIM.name).then(() => (world.person = undefined));
       if (struck.length === COUNT) break;
       await sleep(calm * LONGEST_CALM_MS);
     }
@@ -121,12 +141,15 @@ test(
     const recovery = (Date.now() - ended) / 1_000;
     say(`Converged ${recovery.toFixed(0)} s after the last fault.`);
 
+    await seen.stop();
+    expect([...seen.falseLosses]).toEqual([]);
     expect(await world.service.stop()).toBe(0);
     expect(services.flatMap((service) => service.processes())).toEqual([]);
     for (const name of ENVIRONMENTS) {
       expect(await (await locateStack(await openProject(project.root), name))!.locks()).toEqual([]);
-      const { code, output } = await project.run(join(CHECKOUT, "bin/holdfast"), ["plan", name]);
+      const { code, output } = await holdfast("plan", name);
       expect(code, output).toBe(0);
+      await holdfast("status", name);
     }
     const messages = await client.expectNoneLost();
     expect(await dataOf(project)).toEqual({
@@ -139,12 +162,17 @@ test(
       join(process.env.PULUMI_HOME!, "logs"),
       join(project.root, ".holdfast"),
     ];
-    const written = [project.transcript, ...services.map(({ output }) => output), await textUnder(...folders)].join(
-      "\n",
-    );
+    const written = [
+      project.transcript,
+      ...services.map(({ output }) => output),
+      ...seen.answers,
+      await textUnder(...folders),
+    ].join("\n");
     expect(
       before.credentials.filter((secret) => written.includes(secret) || written.includes(btoa(secret))).length,
     ).toBe(0);
+    const planted = written.indexOf(PLANTED);
+    expect(planted < 0 ? "" : written.slice(Math.max(0, planted - 1_000), planted + 200)).toBe("");
 
     const passes = services.flatMap(({ logs }) => logs.filter(({ msg }) => msg === "a pass ended"));
     const kept = {
@@ -157,6 +185,7 @@ test(
       seed: SEED,
       minutes: Math.round((ended - started) / 60_000),
       recovery,
+      lossesReportedAfter: world.reportedAfter,
       kept,
       searchedMB: Math.round(written.length / 1e6),
     };

@@ -3,6 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import type { V1Deployment } from "@kubernetes/client-node";
 import { execa } from "execa";
 import { stringify } from "yaml";
 import { clusterOf } from "../../components/kubernetes/marks.ts";
@@ -11,8 +12,11 @@ import { stateOf } from "../../sandbox/state.ts";
 import { isWorker, type Process, processesWith, signal } from "../support/processes.ts";
 import { eventually, type TestProject } from "../support/project.ts";
 import { configMap, type TestService } from "../support/service.ts";
+import { lose, VICTIM } from "./losses.ts";
 
 export const ENVIRONMENTS = ["dev", "staging", "prod"];
+/** Every secret that the run plants begins with this. */
+export const PLANTED = "planted-secret";
 const FILES = ["dev/rabbitmq", "staging/settings", "staging/teamcity", "prod/topology", "prod/alloydb", "prod/backups"];
 
 export interface World {
@@ -21,6 +25,10 @@ export interface World {
   restart(): Promise<void>;
   /** A person's update, while it runs. */
   person?: Promise<unknown>;
+  /** From the deletion of data until its loss has been accepted. */
+  isLosing: boolean;
+  /** For each loss, the seconds until it was reported. */
+  reportedAfter: number[];
 }
 
 /** Gives whether it found anything to act on. `chance` is from 0 to 1, and `serial` counts the faults. */
@@ -38,7 +46,6 @@ function killOne(isVictim: (process: Process) => boolean): Fault {
   };
 }
 
-/** Claims, credentials and the ledgers of backups are data: deleting one is a loss in itself. */
 function onObject(kinds: string[], act: (world: World, object: Live, serial: number) => Promise<unknown>): Fault {
   return async (world, chance, serial) => {
     const { project } = world;
@@ -114,6 +121,23 @@ export const FAULTS: Record<string, [number, Fault]> = {
     onObject(["Service", "ConfigMap", "Role", "ServiceAccount", "CronJob", "StatefulSet"], ({ project }, object) =>
       project.cluster.delete(refOf(object), object.kind === "StatefulSet" ? "Orphan" : "Background"),
     ),
+  ],
+  "a Secret is deleted": [4, onObject(["Secret"], ({ project }, object) => project.cluster.delete(refOf(object)))],
+  "a claim is deleted with its pod": [
+    1,
+    (world) => lose(world, "pvc/persistence-events-server-0", "pod/events-server-0"),
+  ],
+  "the index of some backups is deleted": [1, (world) => lose(world, "configmap/events-backups")],
+  "a secret is set by hand": [
+    3,
+    async ({ project }, _chance, serial) => {
+      const env = ["DB_PASSWORD", "API_TOKEN"].map((name) => ({ name, value: `${PLANTED}-${serial}` }));
+      const ref = { ...project.ref("Deployment", "app"), namespace: VICTIM.name };
+      const { spec } = (await project.cluster.get<V1Deployment>(ref))!;
+      const containers = spec!.template.spec!.containers.map((each) => ({ ...each, env }));
+      await project.cluster.patch(ref, { spec: { template: { spec: { containers } } } }, "by-hand");
+      return true;
+    },
   ],
   "an object is edited": [
     10,

@@ -136,8 +136,8 @@ export function service(project: TestProject): Driver {
     async approve() {
       const served = running!;
       const [{ heldPlan }, from] = [await served.detail(project), served.logs.length];
-      expect(await served.order(project, `plans/${heldPlan}/approve`)).toBe(202);
       await resume(served);
+      expect(await served.order(project, `plans/${heldPlan}/approve`)).toBe(202);
       return passFor(served, from, "approval");
     },
     async close() {
