@@ -3,10 +3,12 @@ import { cp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { Client } from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { Cluster } from "../../components/kubernetes/cluster.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
+import { startPostgres } from "../support/postgres.ts";
 import { isEngine, processesWith, signal } from "../support/processes.ts";
 import { CHECKOUT, eventually, type TestProject } from "../support/project.ts";
 import { configMap, dataOf, listen } from "../support/service.ts";
@@ -89,6 +91,22 @@ test("a policy from outside the stack's file is refused, a pause holds for every
     uids,
   ]);
   await project.expectValidState();
+});
+
+test("a damaged state in PostgreSQL is mended too", async () => {
+  const [project, postgres] = await Promise.all([newProject("rows"), startPostgres()]);
+  onTestFinished(() => postgres.stop());
+  const holdfast = (command: string, ...flags: string[]) =>
+    project.holdfast(command, flags, { PULUMI_BACKEND_URL: postgres.url });
+  expect(await holdfast("up")).toMatchObject({ code: 0 });
+
+  const client = new Client(postgres.url);
+  await client.connect();
+  const cut = "UPDATE pulumi_state SET data = json_build_object('data', left(data->>'data', 400)) WHERE key LIKE $1";
+  const { rowCount } = await client.query(cut, [`%/stacks/holdfast/${project.name}.json`]).finally(() => client.end());
+  expect([rowCount, await holdfast("status")]).toMatchObject([1, refusal(/the row .* is cut off .*holdfast repair/)]);
+  expect(await holdfast("repair", "--yes")).toMatchObject({ code: 0 });
+  expect(await holdfast("plan")).toMatchObject({ code: 0 });
 });
 
 test("a context that has come to lead to another cluster is refused, until the first is forgotten", async () => {
