@@ -70,11 +70,23 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
       const dependsOn = inputs.apply((): pulumi.Resource[] => []);
       const given = resolved.args as ManifestArgs<unknown>;
       const settings: Settings = mapKeys(resolved.settings, (_value, key) => key.replace("kubernetes:", ""));
-      return build({ parent: this, dependsOn, config: resolved.config }, kind, name, given, settings, secret).catch(
-        (error: unknown) => {
-          throw error instanceof HoldfastError ? runError(`${kind.kind} "${name}": ${error.message}`) : error;
-        },
-      );
+      try {
+        const made = await build(
+          { parent: this, dependsOn, config: resolved.config },
+          kind,
+          name,
+          given,
+          settings,
+          secret,
+        );
+        this.registerOutputs({ uids: pulumi.all(made.urns).apply(made.uids) });
+        return made;
+      } catch (error) {
+        const said = error instanceof HoldfastError ? runError(`${kind.kind} "${name}": ${error.message}`) : error;
+        // Otherwise Pulumi would register no outputs in place of the stored ones, and the next run would know of no loss.
+        built.reject(said);
+        throw said;
+      }
     });
     void isKnown(building).then((known) => {
       if (!known) void pulumi.log.warn(UNKNOWN_ARGUMENTS, this);
@@ -84,7 +96,6 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
     // It is as secret as what it was given.
     const metadata = this.derive((manifest) => manifest.metadata);
     this.metadata = pulumi.all([metadata, args.metadata]).apply(([filled]) => filled as Metadata);
-    this.registerOutputs({ uids: pulumi.unsecret(building.apply(({ urns, uids }) => pulumi.all(urns).apply(uids))) });
   }
 
   /** An output that is no secret, even if an argument was. */

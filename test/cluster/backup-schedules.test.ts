@@ -301,7 +301,10 @@ test("an edit that would prune waits, with what is at stake, and plain pulumi re
     output: expect.stringContaining("would prune 2 of 3"),
   });
   const outcome = await project.pass("up");
-  expect(outcome.code, outcome.output).toBe(2);
+  // The last runs of these schedules failed.
+  const unhealthy = Object.entries(outcome.health).filter(([, { state }]) => state === "Unhealthy");
+  expect(unhealthy.map(([id]) => id.split("/").at(-1)).toSorted()).toEqual(["b1", "cut", "notes"]);
+  expect([outcome.code, outcome.failures, outcome.waiting.length], outcome.output).toEqual([1, [], 4]);
   expect(outcome.applied).toEqual([expect.stringMatching(/\/cut$/)]);
   const stakeOf = (name: string) =>
     planOf(outcome, "BackupSchedule", name)

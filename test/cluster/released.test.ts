@@ -58,7 +58,28 @@ describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
     expect(plan.hasOtherWork).toBe(false);
   });
 
-  test("a program of a user's own previews with no change", () => expectNoPulumiChange(stage.projects.program));
+  test("a program of a user's own previews with no change but the fix to its schedule", async () => {
+    const { program } = stage.projects;
+    const { code, stdout, output } = await program.pulumi("preview", "--json");
+    expect(code, output).toBe(0);
+    const { steps } = JSON.parse(stdout) as { steps: { op: string; urn: string }[] };
+    const changes = steps.filter(({ op }) => op !== "same" && op !== "refresh");
+    const ofSchedule = /^update .*#(CronJob.batch|ConfigMap)\/.*\/own-cron$/;
+    expect(changes.map(({ op, urn }) => `${op} ${urn}`).filter((each) => !ofSchedule.test(each))).toEqual([]);
+    expect(await program.pulumi("up", "--yes", "--skip-preview")).toMatchObject({ code: 0 });
+    await expectNoPulumiChange(program);
+  });
+
+  test("that program refuses to go on without its index of backups, every time, until it is told to", async () => {
+    const { program } = stage.projects;
+    const args = ["up", "--yes", "--skip-preview", "--non-interactive", "--stack", program.name];
+    await project.kubectl("delete", "configmap", "own-backups");
+    const said = /error: BackupSchedule "own" is refused.\s+Data is lost: ConfigMap \S+own-backups is gone/;
+    for (const attempt of ["first", "second"])
+      expect((await program.run("pulumi", args)).output, attempt).toMatch(said);
+    expect(await program.run("pulumi", args, { HOLDFAST_APPROVE: "own" })).toMatchObject({ code: 0 });
+    await expectNoPulumiChange(program);
+  });
 
   test("its backups are listed and restored, and its runner makes more", async () => {
     expect(await listed()).toEqual(live.backups);

@@ -28,8 +28,8 @@ async function fillGoogle(google: Google, resources: Live["google"]): Promise<vo
 }
 
 /** State names claims and databases by uid, which neither Kubernetes nor Google lets a recording choose. */
-async function giveUids({ projects: { environment }, google }: Stage): Promise<void> {
-  const state = JSON.parse((await environment.pulumi("stack", "export")).stdout) as {
+async function giveUids(project: TestProject, { projects: { environment }, google }: Stage): Promise<void> {
+  const state = JSON.parse((await project.pulumi("stack", "export")).stdout) as {
     deployment: { resources: { type: string; id: string; outputs?: { uid?: string; metadata?: { uid?: string } } }[] };
   };
   const uids = await environment.uids("ConfigMap");
@@ -39,8 +39,8 @@ async function giveUids({ projects: { environment }, google }: Stage): Promise<v
     if (outputs?.metadata?.uid) outputs.metadata.uid = live[id.split("/").at(-1)!] ?? outputs.metadata.uid;
     if (outputs?.uid) outputs.uid = (await google.api.get(id))?.uid;
   }
-  await writeFile(join(environment.root, "state.json"), JSON.stringify(state));
-  const { code, output } = await environment.pulumi("stack", "import", "--file", "state.json");
+  await writeFile(join(project.root, "state.json"), JSON.stringify(state));
+  const { code, output } = await project.pulumi("stack", "import", "--file", "state.json");
   expect(code, output).toBe(0);
 }
 
@@ -60,6 +60,6 @@ export async function replay(version: string, stage: Stage): Promise<Live> {
   for (const set of Object.keys(await environment.uids("StatefulSet")))
     await environment.kubectl("rollout", "status", `statefulset/${set}`);
   await eventually(() => stage.definitions(live.definitions));
-  await giveUids(stage);
+  for (const project of [environment, stage.projects.program]) await giveUids(project, stage);
   return live;
 }
