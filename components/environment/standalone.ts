@@ -13,6 +13,7 @@ import { effectsIn, type Kind } from "../kubernetes/kind.ts";
 import { ownerFor } from "../kubernetes/marks.ts";
 import type { Metadata } from "../kubernetes/objects.ts";
 import { ClusterProvider } from "../kubernetes/provider.ts";
+import { type SecretKeys, secretKeysOf } from "../kubernetes/secret-metadata.ts";
 import { createContext, judge } from "../kubernetes/verdict.ts";
 import { refuseDiscards, refuseLoss } from "../runtime/approval.ts";
 import { tracesOf } from "../runtime/identities.ts";
@@ -65,10 +66,11 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
     const building = inputs.apply(async (resolved) => {
       // The URN is known once `opts.dependsOn` is done. Guards that read the cluster any sooner would miss its work.
       await new Promise((resolve) => this.urn.apply(resolve));
-      const secret = await pulumi.isSecret(pulumi.output(args));
+      const isSecretGiven = await pulumi.isSecret(pulumi.output(args));
       // It has no resources of its own to add, but it carries those that the arguments came from.
       const dependsOn = inputs.apply((): pulumi.Resource[] => []);
       const given = resolved.args as ManifestArgs<unknown>;
+      const secret = isSecretGiven ? await secretKeysOf(args.metadata, given.metadata as Partial<Metadata>) : undefined;
       const settings: Settings = mapKeys(resolved.settings, (_value, key) => key.replace("kubernetes:", ""));
       try {
         const made = await build(
@@ -153,7 +155,7 @@ async function build<M extends Manifest>(
   name: string,
   args: ManifestArgs<unknown>,
   { namespace, cluster, ...connection }: Settings,
-  secret: boolean,
+  secret: SecretKeys | undefined,
 ) {
   const refused = (findings: Finding[]) =>
     runError([`${kind.kind} "${name}" is refused.`, ...findings.map(formatFinding)].join("\n"));

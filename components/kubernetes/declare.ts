@@ -12,6 +12,7 @@ import { markCluster } from "./marks.ts";
 import { nameOfPart } from "./names.ts";
 import { groupOf, keyOf, type KubeObject, refOf } from "./objects.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
+import { type SecretKeys, withoutSecretKeys } from "./secret-metadata.ts";
 import { isSecret } from "./secrets.ts";
 import { secretPathsOf } from "./sensitive.ts";
 import { secretFieldsOf } from "./shown.ts";
@@ -31,7 +32,7 @@ export interface Site {
   connection: Connection;
   dependsOn?: pulumi.Resource[];
   /** The arguments held a secret, and there is no telling where it ended up. */
-  secret?: boolean;
+  secret?: SecretKeys;
   /** The program would delete its Namespace, and with that all that is to outlive it. */
   perishable?: boolean;
 }
@@ -67,6 +68,7 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const inputs = structuredClone(site.cluster && !child.retain ? markCluster(object, site.cluster) : object);
   // To anyone but an administrator, a dry run refuses to bind a role that is yet to be made. An unknown value skips it.
   if (pulumi.runtime.isDryRun() && !child.exists && "roleRef" in inputs) inputs.roleRef = pulumi.output(pulumi.unknown);
+  if (site.secret && isSecret(inputs)) inputs.metadata = withoutSecretKeys(inputs.metadata, site.secret);
   const whole = isSecret(inputs) || site.secret ? ["data", "stringData", "spec"].filter((key) => key in inputs) : [];
   const inMetadata = site.secret ? ["annotations", "labels"].filter((key) => key in inputs.metadata) : [];
   const covered = [...whole.map((key) => [key]), ...inMetadata.map((key) => ["metadata", key])];

@@ -130,7 +130,7 @@ describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
     expect((await listBackups(project, "files")).map(({ name }) => name)).toEqual(before.files);
     expect(await restore("new-files")).toContain("imported and checked 2 vhost(s)");
     expect(await restore("new-dump")).toContain(`restoring from ${before.dump![0]}`);
-    expect(await restore("secrets")).toContain("imported and checked 2 vhost(s)");
+    expect(await restore("secrets", live.backups.secrets![0]!)).toContain("imported and checked 2 vhost(s)");
     expect(await restore("ci", "--into", "restored")).toContain("made claim restored");
     expect(await restore("volume", "--into", "copy")).toContain("made claim copy");
     expect(await restore("database", "--into", "restored")).toContain("made cluster restored");
