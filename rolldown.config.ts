@@ -35,7 +35,7 @@ const standIn = (input: string, name: string): RolldownOptions => ({
 
 /** It goes into a ConfigMap for every schedule, and from there into Pulumi's state. */
 const runner = (file: string, external: string[]): RolldownOptions => ({
-  input: "components/backup/runner/main.ts",
+  input: "components/kinds/backup/runner/main.ts",
   platform: "node",
   external,
   treeshake: { moduleSideEffects: (id) => /node_modules\/(?!zod|es-toolkit)/.test(id) },
@@ -51,8 +51,8 @@ export default defineConfig([
       step: "components/step.ts",
       lean: "components/lean.ts",
       cli: "automation/cli/main.ts",
-      worker: "automation/service/worker.ts",
-      reaper: "automation/reaper.ts",
+      worker: "automation/service/workers/worker.ts",
+      reaper: "automation/pulumi/reaper.ts",
     },
     platform: "node",
     // A program must have one copy of Pulumi's runtime, which is the user's.
@@ -60,7 +60,7 @@ export default defineConfig([
     output: { dir: "dist", cleanDir: true, chunkFileNames: "parts/[name]-[hash].js", keepNames: true },
   },
   {
-    input: "components/kubernetes/client.ts",
+    input: "components/kubernetes/client/library.ts",
     platform: "node",
     // Optional accelerators of the `ws` package.
     external: ["bufferutil", "utf-8-validate"],

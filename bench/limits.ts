@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { range } from "es-toolkit/math";
 import { execa } from "execa";
-import { LIMITS, MAX_FILE_BYTES } from "../components/environment/limits.ts";
+import { LIMITS, MAX_FILE_BYTES } from "../components/manifests/limits.ts";
 
 const HEAP_MB = 512;
 const CLI = join(import.meta.dirname, "../dist/cli.js");

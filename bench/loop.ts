@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { LocalWorkspace } from "@pulumi/pulumi/automation/index.js";
 import { median, range } from "es-toolkit/math";
-import type { Live } from "../components/kubernetes/objects.ts";
+import type { Live } from "../components/core/objects.ts";
 import { TestProject } from "../test/support/project.ts";
 import { rabbitmq } from "../test/support/rabbitmq.ts";
 import { configMap, deployment, nodePort, TestService } from "../test/support/service.ts";

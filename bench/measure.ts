@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { median, sumBy } from "es-toolkit/math";
-import type { Live } from "../components/kubernetes/objects.ts";
+import type { Live } from "../components/core/objects.ts";
 import { isWorker, processesWith, signal } from "../test/support/processes.ts";
 import { eventually, type TestProject } from "../test/support/project.ts";
 import type { TestService } from "../test/support/service.ts";

@@ -1,10 +1,10 @@
 /** The program behind every `@pulumi/command` step: reads a job on standard input and runs its procedure. */
 import { enableCompileCache } from "node:module";
 import { json } from "node:stream/consumers";
-import { HoldfastError } from "./kubernetes/findings.ts";
-import { jobSchema, LINE } from "./kubernetes/job.ts";
-import { runStep } from "./kubernetes/run-step.ts";
-import { findProcedure } from "./procedures.ts";
+import { HoldfastError } from "./core/findings.ts";
+import { jobSchema, LINE } from "./runtime/steps/input.ts";
+import { runStep } from "./runtime/steps/run.ts";
+import { findProcedure } from "./environment/procedures.ts";
 
 enableCompileCache();
 

@@ -6,7 +6,7 @@ import { open, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import pRetry from "p-retry";
 import { parse, stringify } from "yaml";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 import { apiServerFlags } from "./cluster/control-plane.ts";
 import { install } from "./install/index.ts";
 import { pathWith, run } from "./programs.ts";

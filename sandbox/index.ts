@@ -1,6 +1,6 @@
 import { mkdir, readFile, symlink } from "node:fs/promises";
 import { join } from "node:path";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 import { fingerprint, type ProgressOptions } from "./cache.ts";
 import { runInForeground } from "./foreground.ts";
 import { install, kubectlFolder } from "./install/index.ts";

@@ -5,7 +5,7 @@ import { mkdir, open, readFile, rm } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 import { bundlePath } from "./bundles.ts";
 import type { ProgressOptions } from "./cache.ts";
 import type { Installation } from "./install/index.ts";

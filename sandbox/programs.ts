@@ -3,7 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { uniq } from "es-toolkit";
 import { execa } from "execa";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 
 const pathFolders = () => (process.env.PATH ?? "").split(delimiter).filter(Boolean);
 

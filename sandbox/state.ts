@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 import { cachePath } from "./cache.ts";
 
 export interface NameOptions {

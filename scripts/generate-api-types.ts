@@ -1,12 +1,12 @@
 /**
- * Rewrites components/kubernetes/api/table.json from the API server that KUBECONFIG points at, which should be a plain
+ * Rewrites components/kubernetes/schema/table.json from the API server that KUBECONFIG points at, which should be a plain
  * one: whatever it serves from Kubernetes' own packages counts as built in.
  *
  *   node scripts/generate-api-types.ts
  */
 import { writeFile } from "node:fs/promises";
 import { execa } from "execa";
-import type { KindEntry, Table, TypeEntry } from "../components/kubernetes/api/table.ts";
+import type { KindEntry, Table, TypeEntry } from "../components/kubernetes/schema/table.ts";
 
 interface Schema {
   $ref?: string;
@@ -99,6 +99,6 @@ function lines(entries: object): string {
 }
 
 await writeFile(
-  new URL("../components/kubernetes/api/table.json", import.meta.url),
+  new URL("../components/kubernetes/schema/table.json", import.meta.url),
   `{\n${lines(header)},\n"kinds":{\n${lines(kinds)}\n},\n"types":{\n${lines(types)}\n}\n}\n`,
 );

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { connect } from "amqplib";
-import type { Cluster } from "../components/kubernetes/cluster.ts";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
-import { valuesOf } from "../components/kubernetes/secrets.ts";
-import { listPods, type Place, refsOf } from "../components/rabbitmq/place.ts";
+import type { Cluster } from "../components/kubernetes/client/cluster.ts";
+import { HoldfastError } from "../components/core/findings.ts";
+import { valuesOf } from "../components/core/secrets.ts";
+import { listPods, type Place, refsOf } from "../components/kinds/rabbitmq/names.ts";
 
 const QUEUE = "holdfast-hello";
 

@@ -8,7 +8,7 @@ import { Command } from "commander";
 import { execa } from "execa";
 import { stringify } from "yaml";
 import { reportFailure } from "../automation/cli/output.ts";
-import { connect } from "../components/kubernetes/connection.ts";
+import { connect } from "../components/kubernetes/client/connect.ts";
 import * as sandbox from "../sandbox/index.ts";
 import { roundTrip } from "./round-trip.ts";
 

@@ -1,7 +1,7 @@
 // Runs `vitest run` with these arguments in the network of the sandbox named $HOLDFAST_SANDBOX, or "test".
 // A sandbox that was already running is left running.
 import { constants } from "node:os";
-import { HoldfastError } from "../components/kubernetes/findings.ts";
+import { HoldfastError } from "../components/core/findings.ts";
 import { down, exec, isRunning, up } from "../sandbox/index.ts";
 import { installPackages } from "./support/packages.ts";
 

@@ -1,7 +1,7 @@
 /** `backup run`, `list` and `restore`, for the manifests of any kind that makes backups. */
-import type { Backup, RestoreOptions, Watcher } from "../../components/kubernetes/backups.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import type { Progress } from "../progress.ts";
+import type { Backup, RestoreOptions, Watcher } from "../../components/core/backups.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import type { Progress } from "../pulumi/progress.ts";
 import { confirm } from "./confirm.ts";
 import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson } from "./output.ts";

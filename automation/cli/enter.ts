@@ -1,7 +1,7 @@
 import { readSettings, settingsFileOf } from "../../components/environment/settings.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { loadKubeconfig } from "../../components/kubernetes/kubeconfig.ts";
-import { openProject, type Project, requireEnvironment } from "../project.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { loadKubeconfig } from "../../components/kubernetes/client/kubeconfig.ts";
+import { openProject, type Project, requireEnvironment } from "../pulumi/project.ts";
 
 export const SANDBOX_CONTEXT = "sandbox";
 

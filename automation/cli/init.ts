@@ -1,9 +1,9 @@
 /** `init`. */
 import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { loadKubeconfig } from "../../components/kubernetes/kubeconfig.ts";
-import { requireNoProject, writeProject } from "../init.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { loadKubeconfig } from "../../components/kubernetes/client/kubeconfig.ts";
+import { requireNoProject, writeProject } from "../commands/init.ts";
 import { ask } from "./confirm.ts";
 import { hasContext, SANDBOX_CONTEXT } from "./enter.ts";
 import { EXIT, plain, printJson } from "./output.ts";

@@ -3,11 +3,11 @@ import { isAbsolute, join } from "node:path";
 import { sortBy } from "es-toolkit/array";
 import { stringify } from "yaml";
 import { type Checked, checkManifests } from "../../components/environment/check.ts";
-import { formatProblem } from "../../components/environment/problems.ts";
-import { isRefusal } from "../../components/kubernetes/findings.ts";
-import { labelOf, refOf } from "../../components/kubernetes/objects.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
+import { isRefusal } from "../../components/core/findings.ts";
+import { labelOf, refOf } from "../../components/core/objects.ts";
 import type { Flags } from "./program.ts";
-import { count } from "../words.ts";
+import { count } from "../plan/words.ts";
 import { EXIT, plain, printJson } from "./output.ts";
 import { checkSeparately } from "./paths.ts";
 

@@ -1,6 +1,6 @@
 /** Results go to standard output; progress, warnings and errors to standard error. */
 import { styleText } from "node:util";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
 
 export const EXIT = { done: 0, failed: 1, changes: 2 } as const;
 

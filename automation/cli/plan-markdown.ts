@@ -1,6 +1,6 @@
 /** A plan, for a comment on a pull request. Whatever comes from manifests or clusters is inside a code block. */
 import { stripVTControlCharacters } from "node:util";
-import { hasWork, type Plan } from "../plan.ts";
+import { hasWork, type Plan } from "../plan/plan.ts";
 import { plain } from "./output.ts";
 import { sectionsOf, summaryOf } from "./plan-text.ts";
 

@@ -1,11 +1,11 @@
 /** A plan, for a terminal. */
 import { countBy } from "es-toolkit/array";
-import type { Problem } from "../../components/environment/problems.ts";
-import { formatPath, isRefusal } from "../../components/kubernetes/findings.ts";
-import type { Impact } from "../../components/kubernetes/kind.ts";
-import type { Change, FieldChange } from "../changes.ts";
-import { differenceOf } from "../difference.ts";
-import { hasWork, type ManifestPlan, type Plan } from "../plan.ts";
+import type { Problem } from "../../components/manifests/problems.ts";
+import { formatPath, isRefusal } from "../../components/core/findings.ts";
+import type { Impact } from "../../components/core/kind.ts";
+import type { Change, FieldChange } from "../plan/changes.ts";
+import { differenceOf } from "../plan/difference.ts";
+import { hasWork, type ManifestPlan, type Plan } from "../plan/plan.ts";
 import { indent, paint, plain, type Style } from "./output.ts";
 
 const ACTIONS: Record<Change["action"], [sign: string, style: Style]> = {

@@ -113,16 +113,16 @@ function order(usage: string, description: string, examples: string[]): Command 
 }
 
 order("approve <env> <plan>", "have the service apply the plan that it holds", ["approve prod 3f9a1c07be42"]).action(
-  action(async () => (await import("./orders.ts")).approve),
+  action(async () => (await import("./requests.ts")).approve),
 );
 
 order("pause <env>", "keep the service, `up` and plain pulumi from changing an environment", [
   'pause prod --reason "incident 212"',
 ])
   .option("--reason <text>", "shown to everyone who looks")
-  .action(action(async () => (await import("./orders.ts")).pause));
+  .action(action(async () => (await import("./requests.ts")).pause));
 
-order("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./orders.ts")).resume));
+order("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./requests.ts")).resume));
 
 command("adopt <env>", "take over what an operator runs, or what a lost state held", ["adopt prod", "adopt prod --yes"])
   .option("-y, --yes", "do not ask first")

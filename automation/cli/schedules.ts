@@ -2,15 +2,15 @@
 import { compact, uniq } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import { connectionOf, type Definition, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
-import { refuseStrangers } from "../../components/environment/strangers.ts";
-import { KINDS } from "../../components/kinds.ts";
-import type { Backup, Backups } from "../../components/kubernetes/backups.ts";
-import { connect } from "../../components/kubernetes/connection.ts";
-import { unanswered } from "../../components/kubernetes/errors.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { refuseStrangers } from "../../components/environment/placement/strangers.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import type { Backup, Backups } from "../../components/core/backups.ts";
+import { connect } from "../../components/kubernetes/client/connect.ts";
+import { unanswered } from "../../components/core/errors.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
-import { StackAccess } from "../stack.ts";
+import { StackAccess } from "../pulumi/stack.ts";
 import { enterEnvironment } from "./enter.ts";
 import { plain } from "./output.ts";
 

@@ -1,8 +1,8 @@
 /** Requests to a running service. */
 import { existsSync } from "node:fs";
-import { reasonOf } from "../../components/kubernetes/errors.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { dataFolderOf, ownTokensFile, readTokens } from "../service/tokens.ts";
+import { reasonOf } from "../../components/core/errors.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { dataFolderOf, ownTokensFile, readTokens } from "../service/http/tokens.ts";
 
 /** The request did not get to one. */
 export class NoService extends HoldfastError {}

@@ -1,7 +1,7 @@
-import { InvalidInput } from "../../components/environment/problems.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { openProject } from "../project.ts";
-import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../status.ts";
+import { InvalidInput } from "../../components/manifests/problems.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { openProject } from "../pulumi/project.ts";
+import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../commands/status.ts";
 import { enterEnvironment } from "./enter.ts";
 import type { Flags } from "./program.ts";
 import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";

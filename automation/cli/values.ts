@@ -1,6 +1,6 @@
 /** Readers for the values of flags. */
 import { InvalidArgumentError, Option } from "commander";
-import { durationMs, isDuration } from "../../components/kubernetes/annotations.ts";
+import { durationMs, isDuration } from "../../components/core/annotations.ts";
 
 /** Its value is in milliseconds. */
 export function duration(flags: string, description: string, standard: string): Option {

@@ -1,7 +1,7 @@
 /** A held plan, and drift. */
 import { useState } from "preact/hooks";
-import type { Detail, Held, Summary } from "../service/view.ts";
-import { count } from "../words.ts";
+import type { Detail, Held, Summary } from "../service/status/view.ts";
+import { count } from "../plan/words.ts";
 import { Badge, Difference, Section, When } from "./parts.tsx";
 
 function Changes({ changes }: { changes: Held["others"] }) {

@@ -1,6 +1,6 @@
 /** One environment's page. What needs a person comes first. */
 import { useState } from "preact/hooks";
-import type { Summary } from "../service/view.ts";
+import type { Summary } from "../service/status/view.ts";
 import { DriftList, HeldPlan } from "./changes.tsx";
 import { request, useEnvironment } from "./data.ts";
 import { Badge, Section, When } from "./parts.tsx";

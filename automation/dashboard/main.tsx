@@ -1,7 +1,7 @@
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Summary } from "../service/view.ts";
-import { count } from "../words.ts";
+import type { Summary } from "../service/status/view.ts";
+import { count } from "../plan/words.ts";
 import { useHash, useOverview } from "./data.ts";
 import { EnvironmentPage, Facts } from "./environment.tsx";
 import { Badge, toneOf } from "./parts.tsx";

@@ -1,7 +1,7 @@
 /** Small pieces that several pages show. */
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { differenceOf } from "../difference.ts";
+import { differenceOf } from "../plan/difference.ts";
 
 const TONES: Record<string, string[]> = {
   good: ["Converged", "Healthy", "converged", "safe", "create", "Succeeded", "resume", "repair"],

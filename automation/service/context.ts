@@ -1,10 +1,10 @@
 import type PQueue from "p-queue";
 import type { Logger } from "pino";
-import type { Metrics } from "./metrics.ts";
-import type { Pool } from "./pool.ts";
-import type { Source } from "./source.ts";
-import type { Records, View } from "./view.ts";
-import type { Watches } from "./watches.ts";
+import type { Metrics } from "./status/metrics.ts";
+import type { Pool } from "./workers/pool.ts";
+import type { Source } from "./source/source.ts";
+import type { Records, View } from "./status/view.ts";
+import type { Watches } from "./drift/watches.ts";
 
 export interface Limits {
   /** Between full checks. */

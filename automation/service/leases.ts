@@ -1,10 +1,10 @@
 /** Shares environments among replicas: one Lease for each environment, and one by which each replica is counted. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { ApiError } from "../../components/kubernetes/errors.ts";
-import type { Live } from "../../components/kubernetes/objects.ts";
-import { type Commons, objectName } from "./records.ts";
-import type { Watches } from "./watches.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { ApiError } from "../../components/core/errors.ts";
+import type { Live } from "../../components/core/objects.ts";
+import { type Commons, objectName } from "./status/records.ts";
+import type { Watches } from "./drift/watches.ts";
 
 const [GROUP, ROLE] = ["holdfast.dev/service", "holdfast.dev/role"];
 

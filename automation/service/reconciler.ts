@@ -1,23 +1,23 @@
 /** Keeps one environment converged. Triggers only note what is wanted; a pass reads everything else afresh. */
 import type { Settings } from "../../components/environment/settings.ts";
-import { reasonOf } from "../../components/kubernetes/errors.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import { locateStack } from "../backend/locate.ts";
-import { openProject } from "../project.ts";
-import type { Basis } from "../scope.ts";
-import { approvalAfter } from "./approval.ts";
-import { Board, newId } from "./board.ts";
-import { Checkup, type Healths } from "./checkup.ts";
+import { reasonOf } from "../../components/core/errors.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { locateStack } from "../pulumi/backends/locate.ts";
+import { openProject } from "../pulumi/project.ts";
+import type { Basis } from "../plan/scope.ts";
+import { approvalAfter } from "./status/approval.ts";
+import { Board, newId } from "./status/store.ts";
+import { Checkup, type Healths } from "./status/health-checker.ts";
 import type { Context } from "./context.ts";
-import type { Inventory, Read, Selected } from "./inventory.ts";
-import { Lookout } from "./lookout.ts";
-import { Runner } from "./runner.ts";
+import type { Inventory, Read, Selected } from "./drift/applied.ts";
+import { Lookout } from "./status/health-watches.ts";
+import { Runner } from "./workers/runner.ts";
 import { jittered, retryMs } from "./schedule.ts";
-import { Sentry } from "./sentry.ts";
+import { Sentry } from "./drift/detector.ts";
 import { comparePauses } from "./shared-pause.ts";
-import type { Revision } from "./source.ts";
-import { settingsAt, type Target, targetOf } from "./target.ts";
-import { blankView, type Drift, type Records } from "./view.ts";
+import type { Revision } from "./source/source.ts";
+import { settingsAt, type Target, targetOf } from "./source/target.ts";
+import { blankView, type Drift, type Records } from "./status/view.ts";
 
 /** What a person waits for goes first. */
 const PRIORITIES = {

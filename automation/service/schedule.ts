@@ -1,5 +1,5 @@
 /** When an environment next gets a pass if nothing asks for one. Pure. */
-import type { Ending } from "../environment-state.ts";
+import type { Ending } from "../plan/environment-state.ts";
 
 const FIRST_RETRY_MS = 2_000;
 const LONGEST_RETRY_MS = 300_000;

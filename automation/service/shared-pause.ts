@@ -1,7 +1,7 @@
 /** Keeps the service's record of a pause and the stack's own tag alike. The later order wins. */
 import type { Pause } from "../../components/runtime/pause.ts";
-import { openProject } from "../project.ts";
-import { noStack, StackAccess } from "../stack.ts";
+import { openProject } from "../pulumi/project.ts";
+import { noStack, StackAccess } from "../pulumi/stack.ts";
 
 const accessTo = async (root: string, environment: string) => StackAccess.open(await openProject(root), environment);
 

@@ -1,19 +1,19 @@
 /** Everything that can be said of manifests without a cluster. */
 import { uniqBy } from "es-toolkit/array";
-import { KINDS } from "../kinds.ts";
-import { checkOptions } from "../kubernetes/annotations.ts";
-import { isRefusal, refusal } from "../kubernetes/findings.ts";
-import type { Manifest } from "../kubernetes/format.ts";
-import { checkKeep } from "../kubernetes/keep.ts";
-import type { Kind } from "../kubernetes/kind.ts";
-import { isUsableName } from "../kubernetes/names.ts";
-import { keyOf, type KubeObject, labelOf, refOf } from "../kubernetes/objects.ts";
-import type { Clusters } from "../placement/choice.ts";
-import { WRAPPERS } from "../placement/wrappers.ts";
-import { plainKind } from "../plain/index.ts";
-import { place, type Placed, unwrap } from "./place.ts";
-import { type Problem, problemAt } from "./problems.ts";
-import { readManifests } from "./read.ts";
+import { KINDS } from "../kinds/index.ts";
+import { checkOptions } from "../core/annotations.ts";
+import { isRefusal, refusal } from "../core/findings.ts";
+import type { Manifest } from "../core/format.ts";
+import { checkKeep } from "../core/keep.ts";
+import type { Kind } from "../core/kind.ts";
+import { isUsableName } from "../core/names.ts";
+import { keyOf, type KubeObject, labelOf, refOf } from "../core/objects.ts";
+import type { Clusters } from "./placement/choice.ts";
+import { WRAPPERS } from "./placement/wrappers.ts";
+import { plainKind } from "../kinds/plain/index.ts";
+import { place, type Placed, unwrap } from "./placement/place.ts";
+import { type Problem, problemAt } from "../manifests/problems.ts";
+import { readManifests } from "../manifests/read.ts";
 
 /** A manifest on one cluster. */
 export interface Checked extends Placed {

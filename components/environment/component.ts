@@ -2,13 +2,13 @@ import { writeFile } from "node:fs/promises";
 import { relative } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { memoize } from "es-toolkit/function";
-import { declare, type Site } from "../kubernetes/declare.ts";
-import { type Directions, readDirections } from "../kubernetes/directions.ts";
-import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
-import { effectsIn, type ProviderMaker } from "../kubernetes/kind.ts";
-import { idOf } from "../kubernetes/names.ts";
-import { labelOf, refOf } from "../kubernetes/objects.ts";
-import { ClusterProvider } from "../kubernetes/provider.ts";
+import { declare, type Site } from "../runtime/declare.ts";
+import { type Directions, readDirections } from "../runtime/directions.ts";
+import { HoldfastError, isRefusal } from "../core/findings.ts";
+import { effectsIn, type ProviderMaker } from "../core/kind.ts";
+import { idOf } from "../core/names.ts";
+import { labelOf, refOf } from "../core/objects.ts";
+import { ClusterProvider } from "../runtime/provider.ts";
 import { refuseDiscards, refuseLoss } from "../runtime/approval.ts";
 import { identitiesIn } from "../runtime/identities.ts";
 import { readOwnPause, readOwnState } from "../runtime/own-state.ts";
@@ -20,13 +20,13 @@ import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
 import { guardDeletions, storedByManifest } from "./deletions.ts";
 import { checkHandovers } from "./handover.ts";
 import { connectionOf, type Definition, loadEnvironment, stackOf } from "./load.ts";
-import { formatProblem, InvalidInput, type Problem, problemAt } from "./problems.ts";
+import { formatProblem, InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
 import { identitiesAfter } from "./record.ts";
 import { reportOf } from "./report.ts";
-import { runError } from "./run-error.ts";
+import { runError } from "../runtime/run-error.ts";
 import { refuseOtherSettings } from "./settings.ts";
-import { addStages } from "./staging.ts";
-import { refuseStrangers } from "./strangers.ts";
+import { addStages } from "./placement/staging.ts";
+import { refuseStrangers } from "./placement/strangers.ts";
 
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {

@@ -1,6 +1,6 @@
 /** Under plain `pulumi`, guards what the engine deletes because the program does not register it. A pass does so itself. */
-import { formatFinding, HoldfastError } from "../kubernetes/findings.ts";
-import { nameOfPart } from "../kubernetes/names.ts";
+import { formatFinding, HoldfastError } from "../core/findings.ts";
+import { nameOfPart } from "../core/names.ts";
 import { refuseDiscards } from "../runtime/approval.ts";
 import { takeLastLook } from "../runtime/spare.ts";
 import { isWrappedSecret, type State, type StoredResource } from "../runtime/state.ts";

@@ -1,9 +1,9 @@
 /** Guards for teardowns with a key: what they remove must have one manifest, and survive a move to another. */
-import { HoldfastError, refusal } from "../kubernetes/findings.ts";
-import type { Manifest } from "../kubernetes/format.ts";
-import { labelOf, refOf } from "../kubernetes/objects.ts";
-import type { Verdict } from "../kubernetes/verdict.ts";
-import type { Entry } from "./order.ts";
+import { HoldfastError, refusal } from "../core/findings.ts";
+import type { Manifest } from "../core/format.ts";
+import { labelOf, refOf } from "../core/objects.ts";
+import type { Verdict } from "../kubernetes/objects/verdict.ts";
+import type { Entry } from "../manifests/order.ts";
 
 interface Judged {
   entry: Pick<Entry, "cluster">;

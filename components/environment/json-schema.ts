@@ -1,7 +1,7 @@
 /** JSON Schemas for editors. They know fields, types and choices; every other rule is `validate`'s alone. */
 import { z } from "zod";
-import { KINDS } from "../kinds.ts";
-import { WRAPPERS } from "../placement/wrappers.ts";
+import { KINDS } from "../kinds/index.ts";
+import { WRAPPERS } from "./placement/wrappers.ts";
 import { stackFileSchema } from "./settings.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;

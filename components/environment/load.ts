@@ -1,16 +1,16 @@
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { uniqBy } from "es-toolkit/array";
 import { memoize } from "es-toolkit/function";
-import { digestOf } from "../kubernetes/compare.ts";
-import { connect, type Connection } from "../kubernetes/connection.ts";
-import { HoldfastError, isRefusal } from "../kubernetes/findings.ts";
-import type { Surroundings } from "../kubernetes/kind.ts";
-import type { KubeObject } from "../kubernetes/objects.ts";
-import { guardSecretNames } from "../plain/from-config.ts";
+import { digestOf } from "../core/compare.ts";
+import { connect, type Connection } from "../kubernetes/client/connect.ts";
+import { HoldfastError, isRefusal } from "../core/findings.ts";
+import type { Surroundings } from "../core/kind.ts";
+import type { KubeObject } from "../core/objects.ts";
+import { guardSecretNames } from "../kubernetes/objects/from-config.ts";
 import type { Stack } from "../runtime/spare.ts";
 import { checkManifests } from "./check.ts";
-import { type Entry, order } from "./order.ts";
-import { InvalidInput, type Problem, problemAt } from "./problems.ts";
+import { type Entry, order } from "../manifests/order.ts";
+import { InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
 import { readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
 
 /** An environment as its files describe it. */

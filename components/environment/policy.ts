@@ -1,8 +1,8 @@
 /** The setting `holdfast:policy`. */
 import { Cron } from "croner";
 import { z } from "zod";
-import { durationMs, isDuration } from "../kubernetes/annotations.ts";
-import { explained, strictObject } from "../kubernetes/api/values.ts";
+import { durationMs, isDuration } from "../core/annotations.ts";
+import { explained, strictObject } from "../kubernetes/schema/values.ts";
 
 export const POLICIES = ["report", "approve", "safe", "all"] as const;
 

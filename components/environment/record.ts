@@ -1,14 +1,14 @@
 /** The identities that an update leaves in state. */
 import { memoize } from "es-toolkit/function";
 import { pickBy } from "es-toolkit/object";
-import { connect } from "../kubernetes/connection.ts";
-import type { Directions } from "../kubernetes/directions.ts";
-import { unanswered } from "../kubernetes/errors.ts";
-import { findHolders, uidsToKeep } from "../kubernetes/holders.ts";
-import { clusterOfId } from "../kubernetes/names.ts";
-import type { KubeObject } from "../kubernetes/objects.ts";
-import { identityOf } from "../placement/identity.ts";
-import { isJob, templateDigestOf } from "../plain/job.ts";
+import { connect } from "../kubernetes/client/connect.ts";
+import type { Directions } from "../runtime/directions.ts";
+import { unanswered } from "../core/errors.ts";
+import { findHolders, uidsToKeep } from "../kubernetes/workloads/holders.ts";
+import { clusterOfId } from "../core/names.ts";
+import type { KubeObject } from "../core/objects.ts";
+import { identityOf } from "./placement/identity.ts";
+import { isJob, templateDigestOf } from "../kubernetes/objects/jobs.ts";
 import type { Identities } from "../runtime/identities.ts";
 import type { Assessed } from "./assess.ts";
 import { connectionOf, type Definition, surroundingsOf } from "./load.ts";

@@ -1,12 +1,12 @@
 /** What the program tells a pass that previews it: the things that the engine's events do not say. */
-import type { Difference } from "../kubernetes/compare.ts";
-import type { FieldPath, Finding } from "../kubernetes/findings.ts";
-import type { CloudResource, Effect } from "../kubernetes/kind.ts";
-import { isMark } from "../kubernetes/marks.ts";
-import { nameOfPart } from "../kubernetes/names.ts";
-import { MASK } from "../kubernetes/sensitive.ts";
-import { secretFieldsOf } from "../kubernetes/shown.ts";
-import type { JudgedChild } from "../kubernetes/verdict.ts";
+import type { Difference } from "../core/compare.ts";
+import type { FieldPath, Finding } from "../core/findings.ts";
+import type { CloudResource, Effect } from "../core/kind.ts";
+import { isMark } from "../kubernetes/objects/ownership.ts";
+import { nameOfPart } from "../core/names.ts";
+import { MASK } from "../core/sensitive.ts";
+import { secretFieldsOf } from "../core/shown.ts";
+import type { JudgedChild } from "../kubernetes/objects/verdict.ts";
 import type { Assessed } from "./assess.ts";
 import type { DataLoss } from "./lost.ts";
 

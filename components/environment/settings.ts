@@ -5,14 +5,14 @@ import { dirname, join } from "node:path";
 import { isEqual } from "es-toolkit/predicate";
 import { attempt } from "es-toolkit/util";
 import { z } from "zod";
-import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/api/schema.ts";
-import { digestOf } from "../kubernetes/compare.ts";
-import { HoldfastError, refusal } from "../kubernetes/findings.ts";
-import { checkValue } from "./issues.ts";
-import { nearest } from "./nearest.ts";
+import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/schema/schema.ts";
+import { digestOf } from "../core/compare.ts";
+import { HoldfastError, refusal } from "../core/findings.ts";
+import { checkValue } from "../manifests/issues.ts";
+import { nearest } from "../manifests/nearest.ts";
 import { policySchema } from "./policy.ts";
-import { fileProblem, type Problem, problemIn } from "./problems.ts";
-import { parseYamlFile } from "./yaml.ts";
+import { fileProblem, type Problem, problemIn } from "../manifests/problems.ts";
+import { parseYamlFile } from "../manifests/yaml/index.ts";
 
 /** Takes the manifests that name no placement. */
 export const LOCAL = "local";

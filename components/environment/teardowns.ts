@@ -1,10 +1,10 @@
 /** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
-import { connect } from "../kubernetes/connection.ts";
-import { HoldfastError } from "../kubernetes/findings.ts";
-import { jobSchema } from "../kubernetes/job.ts";
-import type { Effect } from "../kubernetes/kind.ts";
-import { clusterOfId } from "../kubernetes/names.ts";
-import { findProcedure } from "../procedures.ts";
+import { connect } from "../kubernetes/client/connect.ts";
+import { HoldfastError } from "../core/findings.ts";
+import { jobSchema } from "../runtime/steps/input.ts";
+import type { Effect } from "../core/kind.ts";
+import { clusterOfId } from "../core/names.ts";
+import { findProcedure } from "./procedures.ts";
 import { type StoredResource, unwrap } from "../runtime/state.ts";
 import { COMMAND_TYPE } from "../runtime/urns.ts";
 import { connectionOf, type Subject } from "./load.ts";

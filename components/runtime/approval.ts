@@ -1,7 +1,7 @@
 /** Plain `pulumi` has no gate, so there a change that deletes messages or backups must be approved by name. */
-import { readDirections } from "../kubernetes/directions.ts";
-import { type Finding, refusal } from "../kubernetes/findings.ts";
-import type { Effect } from "../kubernetes/kind.ts";
+import { readDirections } from "./directions.ts";
+import { type Finding, refusal } from "../core/findings.ts";
+import type { Effect } from "../core/kind.ts";
 
 const VARIABLE = "HOLDFAST_APPROVE";
 

@@ -1,9 +1,9 @@
 /** The running program's own stack. The SDK cannot tell what that holds, and so what a run is about to delete. */
 import * as pulumi from "@pulumi/pulumi";
-import { unanswered } from "../kubernetes/errors.ts";
-import { HoldfastError } from "../kubernetes/findings.ts";
-import type { Manifest } from "../kubernetes/format.ts";
-import type { Context } from "../kubernetes/kind.ts";
+import { unanswered } from "../core/errors.ts";
+import { HoldfastError } from "../core/findings.ts";
+import type { Manifest } from "../core/format.ts";
+import type { Context } from "../core/kind.ts";
 import { type Pause, pauseIn } from "./pause.ts";
 import { parseState, perishableNamespacesIn, type State } from "./state.ts";
 

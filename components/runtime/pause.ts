@@ -1,6 +1,6 @@
 /** An environment's pause. It is a tag of its stack, which anyone who can update that sees, and which takes no lock. */
 import { z } from "zod";
-import { HoldfastError } from "../kubernetes/findings.ts";
+import { HoldfastError } from "../core/findings.ts";
 
 export const PAUSE_TAG = "holdfast:pause";
 const MOST_BYTES = 256;

@@ -1,10 +1,10 @@
 /** Pulumi deletes what a program does not register, so a paused manifest registers just what state has of it. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Cluster } from "../kubernetes/cluster.ts";
-import type { Site } from "../kubernetes/declare.ts";
-import { nameOfPart } from "../kubernetes/names.ts";
-import { PROVIDER_VERSION } from "../kubernetes/provider.ts";
-import type { Verdict } from "../kubernetes/verdict.ts";
+import type { Cluster } from "../kubernetes/client/cluster.ts";
+import type { Site } from "./declare.ts";
+import { nameOfPart } from "../core/names.ts";
+import { PROVIDER_VERSION } from "./provider.ts";
+import type { Verdict } from "../kubernetes/objects/verdict.ts";
 import { local } from "@pulumi/command";
 import { objectOf, type StoredResource } from "./state.ts";
 import { COMMAND_TYPE, nameOf } from "./urns.ts";

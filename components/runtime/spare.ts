@@ -1,10 +1,10 @@
 /** The last look before a deletion. Pulumi deletes by name, whoever the object has come to belong to. */
-import type { Cluster } from "../kubernetes/cluster.ts";
-import { HoldfastError } from "../kubernetes/findings.ts";
-import { keptBy } from "../kubernetes/keep.ts";
-import { ownerFor, ownerOf } from "../kubernetes/marks.ts";
-import { clusterOfId, idOf, keyOfId } from "../kubernetes/names.ts";
-import { type KubeObject, labelOf, type Live, refOf } from "../kubernetes/objects.ts";
+import type { Cluster } from "../kubernetes/client/cluster.ts";
+import { HoldfastError } from "../core/findings.ts";
+import { keptBy } from "../core/keep.ts";
+import { ownerFor, ownerOf } from "../kubernetes/objects/ownership.ts";
+import { clusterOfId, idOf, keyOfId } from "../core/names.ts";
+import { type KubeObject, labelOf, type Live, refOf } from "../core/objects.ts";
 import { objectOf, type StoredResource } from "./state.ts";
 import { labelOfName, manifestOf } from "./urns.ts";
 

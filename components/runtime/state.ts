@@ -1,6 +1,6 @@
 /** The little that holdfast needs from Pulumi's state. */
 import { z } from "zod";
-import type { ObjectRef } from "../kubernetes/objects.ts";
+import type { ObjectRef } from "../core/objects.ts";
 import { manifestOf } from "./urns.ts";
 
 const resourceSchema = z.object({

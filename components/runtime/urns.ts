@@ -1,6 +1,6 @@
 /** What a resource's URN and type say of it. */
 import { LOCAL } from "../environment/settings.ts";
-import { clusterOfId, ownerOfName } from "../kubernetes/names.ts";
+import { clusterOfId, ownerOfName } from "../core/names.ts";
 
 export const COMMAND_TYPE = "command:local:Command";
 export const ENVIRONMENT_TYPE = "holdfast:index:Environment";

@@ -1,6 +1,6 @@
 /** What AlloyDB makes of a resource that it is sent: its defaults, and the fields that it never returns. */
 import { mapValues, omit, omitBy } from "es-toolkit/object";
-import { isObject, type JsonObject } from "../../components/kubernetes/api/values.ts";
+import { isObject, type JsonObject } from "../../components/kubernetes/schema/values.ts";
 
 const DAYS = ["MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"];
 const PROJECT_NUMBER = 123456789012;

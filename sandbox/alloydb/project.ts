@@ -1,6 +1,6 @@
 /** One Google project's AlloyDB. No database runs. */
 import { randomUUID } from "node:crypto";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import { block, numbered, shownCluster, shownInstance, shownUser } from "./defaults.ts";
 
 export interface Switches {

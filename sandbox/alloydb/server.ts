@@ -2,7 +2,7 @@
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { text } from "node:stream/consumers";
 import { memoize } from "es-toolkit/function";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import { Project, Refusal, type Request } from "./project.ts";
 
 const LOGGED_REQUESTS = 20_000;

@@ -6,7 +6,7 @@ import provider from "@pulumi/pulumi/proto/provider_pb.js";
 import { omit, pick } from "es-toolkit/object";
 import empty from "google-protobuf/google/protobuf/empty_pb.js";
 import struct from "google-protobuf/google/protobuf/struct_pb.js";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import { servePlugin } from "../stand-ins/plugin.ts";
 import * as shapes from "./shapes.ts";
 import { errorsIn, pack, startTerraform, type Terraform, unpack } from "./terraform.ts";

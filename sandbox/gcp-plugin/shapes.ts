@@ -2,7 +2,7 @@
 import { ExtData } from "@msgpack/msgpack";
 import get from "es-toolkit/compat/get";
 import { mapValues, omitBy } from "es-toolkit/object";
-import { isObject, type JsonObject } from "../../components/kubernetes/api/values.ts";
+import { isObject, type JsonObject } from "../../components/kubernetes/schema/values.ts";
 import type { Block } from "./protocol.ts";
 
 export interface Property {

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { Client, credentials } from "@grpc/grpc-js";
 import { decode, encode } from "@msgpack/msgpack";
 import { memoize } from "es-toolkit/function";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import { ALLOYDB_PORT } from "../cluster/addresses.ts";
 import { livePid, stateOf } from "../state.ts";
 import { type Answer, blockOf, messages, type Packed } from "./protocol.ts";

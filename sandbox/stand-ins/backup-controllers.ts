@@ -3,9 +3,9 @@ import { mkdir, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { V1PersistentVolume } from "@kubernetes/client-node";
 import pRetry from "p-retry";
-import { type Claim, CLAIMS, sizeOf } from "../../components/kubernetes/claims.ts";
-import { Cluster } from "../../components/kubernetes/cluster.ts";
-import { type KubeObject, type Live, refOf } from "../../components/kubernetes/objects.ts";
+import { type Claim, CLAIMS, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
+import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { type KubeObject, type Live, refOf } from "../../components/core/objects.ts";
 import { run } from "../programs.ts";
 
 const SNAPSHOTS = { apiVersion: "snapshot.storage.k8s.io/v1", kind: "VolumeSnapshot" };

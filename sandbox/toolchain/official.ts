@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import semver from "semver";
-import { OLDEST_PULUMI } from "../../components/kubernetes/versions.ts";
+import { OLDEST_PULUMI } from "../../components/runtime/versions.ts";
 import { cachePath, type ProgressOptions } from "../cache.ts";
 import { findPrograms, isExecutable } from "../programs.ts";
 import { pluginPath, PROVIDERS, sdkVersion } from "./providers.ts";

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import semver from "semver";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
 import { cached, type ProgressOptions } from "../cache.ts";
 import { installConda } from "../install/conda.ts";
 import { hasProgram, run } from "../programs.ts";

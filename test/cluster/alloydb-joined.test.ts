@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
 import { Google } from "../support/alloydb.ts";
 import { CHECKOUT, options, planOf, TestProject } from "../support/project.ts";

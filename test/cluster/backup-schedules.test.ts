@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
+import { type KubeObject, refOf } from "../../components/core/objects.ts";
 import { NODE_ADDRESS } from "../../sandbox/cluster/addresses.ts";
 import { OUTCOME_LABEL } from "../../sandbox/stand-ins/backup-controllers.ts";
 import {

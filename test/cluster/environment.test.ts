@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 import { planOf, TestProject } from "../support/project.ts";
 
 const TOKEN = "correct-horse-battery-staple";

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { toMerged } from "es-toolkit/object";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
 import { configMap, deployment, TestService } from "../support/service.ts";
 

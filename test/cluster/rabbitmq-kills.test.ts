@@ -1,7 +1,7 @@
 /** The two sweeps that a scenario asks for. `npm run test:long` does the same for every other procedure. */
 import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { sizeOf } from "../../components/kubernetes/claims.ts";
+import { sizeOf } from "../../components/kubernetes/workloads/claims.ts";
 import { killAfterEachStep } from "../support/kill.ts";
 import { TestProject } from "../support/project.ts";
 import { credentialsOf, drain, publish, rabbitmq } from "../support/rabbitmq.ts";

@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import type { Check } from "../../automation/doctor/check.ts";
+import type { Check } from "../../automation/commands/doctor/check.ts";
 import { expectRun, schedule } from "../support/backup.ts";
 import { CHECKOUT, eventually, TestProject } from "../support/project.ts";
 import { drain, publish, rabbitmq } from "../support/rabbitmq.ts";

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { Client } from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { Cluster } from "../../components/kubernetes/cluster.ts";
+import { Cluster } from "../../components/kubernetes/client/cluster.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { isEngine, processesWith, signal } from "../support/processes.ts";

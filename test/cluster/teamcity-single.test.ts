@@ -1,7 +1,7 @@
 /** One node from its install to its removal. Each test carries on from the one before. */
 import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { RECREATE_ANNOTATION } from "../../components/teamcity/render/names.ts";
+import { RECREATE_ANNOTATION } from "../../components/kinds/teamcity/render/names.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
 import {
   askNode,

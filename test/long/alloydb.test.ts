@@ -1,6 +1,6 @@
 /** One cluster through its life. The tests run in order. "Fault" numbers the known faults of Config Connector's controller. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
 import { Google } from "../support/alloydb.ts";
 import { options, planOf, TestProject } from "../support/project.ts";

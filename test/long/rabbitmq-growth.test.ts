@@ -1,7 +1,7 @@
 /** One cluster as it grows, with a client publishing throughout. Each test carries on from the one before. */
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
+import { type Claim, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import {
   credentialsOf,

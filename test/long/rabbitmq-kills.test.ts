@@ -1,6 +1,6 @@
 /** Every procedure, killed after each of its writes in turn. */
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { type Claim, sizeOf } from "../../components/kubernetes/claims.ts";
+import { type Claim, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
 import { killAfterEachStep, type Sweep } from "../support/kill.ts";
 import { removeOperator } from "../support/operator.ts";
 import { options, TestProject } from "../support/project.ts";

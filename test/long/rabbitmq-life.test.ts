@@ -1,6 +1,6 @@
 /** One three-node cluster from its install to its removal and return. Each test carries on from the one before. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
 import {
   credentialsOf,

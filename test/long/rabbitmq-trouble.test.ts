@@ -1,7 +1,7 @@
 /** One three-node cluster in trouble. Each test carries on from the one before. */
 import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { isReady } from "../../components/kubernetes/pods.ts";
+import { isReady } from "../../components/kubernetes/workloads/pods.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import { drain, inPod, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";
 

@@ -1,7 +1,7 @@
 /** Two replicas on PostgreSQL, each under a host name of its own, so that neither can see the other's processes. */
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { locateStack } from "../../automation/backend/locate.ts";
-import { openProject } from "../../automation/project.ts";
+import { locateStack } from "../../automation/pulumi/backends/locate.ts";
+import { openProject } from "../../automation/pulumi/project.ts";
 import { type ApiProxy, startApiProxy } from "../support/api-proxy.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { isEngine, signal } from "../support/processes.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { RECREATE_ANNOTATION } from "../../components/teamcity/render/names.ts";
+import { RECREATE_ANNOTATION } from "../../components/kinds/teamcity/render/names.ts";
 import { killAfterEachStep } from "../support/kill.ts";
 import { TestProject } from "../support/project.ts";
 import {

@@ -1,6 +1,6 @@
 /** A backup of the TeamCity stand-in, and its restore. */
 import { expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { expectRun, listBackups, onClaim, schedule } from "../support/backup.ts";
 import { eventually, TestProject } from "../support/project.ts";
 import { claim, FIRST, inNode, node, SECRETS, SKIP_SETUP, teamCity } from "../support/teamcity.ts";

@@ -1,7 +1,7 @@
 /** The seven topology kinds on one broker, with awkward names, drift and renamed manifests. Each test carries on from the one before. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { Plan } from "../../automation/plan.ts";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import type { Plan } from "../../automation/plan/plan.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 import { planOf, TestProject } from "../support/project.ts";
 import { credentialsOf, drain, openChannel, rabbitmq } from "../support/rabbitmq.ts";
 import { EVERYTHING, stakesOf, topology } from "../support/topology.ts";

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { Broker } from "../../components/rabbitmq/broker.ts";
+import { Broker } from "../../components/kinds/rabbitmq/broker.ts";
 import { expectRun, schedule } from "../support/backup.ts";
 import { planOf, TestProject } from "../support/project.ts";
 import { credentialsOf, drain, inPod, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";

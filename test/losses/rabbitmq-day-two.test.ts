@@ -3,7 +3,7 @@ import { readFile, rename } from "node:fs/promises";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { pretendToRun, removeOperator, stopPretending } from "../support/operator.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import {

@@ -1,7 +1,7 @@
 /** One broker without a disk. Each test carries on from the one before. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { Step } from "../../components/kubernetes/procedure.ts";
-import { stop } from "../../components/rabbitmq/steps/stop.ts";
+import type { Step } from "../../components/core/procedure.ts";
+import { stop } from "../../components/kinds/rabbitmq/steps/stop.ts";
 import { planOf, TestProject } from "../support/project.ts";
 import { drain, numbered, openChannel, publish, rabbitmq, stakesOf } from "../support/rabbitmq.ts";
 

@@ -1,6 +1,6 @@
 /** What a removal may take, under the default policy and under plain pulumi. The tests run in order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
+import { type KubeObject, refOf } from "../../components/core/objects.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import { configMap, dataOf, deployment, TestService } from "../support/service.ts";
 

@@ -1,6 +1,6 @@
 /** Renames over a broker that holds messages, with nobody approving. The tests run in order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { options, planOf, TestProject } from "../support/project.ts";
 import { jsonInPod, openChannel, rabbitmq } from "../support/rabbitmq.ts";
 

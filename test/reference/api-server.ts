@@ -1,7 +1,7 @@
 /** Lets a real API server validate objects and add its defaults. Nothing but namespaces is ever stored. */
 import { execa } from "execa";
-import { differences } from "../../components/kubernetes/compare.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { differences } from "../../components/core/compare.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 
 async function kubectl(args: string[], items?: KubeObject[]): Promise<string> {
   // Without it kubectl would fall back on whichever cluster the user last worked with.

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseAllDocuments } from "yaml";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { ROOT } from "./cases.ts";
 
 /**

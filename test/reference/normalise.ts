@@ -1,7 +1,7 @@
 /** Puts objects from an API server into the form of the reference's `expected.yaml`. */
 import type { V1Service, V1StatefulSet } from "@kubernetes/client-node";
-import type { KubeObject, Rendered } from "../../components/kubernetes/objects.ts";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import type { KubeObject, Rendered } from "../../components/core/objects.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 
 const SERVER_METADATA = [
   "uid",

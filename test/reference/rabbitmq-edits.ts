@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { V1Container, V1StatefulSet, V1StatefulSetSpec } from "@kubernetes/client-node";
 import { remove } from "es-toolkit/array";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import type { Edit } from "./differences.ts";
 
 function setOf(objects: KubeObject[]): V1StatefulSetSpec {

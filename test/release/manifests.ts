@@ -1,5 +1,5 @@
 /** What a release is asked to apply when it is recorded: every kind, and every source of backups. */
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { NODE_ADDRESS } from "../../sandbox/cluster/addresses.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
 import { cronAnything, elCarroSchedule, schedule } from "../support/backup.ts";

@@ -10,7 +10,7 @@ import { join } from "node:path";
 import type { V1JobSpec } from "@kubernetes/client-node";
 import { omit, omitBy, pick, pickBy } from "es-toolkit/object";
 import { expect } from "vitest";
-import { keyOf, type KubeObject, refOf } from "../../components/kubernetes/objects.ts";
+import { keyOf, type KubeObject, refOf } from "../../components/core/objects.ts";
 import { EL_CARRO, expectRun, listBackups, onClaim } from "../support/backup.ts";
 import { CHECKOUT, eventually, type TestProject } from "../support/project.ts";
 import { configMap, TestService } from "../support/service.ts";

@@ -2,7 +2,7 @@
 import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { refOf } from "../../components/kubernetes/objects.ts";
+import { refOf } from "../../components/core/objects.ts";
 import type { Google } from "../support/alloydb.ts";
 import { onClaim } from "../support/backup.ts";
 import { eventually, type TestProject } from "../support/project.ts";

@@ -2,9 +2,9 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
-import { Cluster } from "../../components/kubernetes/cluster.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
+import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { Google } from "../support/alloydb.ts";
 import { eventually, TestProject } from "../support/project.ts";

@@ -1,7 +1,7 @@
 /** Faults that delete data, and a witness of everything that the service says meanwhile. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import type { Detail } from "../../automation/service/view.ts";
+import type { Detail } from "../../automation/service/status/view.ts";
 import { eventually } from "../support/project.ts";
 import { TOKENS } from "../support/service.ts";
 import type { World } from "./faults.ts";

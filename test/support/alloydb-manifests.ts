@@ -1,5 +1,5 @@
-import { API_VERSION } from "../../components/alloydb/names.ts";
-import type { KubeObject, Metadata } from "../../components/kubernetes/objects.ts";
+import { API_VERSION } from "../../components/kinds/alloydb/names.ts";
+import type { KubeObject, Metadata } from "../../components/core/objects.ts";
 
 type Spec = Record<string, unknown>;
 

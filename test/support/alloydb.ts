@@ -1,7 +1,7 @@
 /** A test's own project in the sandbox's fake AlloyDB. */
-import { AlloyDbApi } from "../../components/alloydb/google/api.ts";
-import { accessOf } from "../../components/alloydb/google/settings.ts";
-import type { JsonObject } from "../../components/kubernetes/api/values.ts";
+import { AlloyDbApi } from "../../components/kinds/alloydb/google/api.ts";
+import { accessOf } from "../../components/kinds/alloydb/google/settings.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import type { Switches } from "../../sandbox/alloydb/project.ts";
 import type { Logged } from "../../sandbox/alloydb/server.ts";
 

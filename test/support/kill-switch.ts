@@ -3,7 +3,7 @@
  * step reports a write that is not yet in the ledger, and adds that write to the ledger.
  */
 import { appendFileSync, readFileSync } from "node:fs";
-import { LINE } from "../../components/kubernetes/job.ts";
+import { LINE } from "../../components/runtime/steps/input.ts";
 
 const ledger = process.env.KILL_LEDGER!;
 const only = new RegExp(process.env.KILL_AFTER ?? "");

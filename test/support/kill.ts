@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect } from "vitest";
-import { LINE } from "../../components/kubernetes/job.ts";
+import { LINE } from "../../components/runtime/steps/input.ts";
 import type { TestProject } from "./project.ts";
 
 const MOST_PASSES = 40;

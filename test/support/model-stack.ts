@@ -2,11 +2,11 @@
  * A stack and an engine in memory, for the planner's property. The engine does what Pulumi's does: it writes in order,
  * stops at a failure, deletes last, and keeps whatever an excluded resource depends on.
  */
-import type { Run } from "../../automation/apply.ts";
-import type { EngineStep, Failure } from "../../automation/events.ts";
-import type { Preview } from "../../automation/plan.ts";
-import type { Entry } from "../../components/environment/order.ts";
-import type { Effect } from "../../components/kubernetes/kind.ts";
+import type { Run } from "../../automation/plan/apply.ts";
+import type { EngineStep, Failure } from "../../automation/pulumi/events.ts";
+import type { Preview } from "../../automation/plan/plan.ts";
+import type { Entry } from "../../components/manifests/order.ts";
+import type { Effect } from "../../components/core/kind.ts";
 import type { StoredResource } from "../../components/runtime/state.ts";
 
 /** A `Queue` stands for any kind with a teardown, which an edit of `address` points at something else. */

@@ -1,9 +1,9 @@
 /** Lays objects down as an operator leaves them. No operator runs: its resource, webhooks and Deployment are inert. */
 import { execa } from "execa";
 import { expect } from "vitest";
-import { Cluster } from "../../components/kubernetes/cluster.ts";
-import { absent } from "../../components/kubernetes/errors.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { absent } from "../../components/core/errors.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { eventually, type TestProject } from "./project.ts";
 
 function crdNameOf({ apiVersion, kind }: KubeObject): string {

@@ -8,12 +8,12 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { expect } from "vitest";
 import { parse, stringify } from "yaml";
-import type { Outcome } from "../../automation/pass.ts";
-import type { Plan } from "../../automation/plan.ts";
-import type { ManifestStatus } from "../../automation/status.ts";
-import { Cluster } from "../../components/kubernetes/cluster.ts";
-import { isRefusal } from "../../components/kubernetes/findings.ts";
-import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
+import type { Outcome } from "../../automation/plan/pass.ts";
+import type { Plan } from "../../automation/plan/plan.ts";
+import type { ManifestStatus } from "../../automation/commands/status.ts";
+import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { isRefusal } from "../../components/core/findings.ts";
+import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
 
 /** The holdfast that the projects run. Recording a release's fixture names a checkout of that release. */
 export const CHECKOUT = resolve(process.env.HOLDFAST_TEST_CHECKOUT ?? join(import.meta.dirname, "../.."));

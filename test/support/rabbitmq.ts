@@ -7,9 +7,9 @@ import { connect } from "amqplib";
 import { toMerged } from "es-toolkit/object";
 import pRetry from "p-retry";
 import { expect } from "vitest";
-import type { Plan } from "../../automation/plan.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
+import type { Plan } from "../../automation/plan/plan.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
 import { eventually, planOf, type TestProject } from "./project.ts";
 
 export const OLDER = "rabbitmq:4.1.3-management";

@@ -8,8 +8,8 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "vitest";
-import type { Detail, HistoryEntry } from "../../automation/service/view.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { Detail, HistoryEntry } from "../../automation/service/status/view.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { type Process, processesWith, signal } from "./processes.ts";
 import { CHECKOUT, eventually, type TestProject } from "./project.ts";
 

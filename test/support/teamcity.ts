@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { expect } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { teamCityFormat } from "../../components/teamcity/format.ts";
-import { FINALIZER, podNameOf, UPDATE_POLICY_ANNOTATION } from "../../components/teamcity/render/names.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
+import { teamCityFormat } from "../../components/kinds/teamcity/format.ts";
+import { FINALIZER, podNameOf, UPDATE_POLICY_ANNOTATION } from "../../components/kinds/teamcity/render/names.ts";
 import { layDown } from "./operator.ts";
 import { eventually, options, type TestProject } from "./project.ts";
 

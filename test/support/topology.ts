@@ -1,6 +1,6 @@
 /** Topology manifests for the cluster named `r`. */
-import type { Plan } from "../../automation/plan.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import type { Plan } from "../../automation/plan/plan.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 
 export const EVERYTHING = { configure: ".*", write: ".*", read: ".*" };
 

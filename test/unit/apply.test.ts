@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { apply, type Run } from "../../automation/apply.ts";
-import type { Failure } from "../../automation/events.ts";
-import { gate } from "../../automation/gate.ts";
-import type { ManifestPlan } from "../../automation/plan.ts";
+import { apply, type Run } from "../../automation/plan/apply.ts";
+import type { Failure } from "../../automation/pulumi/events.ts";
+import { gate } from "../../automation/plan/gate.ts";
+import type { ManifestPlan } from "../../automation/plan/plan.ts";
 import { manifestPlan, planWith } from "../support/plans.ts";
 
 interface Script {

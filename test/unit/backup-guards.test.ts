@@ -1,18 +1,18 @@
 /** Edits of a schedule, judged from its live objects and backups. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { nextRuns } from "../../components/backup/cron.ts";
-import { expiriesOf } from "../../components/backup/expiry.ts";
-import { effectOf, treatsBackupsAlike, type Version } from "../../components/backup/guards.ts";
-import { schedulesAmong } from "../../components/backup/kinds/all.ts";
-import { renderSchedule } from "../../components/backup/render/index.ts";
-import { renderPod } from "../../components/backup/render/pod.ts";
-import { withLiveRunner } from "../../components/backup/render/program.ts";
-import { type Stored, toPrune } from "../../components/backup/retention.ts";
-import { parseDocument } from "../../components/environment/parse.ts";
-import { KINDS } from "../../components/kinds.ts";
-import { mark } from "../../components/kubernetes/marks.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
+import { nextRuns } from "../../components/kinds/backup/cron.ts";
+import { expiriesOf } from "../../components/kinds/backup/expiry.ts";
+import { effectOf, treatsBackupsAlike, type Version } from "../../components/kinds/backup/guards.ts";
+import { schedulesAmong } from "../../components/kinds/backup/schema/index.ts";
+import { renderSchedule } from "../../components/kinds/backup/render/index.ts";
+import { renderPod } from "../../components/kinds/backup/render/pod.ts";
+import { withLiveRunner } from "../../components/kinds/backup/render/program.ts";
+import { type Stored, toPrune } from "../../components/kinds/backup/retention.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { mark } from "../../components/kubernetes/objects/ownership.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { cronAnything, elCarroSchedule, schedule } from "../support/backup.ts";
 
 const NOW = new Date("2026-03-04T12:00:00Z");

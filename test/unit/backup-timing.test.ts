@@ -1,14 +1,14 @@
 /** A due backup happens once, whatever the clocks do. */
 import { range } from "es-toolkit/math";
 import { expect, test } from "vitest";
-import { wallClock } from "../../components/backup/clock.ts";
-import { healthOf } from "../../components/backup/conditions.ts";
-import { withSummerTime } from "../../components/backup/kind.ts";
-import { ownSchedule, ownSchema } from "../../components/backup/kinds/own.ts";
-import { renderSchedule } from "../../components/backup/render/index.ts";
-import { newestFirst, type Stored } from "../../components/backup/retention.ts";
-import { runBackup } from "../../components/backup/runner/run.ts";
-import type { Driver } from "../../components/backup/sources/driver.ts";
+import { wallClock } from "../../components/kinds/backup/clock.ts";
+import { healthOf } from "../../components/kinds/backup/health.ts";
+import { withSummerTime } from "../../components/kinds/backup/kind.ts";
+import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
+import { renderSchedule } from "../../components/kinds/backup/render/index.ts";
+import { newestFirst, type Stored } from "../../components/kinds/backup/retention.ts";
+import { runBackup } from "../../components/kinds/backup/runner/run.ts";
+import type { Driver } from "../../components/kinds/backup/sources/driver.ts";
 import { schedule } from "../support/backup.ts";
 
 const QUARTER_MS = 900_000;

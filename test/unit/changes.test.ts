@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { describe, expect, test } from "vitest";
 import { manifestOf } from "../../components/runtime/urns.ts";
-import { changeOf } from "../../automation/changes.ts";
-import { type EngineStep, failuresOf, type Operation } from "../../automation/events.ts";
-import { holdersOf, isDead } from "../../automation/locks.ts";
+import { changeOf } from "../../automation/plan/changes.ts";
+import { type EngineStep, failuresOf, type Operation } from "../../automation/pulumi/events.ts";
+import { holdersOf, isDead } from "../../automation/pulumi/locks.ts";
 
 const urnOf = (type: string, name: string) => `urn:pulumi:dev::p::holdfast:index:Environment$${type}::${name}`;
 function step(kind: string, operation: Operation, more: Partial<EngineStep> = {}): EngineStep {

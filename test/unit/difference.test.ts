@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { planText } from "../../automation/cli/plan-text.ts";
-import { differenceOf } from "../../automation/difference.ts";
+import { differenceOf } from "../../automation/plan/difference.ts";
 import { change, manifestPlan, planWith } from "../support/plans.ts";
 
 const shown = (from: unknown, to: unknown) => differenceOf(from, to).map(({ sign, text }) => sign + text);

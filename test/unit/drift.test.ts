@@ -1,8 +1,8 @@
 /** What counts as drift, and which of it may be put back at once. */
 import { describe, expect, test } from "vitest";
-import { driftedFields } from "../../automation/service/drift.ts";
-import { isHarmless, remakesOf } from "../../automation/service/harmless.ts";
-import type { KubeObject, Live } from "../../components/kubernetes/objects.ts";
+import { driftedFields } from "../../automation/service/drift/compare.ts";
+import { isHarmless, remakesOf } from "../../automation/service/drift/harmless.ts";
+import type { KubeObject, Live } from "../../components/core/objects.ts";
 
 const ENCRYPTED = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", ciphertext: "v1:x" };
 

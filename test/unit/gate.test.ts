@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { gate, heldBy } from "../../automation/gate.ts";
-import { hasWork, type ManifestPlan } from "../../automation/plan.ts";
-import { IMPACTS } from "../../components/kubernetes/kind.ts";
+import { gate, heldBy } from "../../automation/plan/gate.ts";
+import { hasWork, type ManifestPlan } from "../../automation/plan/plan.ts";
+import { IMPACTS } from "../../components/core/kind.ts";
 import { change, manifestPlan, planWith } from "../support/plans.ts";
 
 const POLICIES = ["report", "approve", "safe", "all"] as const;

@@ -1,11 +1,11 @@
 /** What a stack remembers of its data and its Jobs, and what counts as lost. */
 import { describe, expect, test } from "vitest";
-import { gate } from "../../automation/gate.ts";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { findHolders, type Uids, uidsToKeep } from "../../components/kubernetes/holders.ts";
-import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
-import { plainKind } from "../../components/plain/index.ts";
-import { childOfJob, templateDigestOf } from "../../components/plain/job.ts";
+import { gate } from "../../automation/plan/gate.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { findHolders, type Uids, uidsToKeep } from "../../components/kubernetes/workloads/holders.ts";
+import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
+import { plainKind } from "../../components/kinds/plain/index.ts";
+import { childOfJob, templateDigestOf } from "../../components/kubernetes/objects/jobs.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { parseState } from "../../components/runtime/state.ts";
 import { manifestPlan, planWith } from "../support/plans.ts";

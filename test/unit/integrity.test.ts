@@ -1,8 +1,8 @@
 /** Invalid state, and settings that are in the wrong place. */
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { faultOf, mended } from "../../automation/integrity.ts";
-import type { Resource } from "../../automation/state-edits.ts";
+import { faultOf, mended } from "../../automation/pulumi/integrity.ts";
+import type { Resource } from "../../automation/pulumi/state-edits.ts";
 import { loadSettings } from "../../components/environment/load.ts";
 import { refuseOtherSettings } from "../../components/environment/settings.ts";
 import { parseState } from "../../components/runtime/state.ts";

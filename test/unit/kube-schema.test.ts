@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { checkValue } from "../../components/environment/issues.ts";
-import { builtInKind } from "../../components/kubernetes/api/kinds.ts";
-import { kubeSchema, metadataSchema, strictObject } from "../../components/kubernetes/api/schema.ts";
-import { table } from "../../components/kubernetes/api/table.ts";
-import { formatFinding } from "../../components/kubernetes/findings.ts";
+import { checkValue } from "../../components/manifests/issues.ts";
+import { builtInKind } from "../../components/kubernetes/schema/kinds.ts";
+import { kubeSchema, metadataSchema, strictObject } from "../../components/kubernetes/schema/schema.ts";
+import { table } from "../../components/kubernetes/schema/table.ts";
+import { formatFinding } from "../../components/core/findings.ts";
 
 function complaints(schema: z.ZodType, value: unknown): string[] {
   const checked = checkValue(schema, value);

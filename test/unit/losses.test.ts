@@ -1,14 +1,14 @@
 /** The class of a change to a plain object. */
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { describe, expect, test } from "vitest";
-import { changeOf } from "../../automation/changes.ts";
-import { type EngineStep, type Operation, stepsOf } from "../../automation/events.ts";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { differences } from "../../components/kubernetes/compare.ts";
-import { formatPath } from "../../components/kubernetes/findings.ts";
-import { checkKeep, keptBy } from "../../components/kubernetes/keep.ts";
-import type { Live } from "../../components/kubernetes/objects.ts";
-import { lossOfDeletingLive } from "../../components/plain/use.ts";
+import { changeOf } from "../../automation/plan/changes.ts";
+import { type EngineStep, type Operation, stepsOf } from "../../automation/pulumi/events.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { differences } from "../../components/core/compare.ts";
+import { formatPath } from "../../components/core/findings.ts";
+import { checkKeep, keptBy } from "../../components/core/keep.ts";
+import type { Live } from "../../components/core/objects.ts";
+import { lossOfDeletingLive } from "../../components/kubernetes/objects/use.ts";
 
 const RBAC = "rbac.authorization.k8s.io/v1";
 

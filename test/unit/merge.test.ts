@@ -1,7 +1,7 @@
 import type { V1PodDisruptionBudgetSpec, V1PodSpec } from "@kubernetes/client-node";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { strategicMerge } from "../../components/kubernetes/api/merge.ts";
+import { strategicMerge } from "../../components/kubernetes/schema/merge.ts";
 
 const POD = "core.v1.PodSpec";
 const podOf = (names: string): V1PodSpec => ({ containers: [...names].map((name) => ({ name })) });

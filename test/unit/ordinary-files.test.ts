@@ -6,12 +6,12 @@ import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments, stringify } from "yaml";
 import { checkManifests } from "../../components/environment/check.ts";
 import { manifestJsonSchema, settingsJsonSchema } from "../../components/environment/json-schema.ts";
-import { formatProblem } from "../../components/environment/problems.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
 import { readSettings } from "../../components/environment/settings.ts";
-import { KINDS } from "../../components/kinds.ts";
-import { isRefusal } from "../../components/kubernetes/findings.ts";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { WRAPPERS } from "../../components/placement/wrappers.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { isRefusal } from "../../components/core/findings.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
+import { WRAPPERS } from "../../components/environment/placement/wrappers.ts";
 import { folderWith } from "../support/folder.ts";
 
 const CHECKOUT = join(import.meta.dirname, "../..");

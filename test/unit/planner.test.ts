@@ -1,9 +1,9 @@
 /** Random edits through the plan, the gate and the applying of it, with nobody approving. */
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { apply } from "../../automation/apply.ts";
-import { gate } from "../../automation/gate.ts";
-import { buildPlan, hasWork } from "../../automation/plan.ts";
+import { apply } from "../../automation/plan/apply.ts";
+import { gate } from "../../automation/plan/gate.ts";
+import { buildPlan, hasWork } from "../../automation/plan/plan.ts";
 import { idOf, type ModelManifest, ModelStack, urnOf } from "../support/model-stack.ts";
 
 const edits = fc.record({

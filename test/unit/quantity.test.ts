@@ -5,7 +5,7 @@ import {
   compareQuantities,
   isQuantity,
   quantityValue,
-} from "../../components/kubernetes/api/quantity.ts";
+} from "../../components/kubernetes/schema/quantity.ts";
 
 test.each([
   ["2000m", "2"],

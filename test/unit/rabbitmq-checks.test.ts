@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { formatFinding, formatPath } from "../../components/kubernetes/findings.ts";
-import { checkManifest } from "../../components/rabbitmq/checks.ts";
-import { rabbitmqClusterSchema, type RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
+import { formatFinding, formatPath } from "../../components/core/findings.ts";
+import { checkManifest } from "../../components/kinds/rabbitmq/checks/index.ts";
+import { rabbitmqClusterSchema, type RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { documentOf, manifestOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
 const SET = "spec.override.statefulSet.spec";

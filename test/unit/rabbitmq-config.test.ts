@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { holdsSecrets, restartDigest } from "../../components/rabbitmq/render/config.ts";
-import { configuredUser } from "../../components/rabbitmq/render/index.ts";
-import { parseIni, writeIni } from "../../components/rabbitmq/render/ini.ts";
-import type { RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
+import { holdsSecrets, restartDigest } from "../../components/kinds/rabbitmq/render/config.ts";
+import { configuredUser } from "../../components/kinds/rabbitmq/render/index.ts";
+import { parseIni, writeIni } from "../../components/kinds/rabbitmq/render/ini.ts";
+import type { RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { configOf, manifestOf, render } from "./rabbitmq-fixtures.ts";
 
 const withConfig = (additionalConfig: string) => ({ rabbitmq: { additionalConfig } });

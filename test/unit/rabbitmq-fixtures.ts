@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import type { Metadata } from "../../components/kubernetes/objects.ts";
-import { type Known, renderCluster, type RenderedCluster } from "../../components/rabbitmq/render/index.ts";
-import { rabbitmqClusterSchema, type RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
-import { DEFAULT_IMAGE } from "../../components/rabbitmq/version.ts";
+import type { Metadata } from "../../components/core/objects.ts";
+import { type Known, renderCluster, type RenderedCluster } from "../../components/kinds/rabbitmq/render/index.ts";
+import { rabbitmqClusterSchema, type RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
+import { DEFAULT_IMAGE } from "../../components/kinds/rabbitmq/version.ts";
 
 export const KNOWN: Known = { image: DEFAULT_IMAGE, cookie: "cookie", user: { username: "user", password: "pass" } };
 

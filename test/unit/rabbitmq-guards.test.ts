@@ -1,20 +1,20 @@
 /** The decisions that real brokers can only be made to reach with great trouble, or on versions that cannot be had. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Live } from "../../components/kubernetes/objects.ts";
-import type { Pod } from "../../components/kubernetes/pods.ts";
-import { encodeValues } from "../../components/kubernetes/secrets.ts";
-import type { StatefulSet } from "../../components/kubernetes/statefulsets.ts";
-import type { ClusterStatus, QueueInfo } from "../../components/rabbitmq/broker.ts";
-import { healthOf } from "../../components/rabbitmq/conditions.ts";
-import { decideUser } from "../../components/rabbitmq/guards/credentials.ts";
-import { guardScaleDown, strandedOn } from "../../components/rabbitmq/guards/replicas.ts";
-import { decideStorage } from "../../components/rabbitmq/guards/storage.ts";
-import { flagProblemOf, guardVersion, versionsThatRan } from "../../components/rabbitmq/guards/version.ts";
-import type { Observed } from "../../components/rabbitmq/observe.ts";
-import { restartDigest } from "../../components/rabbitmq/render/config.ts";
-import { CONFIG_DIGEST, withRestartStamps } from "../../components/rabbitmq/restart.ts";
-import { versionOf } from "../../components/rabbitmq/version.ts";
+import type { Live } from "../../components/core/objects.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import { encodeValues } from "../../components/core/secrets.ts";
+import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
+import type { ClusterStatus, QueueInfo } from "../../components/kinds/rabbitmq/broker.ts";
+import { healthOf } from "../../components/kinds/rabbitmq/health.ts";
+import { decideUser } from "../../components/kinds/rabbitmq/guards/credentials.ts";
+import { guardScaleDown, strandedOn } from "../../components/kinds/rabbitmq/guards/replicas.ts";
+import { decideStorage } from "../../components/kinds/rabbitmq/guards/storage.ts";
+import { flagProblemOf, guardVersion, versionsThatRan } from "../../components/kinds/rabbitmq/guards/version.ts";
+import type { Observed } from "../../components/kinds/rabbitmq/observe/index.ts";
+import { restartDigest } from "../../components/kinds/rabbitmq/render/config.ts";
+import { CONFIG_DIGEST, withRestartStamps } from "../../components/kinds/rabbitmq/guards/restart.ts";
+import { versionOf } from "../../components/kinds/rabbitmq/version.ts";
 import { manifestOf, render } from "./rabbitmq-fixtures.ts";
 
 const observed = (more: Partial<Observed> = {}): Observed => ({

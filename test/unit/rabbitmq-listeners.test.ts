@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
-import type { RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
+import type { RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { configOf, containerOf, render } from "./rabbitmq-fixtures.ts";
 
 const ALL = ["stream", "web_amqp", "web_stomp", "web_mqtt", "stomp", "mqtt"].map((name) => `rabbitmq_${name}`);

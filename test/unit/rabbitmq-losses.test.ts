@@ -1,22 +1,22 @@
 /** What a restart, a plugin's removal, a scale-down or an image is said to lose, from what the brokers answer. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Claim } from "../../components/kubernetes/claims.ts";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import type { Context } from "../../components/kubernetes/kind.ts";
-import type { Pod } from "../../components/kubernetes/pods.ts";
-import type { StatefulSet } from "../../components/kubernetes/statefulsets.ts";
-import type { ClusterStatus, Definitions, QueueInfo } from "../../components/rabbitmq/broker.ts";
-import { delayedOn } from "../../components/rabbitmq/contents.ts";
-import { type Contents, dataLocationOf, lossesIn } from "../../components/rabbitmq/guards/losses.ts";
-import { pluginLosses } from "../../components/rabbitmq/guards/plugins.ts";
-import { effectOfScaleDown } from "../../components/rabbitmq/guards/replicas.ts";
-import type { Observed } from "../../components/rabbitmq/observe.ts";
-import { renderVersionPod } from "../../components/rabbitmq/render/version-pod.ts";
-import { restartsOf } from "../../components/rabbitmq/restart.ts";
-import type { RabbitmqSpecInput } from "../../components/rabbitmq/schema.ts";
-import { assessStop } from "../../components/rabbitmq/steps/stop.ts";
-import { assessUpgrade } from "../../components/rabbitmq/steps/upgrade.ts";
+import type { Claim } from "../../components/kubernetes/workloads/claims.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Context } from "../../components/core/kind.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
+import type { ClusterStatus, Definitions, QueueInfo } from "../../components/kinds/rabbitmq/broker.ts";
+import { delayedOn } from "../../components/kinds/rabbitmq/observe/contents.ts";
+import { type Contents, dataLocationOf, lossesIn } from "../../components/kinds/rabbitmq/guards/losses.ts";
+import { pluginLosses } from "../../components/kinds/rabbitmq/guards/plugins.ts";
+import { effectOfScaleDown } from "../../components/kinds/rabbitmq/guards/replicas.ts";
+import type { Observed } from "../../components/kinds/rabbitmq/observe/index.ts";
+import { renderVersionPod } from "../../components/kinds/rabbitmq/render/version-pod.ts";
+import { restartsOf } from "../../components/kinds/rabbitmq/guards/restart.ts";
+import type { RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
+import { assessStop } from "../../components/kinds/rabbitmq/steps/stop.ts";
+import { assessUpgrade } from "../../components/kinds/rabbitmq/steps/upgrade.ts";
 import { manifestOf, podOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
 const DELAYED = "rabbitmq_delayed_message_exchange";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { renderCluster, replicasOf } from "../../components/rabbitmq/render/index.ts";
+import { renderCluster, replicasOf } from "../../components/kinds/rabbitmq/render/index.ts";
 import { configOf, containerOf, KNOWN, manifestOf, namesIn, podOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
 const SIDECAR = { name: "sidecar", image: "busybox" };

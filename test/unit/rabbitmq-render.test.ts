@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import type { KubeObject } from "../../components/kubernetes/objects.ts";
-import { valuesOf } from "../../components/kubernetes/secrets.ts";
-import { newCookie, newPassword, newUsername } from "../../components/rabbitmq/credentials.ts";
-import { rabbitmqFormat } from "../../components/rabbitmq/format.ts";
-import { pluginsOf, renderCluster } from "../../components/rabbitmq/render/index.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
+import { valuesOf } from "../../components/core/secrets.ts";
+import { newCookie, newPassword, newUsername } from "../../components/kinds/rabbitmq/credentials.ts";
+import { rabbitmqFormat } from "../../components/kinds/rabbitmq/format.ts";
+import { pluginsOf, renderCluster } from "../../components/kinds/rabbitmq/render/index.ts";
 import { containerOf, KNOWN, manifestOf, namesIn, podOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
 describe("metadata", () => {

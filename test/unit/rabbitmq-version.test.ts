@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { upgradeProblem, type Version, versionOf } from "../../components/rabbitmq/version.ts";
+import { upgradeProblem, type Version, versionOf } from "../../components/kinds/rabbitmq/version.ts";
 
 const version = (tag: string) => versionOf(`rabbitmq:${tag}`) as Version;
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Unreachable } from "../../components/kubernetes/errors.ts";
-import { type Exchange, RestApi } from "../../components/kubernetes/rest.ts";
+import { Unreachable } from "../../components/core/errors.ts";
+import { type Exchange, RestApi } from "../../components/kubernetes/client/rest.ts";
 
 const CLAIMS = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
 const SETS = { apiVersion: "apps/v1", kind: "StatefulSet" };

@@ -1,14 +1,14 @@
 /** Which backup is restored, and what a broker or a volume needs for that. */
 import { expect, test } from "vitest";
-import { doubtOf } from "../../components/backup/doubts.ts";
-import type { Stored } from "../../components/backup/retention.ts";
+import { doubtOf } from "../../components/kinds/backup/doubts.ts";
+import type { Stored } from "../../components/kinds/backup/retention.ts";
 import {
   type Definitions,
   forVersion,
   inPortions,
   itemsIn,
-} from "../../components/backup/sources/rabbitmq/definitions.ts";
-import { restoredSizeOf } from "../../components/backup/sources/snapshot/source.ts";
+} from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
+import { restoredSizeOf } from "../../components/kinds/backup/sources/snapshot/source.ts";
 
 const EMPTY: Definitions = {
   vhosts: [],

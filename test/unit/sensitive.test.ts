@@ -1,12 +1,12 @@
 /** The one rule for what is secret, wherever it is used, and what must never be taken for a secret's value. */
 import { describe, expect, test } from "vitest";
-import { changeOf } from "../../automation/changes.ts";
-import { driftedFields } from "../../automation/service/drift.ts";
-import { parseDocument } from "../../components/environment/parse.ts";
-import { KINDS } from "../../components/kinds.ts";
-import { formatFinding, formatPath, isRefusal } from "../../components/kubernetes/findings.ts";
-import type { KubeObject, Live } from "../../components/kubernetes/objects.ts";
-import { hiderOf, redact, secretPathsOf } from "../../components/kubernetes/sensitive.ts";
+import { changeOf } from "../../automation/plan/changes.ts";
+import { driftedFields } from "../../automation/service/drift/compare.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { formatFinding, formatPath, isRefusal } from "../../components/core/findings.ts";
+import type { KubeObject, Live } from "../../components/core/objects.ts";
+import { hiderOf, redact, secretPathsOf } from "../../components/core/sensitive.ts";
 
 const withEnv = (...env: object[]): KubeObject => ({
   apiVersion: "apps/v1",

@@ -1,14 +1,14 @@
 /** What a product's newer versions have dropped or changed. */
 import { expect, test } from "vitest";
-import { formatFinding, formatPath } from "../../components/kubernetes/findings.ts";
-import type { QueueInfo } from "../../components/rabbitmq/broker.ts";
-import { guardDeprecations } from "../../components/rabbitmq/guards/deprecations.ts";
-import { parseVersion } from "../../components/rabbitmq/version.ts";
-import { checkManifest } from "../../components/teamcity/checks.ts";
-import { guardSecondaries } from "../../components/teamcity/guards.ts";
-import type { Observed } from "../../components/teamcity/observe.ts";
-import { teamCitySchema } from "../../components/teamcity/schema.ts";
-import { queue } from "../../components/topology/kinds/queue.ts";
+import { formatFinding, formatPath } from "../../components/core/findings.ts";
+import type { QueueInfo } from "../../components/kinds/rabbitmq/broker.ts";
+import { guardDeprecations } from "../../components/kinds/rabbitmq/guards/deprecations.ts";
+import { parseVersion } from "../../components/kinds/rabbitmq/version.ts";
+import { checkManifest } from "../../components/kinds/teamcity/checks/index.ts";
+import { guardSecondaries } from "../../components/kinds/teamcity/guards.ts";
+import type { Observed } from "../../components/kinds/teamcity/observe.ts";
+import { teamCitySchema } from "../../components/kinds/teamcity/schema/index.ts";
+import { queue } from "../../components/kinds/topology/kinds/queue.ts";
 import { FIRST, node, teamCity } from "../support/teamcity.ts";
 
 const broker = {

@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { STEP_COMMAND, STEP_INTERPRETER } from "../../components/kubernetes/job.ts";
+import { STEP_COMMAND, STEP_INTERPRETER } from "../../components/runtime/steps/input.ts";
 import { folderWith } from "../support/folder.ts";
 
 test.for([

@@ -6,16 +6,16 @@ import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { program } from "../../automation/cli/program.ts";
 import { createApp } from "../../automation/service/http/app.ts";
-import { createMetrics } from "../../automation/service/metrics.ts";
+import { createMetrics } from "../../automation/service/status/metrics.ts";
 import type { Service } from "../../automation/service/service.ts";
-import { STATES } from "../../automation/service/view.ts";
+import { STATES } from "../../automation/service/status/view.ts";
 import { loadEnvironment } from "../../components/environment/load.ts";
 import { policyShape } from "../../components/environment/policy.ts";
 import * as library from "../../components/index.ts";
-import { KINDS } from "../../components/kinds.ts";
-import { COMMON_OPTIONS, PLACEMENT_OPTIONS } from "../../components/kubernetes/annotations.ts";
-import { nameOfPart } from "../../components/kubernetes/names.ts";
-import { plainKind } from "../../components/plain/index.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { COMMON_OPTIONS, PLACEMENT_OPTIONS } from "../../components/core/annotations.ts";
+import { nameOfPart } from "../../components/core/names.ts";
+import { plainKind } from "../../components/kinds/plain/index.ts";
 
 const CHECKOUT = join(import.meta.dirname, "../..");
 

@@ -2,16 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { checkHandovers, refuseRivals } from "../../components/environment/handover.ts";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { formatFinding } from "../../components/kubernetes/findings.ts";
-import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
-import type { Step } from "../../components/kubernetes/procedure.ts";
-import { createContext, judge } from "../../components/kubernetes/verdict.ts";
-import { rabbitmqClusterSchema } from "../../components/rabbitmq/schema.ts";
-import { keyOfAddress } from "../../components/topology/address.ts";
-import { TOPOLOGY } from "../../components/topology/index.ts";
-import { queue } from "../../components/topology/kinds/queue.ts";
-import { removalOf } from "../../components/topology/steps/remove.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { formatFinding } from "../../components/core/findings.ts";
+import type { KubeObject, ObjectRef } from "../../components/core/objects.ts";
+import type { Step } from "../../components/core/procedure.ts";
+import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
+import { rabbitmqClusterSchema } from "../../components/kinds/rabbitmq/schema/index.ts";
+import { keyOfAddress } from "../../components/kinds/topology/address.ts";
+import { TOPOLOGY } from "../../components/kinds/topology/index.ts";
+import { queue } from "../../components/kinds/topology/kinds/queue.ts";
+import { removalOf } from "../../components/kinds/topology/steps/remove.ts";
 
 const remove = removalOf(queue);
 const apiVersion = "rabbitmq.com/v1beta1";

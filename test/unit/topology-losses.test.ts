@@ -1,20 +1,20 @@
 /** What removals and changes of access cost, and what their steps then do, against a broker that is a table of answers. */
 import { describe, expect, test, vi } from "vitest";
-import type { Cluster } from "../../components/kubernetes/cluster.ts";
-import { HoldfastError } from "../../components/kubernetes/findings.ts";
-import type { KubeObject, ObjectRef } from "../../components/kubernetes/objects.ts";
-import type { Step } from "../../components/kubernetes/procedure.ts";
-import { createContext, judge } from "../../components/kubernetes/verdict.ts";
-import { droppedTags, narrowing } from "../../components/topology/access.ts";
-import { type Address, keyOfAddress, pathOf } from "../../components/topology/address.ts";
-import type { Api, Keep } from "../../components/topology/description.ts";
-import { TOPOLOGY } from "../../components/topology/index.ts";
-import { Observer } from "../../components/topology/observe.ts";
-import { storedPasswordOf } from "../../components/topology/password.ts";
-import { reach, type Session } from "../../components/topology/reach.ts";
+import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import type { KubeObject, ObjectRef } from "../../components/core/objects.ts";
+import type { Step } from "../../components/core/procedure.ts";
+import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
+import { droppedTags, narrowing } from "../../components/kinds/topology/access.ts";
+import { type Address, keyOfAddress, pathOf } from "../../components/kinds/topology/address.ts";
+import type { Api, Keep } from "../../components/kinds/topology/description.ts";
+import { TOPOLOGY } from "../../components/kinds/topology/index.ts";
+import { Observer } from "../../components/kinds/topology/observe.ts";
+import { storedPasswordOf } from "../../components/kinds/topology/password.ts";
+import { reach, type Session } from "../../components/kinds/topology/reach.ts";
 import { topology } from "../support/topology.ts";
 
-vi.mock("../../components/topology/reach.ts");
+vi.mock("../../components/kinds/topology/reach.ts");
 vi.mock("node:timers/promises", () => ({ setTimeout: async () => {} }));
 
 const place = { name: "r", namespace: "mq" };

@@ -1,9 +1,9 @@
 /** The prediction of what a policy does. `test/losses/topology.test.ts` holds it against a broker. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Load } from "../../components/topology/observe.ts";
-import { matchAll } from "../../components/topology/pattern.ts";
-import { costsOf } from "../../components/topology/policies/costs.ts";
+import type { Load } from "../../components/kinds/topology/observe.ts";
+import { matchAll } from "../../components/kinds/topology/pattern.ts";
+import { costsOf } from "../../components/kinds/topology/policies/costs.ts";
 import {
   type Definition,
   definitionsOf,
@@ -13,8 +13,8 @@ import {
   shiftsOf,
   type Target,
   withEdits,
-} from "../../components/topology/policies/predict.ts";
-import { effectOfRisks, idOfRisk, obstaclesAmong, targetIdOf } from "../../components/topology/risks.ts";
+} from "../../components/kinds/topology/policies/predict.ts";
+import { effectOfRisks, idOfRisk, obstaclesAmong, targetIdOf } from "../../components/kinds/topology/risks.ts";
 import { policyOf, SEED, TARGETS } from "../support/policy-arbitraries.ts";
 
 const place = { namespace: "shop", name: "bus" };

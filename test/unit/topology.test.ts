@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { checkManifests } from "../../components/environment/check.ts";
-import { order } from "../../components/environment/order.ts";
-import { formatFinding } from "../../components/kubernetes/findings.ts";
-import type { KubeObject, Live, ObjectRef } from "../../components/kubernetes/objects.ts";
-import { keyOfAddress, pathOf } from "../../components/topology/address.ts";
-import { describeGaps, gapsBetween } from "../../components/topology/compare.ts";
-import { generatedUsername, loginOf } from "../../components/topology/login.ts";
-import { accepts, storedPasswordOf } from "../../components/topology/password.ts";
-import { listenerOf } from "../../components/topology/reach.ts";
+import { order } from "../../components/manifests/order.ts";
+import { formatFinding } from "../../components/core/findings.ts";
+import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
+import { keyOfAddress, pathOf } from "../../components/kinds/topology/address.ts";
+import { describeGaps, gapsBetween } from "../../components/kinds/topology/compare.ts";
+import { generatedUsername, loginOf } from "../../components/kinds/topology/login.ts";
+import { accepts, storedPasswordOf } from "../../components/kinds/topology/password.ts";
+import { listenerOf } from "../../components/kinds/topology/reach.ts";
 
 const apiVersion = "rabbitmq.com/v1beta1";
 

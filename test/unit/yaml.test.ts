@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { formatProblem } from "../../components/environment/problems.ts";
-import { parseYaml } from "../../components/environment/yaml.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
+import { parseYaml } from "../../components/manifests/yaml/index.ts";
 
 const valuesOf = (text: string) => parseYaml(text, "f.yaml").documents.map(({ value }) => value);
 const problemsOf = (text: string) => parseYaml(text, "f.yaml").problems.map(formatProblem);

@@ -2,7 +2,7 @@
 import { createHmac } from "node:crypto";
 import type { Context, Hono } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { isSameSecret, type Token } from "../tokens.ts";
+import { isSameSecret, type Token } from "./tokens.ts";
 import { signInPage } from "./pages.ts";
 
 const COOKIE = "holdfast";

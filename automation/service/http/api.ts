@@ -4,7 +4,7 @@ import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
 import type { Service } from "../service.ts";
-import { detailSchema, eventSchema, heldSchema, type Records, summarySchema, type View } from "../view.ts";
+import { detailSchema, eventSchema, heldSchema, type Records, summarySchema, type View } from "../status/view.ts";
 import type { Env } from "./access.ts";
 
 const KEEP_ALIVE_MS = 20_000;

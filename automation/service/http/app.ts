@@ -4,7 +4,7 @@ import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import { z } from "zod";
-import { HoldfastError } from "../../../components/kubernetes/findings.ts";
+import { HoldfastError } from "../../../components/core/findings.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import type { Service } from "../service.ts";
 import { type Access, type Env, guard } from "./access.ts";

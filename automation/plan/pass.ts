@@ -1,0 +1,144 @@
+/** One pass over an environment: plan, gate, apply, wait for health. */
+import { type Definition, loadEnvironment } from "../../components/environment/load.ts";
+import type { Health } from "../../components/core/kind.ts";
+import { Paused } from "../../components/runtime/pause.ts";
+import { Engine, type EngineOptions, findPulumi } from "../pulumi/engine.ts";
+import type { Failure } from "../pulumi/events.ts";
+import { execute } from "./executor.ts";
+import { type Decision, gate, heldBy } from "./gate.ts";
+import { waitForHealth } from "./health.ts";
+import { type HeldPlan, heldPlanOf } from "./held.ts";
+import type { Plan } from "./plan.ts";
+import { previewEnvironment } from "./preview.ts";
+import type { Scope } from "./scope.ts";
+import { findUnreachable, usedClusters } from "./reach.ts";
+import { closedUntil } from "./windows.ts";
+
+export interface PassOptions extends EngineOptions {
+  /** Take over what exists, and leave every other change to a later pass. */
+  adopt?: boolean;
+  /** Gets the plan before anything is applied. */
+  onPlan?(plan: Plan): void;
+  /** Asked when the policy holds changes that a person may release. */
+  approve?(held?: HeldPlan): Promise<boolean>;
+  /** Goes ahead although the environment is paused. */
+  despitePause?: boolean;
+  /** Leaves out every other manifest, unread. */
+  scope?: Scope;
+}
+
+export interface Outcome {
+  /** `held` means that changes wait for approval and nothing went wrong. */
+  result: "converged" | "held" | "failed";
+  plan: Plan;
+  /** The ids of the manifests that were applied, and of those that wait. */
+  applied: string[];
+  waiting: string[];
+  /** What waits, as one plan. */
+  held?: HeldPlan;
+  /** When the next maintenance window opens, if that will release some of it. */
+  opensAt?: string;
+  /** By id, the manifests that wait for another, and why. */
+  stopped: Record<string, string>;
+  failures: Failure[];
+  /** The ids that it looked at, unless that was all of them. */
+  scope?: string[];
+  /** By id. */
+  health: Record<string, Health>;
+}
+
+export async function planEnvironment(root: string, name: string, options: EngineOptions): Promise<Plan> {
+  const definition = await loadEnvironment(root, name);
+  const unreachable = await reach(definition, options);
+  await using engine = await Engine.open(root, name, options);
+  await engine.requireNoPause().catch((error: unknown) => {
+    if (!(error instanceof Paused)) throw error;
+    options.progress.note(`${error.headline} \`holdfast up\` would apply nothing.`);
+  });
+  return (await preview(engine, definition, unreachable, options)).plan;
+}
+
+export async function runPass(root: string, name: string, options: PassOptions): Promise<Outcome> {
+  const definition = await loadEnvironment(root, name);
+  const outcome = await converge(definition, options);
+  // After a failure, what depends on the failed manifest was never made, so waiting for it would be in vain.
+  if (outcome.failures.length > 0 || Object.keys(outcome.stopped).some((id) => !outcome.waiting.includes(id)))
+    return outcome;
+
+  const held = new Set(heldBy(outcome.plan, { apply: outcome.applied }));
+  // What needs a manifest that was left out may never become healthy, so it is looked at once.
+  const [entries, behind] = [definition.entries.filter(({ id }) => !held.has(id)), new Set(held)];
+  for (const { id, needs } of entries) if (needs.some((need) => behind.has(need))) behind.add(id);
+  const isAwaited = (id: string) => !behind.has(id) || outcome.applied.includes(id);
+  const health = await waitForHealth(definition, entries, options, isAwaited);
+  const isSick = Object.values(health).some(({ state }) => state === "Unhealthy" || state === "Progressing");
+  return { ...outcome, health, result: isSick ? "failed" : outcome.result };
+}
+
+/** A pass up to its last write. It does not look at health. */
+export async function converge(definition: Definition, options: PassOptions): Promise<Outcome> {
+  const unreachable = await reach(definition, options);
+  await using engine = await Engine.open(definition.root, definition.name, options);
+  if (!options.despitePause) await engine.requireNoPause();
+  engine.mends = definition.settings.policy !== "report";
+  if (engine.mends) await engine.requireUnlocked();
+  engine.scope = options.scope;
+  const previewed = await preview(engine, definition, unreachable, options);
+  const { plan } = previewed;
+  options.onPlan?.(plan);
+
+  const { decision, opensAt } = await decide(plan, definition, options);
+  const { applied, failures, stopped } = await execute(engine, definition, previewed, decision, options);
+
+  const failed =
+    failures.length > 0 ||
+    Object.keys(stopped).length > 0 ||
+    plan.manifests.some((manifest) => manifest.state === "refused");
+  const result = failed ? "failed" : decision.waiting.length > 0 || decision.blocked ? "held" : "converged";
+  return {
+    result,
+    plan,
+    applied,
+    waiting: decision.waiting,
+    held: heldPlanOf(plan, decision, definition),
+    opensAt,
+    stopped: { ...decision.reasons, ...stopped },
+    failures,
+    scope: engine.scope?.read,
+    health: {},
+  };
+}
+
+function reach(definition: Definition, { progress }: EngineOptions): Promise<Map<string, string>> {
+  progress.working(definition.name, "reading the cluster");
+  // It runs while the API client loads. Opening the engine reports its failure.
+  findPulumi().catch(() => {});
+  return findUnreachable(definition, usedClusters(definition));
+}
+
+async function preview(
+  engine: Engine,
+  definition: Definition,
+  unreachable: Map<string, string>,
+  { adopt = false, progress }: PassOptions,
+) {
+  try {
+    return await previewEnvironment(engine, definition, adopt, unreachable);
+  } finally {
+    progress.working(definition.name, undefined);
+  }
+}
+
+async function decide(
+  plan: Plan,
+  definition: Definition,
+  { adopt, approve }: PassOptions,
+): Promise<{ decision: Decision; opensAt?: string }> {
+  const { settings } = definition;
+  const policy = adopt && settings.policy !== "report" ? "approve" : settings.policy;
+  const closed = closedUntil(settings.windows, new Date());
+  const [unaided, aided] = [gate(plan, policy, false, !closed), gate(plan, policy, true)];
+  const helps = ({ apply, blocked }: Decision) => apply.length > unaided.apply.length || blocked !== unaided.blocked;
+  if (helps(aided) && (await approve?.(heldPlanOf(plan, unaided, definition)))) return { decision: aided };
+  return { decision: unaided, opensAt: helps(gate(plan, policy, false)) ? closed?.toISOString() : undefined };
+}

@@ -1,0 +1,236 @@
+/** A preview, grouped by manifest. Pure. */
+import { groupBy } from "es-toolkit/array";
+import type { Entry } from "../../components/manifests/order.ts";
+import { fileProblem, type Problem, problemAt } from "../../components/manifests/problems.ts";
+import type { Report } from "../../components/environment/report.ts";
+import { type Finding, isRefusal, refusal } from "../../components/core/findings.ts";
+import { type Impact, worstOf } from "../../components/core/kind.ts";
+import { clusterOfId } from "../../components/core/names.ts";
+import type { State } from "../../components/runtime/state.ts";
+import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../../components/runtime/urns.ts";
+import { type Change, changeOf } from "./changes.ts";
+import { type EngineStep } from "../pulumi/events.ts";
+import { areAlike, areCopies, type Lineage, lineagesIn } from "./lineage.ts";
+import type { Removals } from "./removals.ts";
+
+export interface ManifestPlan {
+  id: string;
+  label: string;
+  file?: string;
+  /** `removed` means that its manifest is gone. `skipped` is what an adoption leaves to `up`. */
+  state: "unchanged" | "changed" | "removed" | "refused" | "paused" | "skipped";
+  impact: Impact;
+  changes: Change[];
+  problems: Problem[];
+  /** How the manifest is understood. */
+  notes: string[];
+  needs: string[];
+  /** The manifests whose changes wait for as long as it does. */
+  holds?: string[];
+  /** The same manifest on the clusters of its earlier stages. */
+  earlier: string[];
+  /** The manifests that it depended on when it was last applied. */
+  dependsOn: string[];
+  /** The manifests that take over from it, or are new and like it. */
+  heirs: string[];
+  /** Applying it takes something out of state. */
+  deletes: boolean;
+  /** Nothing of it is there yet. */
+  isAbsent: boolean;
+  /** What of its data has vanished or been replaced. Only a person can accept that, whatever the policy. */
+  lost?: string;
+}
+
+export interface Plan {
+  environment: string;
+  manifests: ManifestPlan[];
+  /** Changes to resources that belong to no manifest, such as those that a user added to the program. */
+  others: Change[];
+  /** The engine has work that belongs to no manifest, if only to update its own records. */
+  hasOtherWork: boolean;
+}
+
+export interface Preview extends Removals {
+  environment: string;
+  entries: Entry[];
+  warnings: Problem[];
+  report: Report;
+  steps: EngineStep[];
+  state: State;
+  /** By id, what is wrong with manifests that may have replaced a removed one. */
+  ailing: Map<string, string>;
+  /** By id, why the engine could not preview a manifest. */
+  rejections: Map<string, string>;
+  /** By name, why a cluster is left out. */
+  away: Map<string, string>;
+  adopt: boolean;
+}
+
+export function buildPlan(preview: Preview): Plan {
+  const lineages = lineagesIn(preview.state);
+  // The engine's order differs from one preview to the next.
+  const sorted = preview.steps.toSorted((a, b) => (nameOf(a.urn) < nameOf(b.urn) ? -1 : 1));
+  const { "": otherSteps = [], ...stepsById } = groupBy(sorted, ({ urn }) => manifestOf(urn) ?? "");
+  const present = preview.entries.map((entry) => planEntry(entry, stepsById[entry.id] ?? [], preview));
+  const ids = new Set(present.map(({ id }) => id));
+  const removed = Object.entries(stepsById)
+    .filter(([id]) => !ids.has(id))
+    .map(([id, steps]) => planRemoval(id, steps, lineages, preview));
+  const stranded = [...lineages.keys()].toSorted().flatMap((id) => {
+    const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
+    return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
+  });
+  const newcomers = [...ids].filter((id) => !lineages.has(id));
+  const successors = Map.groupBy(
+    [...ids].flatMap((heir) => (preview.report[heir]?.succeeds ?? []).map((id) => ({ id, heir }))),
+    ({ id }) => id,
+  );
+  const related = (manifest: ManifestPlan): ManifestPlan => {
+    const { id, state } = manifest;
+    const alike = state === "removed" ? newcomers.filter((other) => areAlike(id, other)) : [];
+    return {
+      ...manifest,
+      dependsOn: lineages.get(id)?.dependsOn ?? [],
+      heirs: [...new Set([...(successors.get(id) ?? []).map(({ heir }) => heir), ...alike])],
+      deletes: hasWork(manifest) && !!stepsById[id]?.some(({ operation }) => operation === "delete"),
+      isAbsent: !lineages.has(id) && !Object.values(preview.report[id]?.parts ?? {}).some(({ exists }) => exists),
+    };
+  };
+  return {
+    environment: preview.environment,
+    manifests: [...present, ...removed, ...stranded].map(related),
+    others: changesOf(otherSteps, preview),
+    // A provider that only held manifests use is not registered either, and the engine keeps it for them.
+    hasOtherWork: otherSteps.some(
+      ({ type, operation }) => operation !== "delete" || !type.startsWith("pulumi:providers:"),
+    ),
+  };
+}
+
+export function hasWork({ state }: ManifestPlan): boolean {
+  return state === "changed" || state === "removed";
+}
+
+function describe(id: string, state: ManifestPlan["state"], all: Change[]): ManifestPlan {
+  const changes = state === "changed" || state === "removed" ? all : [];
+  const impact = worstOf(changes.map((change) => change.impact));
+  const unrelated = { needs: [], earlier: [], dependsOn: [], heirs: [], deletes: false, isAbsent: false };
+  return { id, label: labelOfId(id), state, impact, changes, problems: [], notes: [], ...unrelated };
+}
+
+function planRemoval(id: string, steps: EngineStep[], lineages: Map<string, Lineage>, preview: Preview): ManifestPlan {
+  const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview));
+  if (planned.state !== "removed") return planned;
+  const { dependsOn = [], soakMs, created = "" } = lineages.get(id) ?? {};
+  // Taking a cluster out of a placement is as easy as editing a label.
+  const isElsewhere = preview.entries.some((entry) => areCopies(entry.id, id));
+  const isStaged = soakMs !== undefined && !isElsewhere;
+  const earlier = [...(isStaged ? lineages : [])].flatMap(([other, lineage]) =>
+    areCopies(id, other) && (dependsOn.includes(other) || lineage.soakMs === undefined) ? other : [],
+  );
+  const [heir, trouble] =
+    [...preview.ailing].find(([other]) => areAlike(id, other) && lineages.get(other)!.created >= created) ?? [];
+  const holdsData = planned.changes.some(({ action }) => action === "keep" || action === "abandon");
+  const empty = preview.entries
+    .flatMap(({ id: user, needs }) => (holdsData && lineages.get(user)?.dependsOn.includes(id) ? needs : []))
+    .find((other) => areAlike(id, other) && !lineages.has(other));
+  const doubts = [
+    empty && `What it holds stays behind, and ${labelOfId(empty)} starts empty`,
+    isElsewhere && `${clusterOfId(id)} is no longer in its placement`,
+    isStaged && earlier.length === 0 && "Its removal from the earlier stages was not seen through",
+    heir && `${labelOfId(heir)} may have replaced it, and does not work: ${trouble}`,
+  ].filter((doubt) => typeof doubt === "string");
+
+  const isKept = steps.some(
+    ({ urn, type }) => type === COMMAND_TYPE && preview.state.resources.get(urn)?.retainOnDelete,
+  );
+  const kept = isKept && !preview.spared.has(id) ? ["It is annotated to be kept, so all that it made stays"] : [];
+  const notes = [...doubts, ...kept, ...sparedNote(id, preview)];
+  return { ...planned, impact: doubts.length > 0 ? "destructive" : planned.impact, notes, earlier };
+}
+
+function sparedNote(id: string, { spared }: Preview): string[] {
+  return spared.has(id) ? [`Nothing of it is deleted, since ${spared.get(id)}`] : [];
+}
+
+function changesOf(steps: EngineStep[], { report, state, effects, losses, spared }: Preview): Change[] {
+  return steps.flatMap((step) => {
+    const [{ urn }, id] = [step, manifestOf(step.urn) ?? ""];
+    const [part, stored] = [report[id]?.parts[nameOf(urn)], state.resources.get(urn)];
+    return (
+      changeOf(step, { part, stored, effect: effects.get(urn), loss: losses.get(urn), spared: spared.has(id) }) ?? []
+    );
+  });
+}
+
+function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
+  const { id, source, kind, manifest, needs, holds, earlier, cluster } = entry;
+  const { findings = [], parts = {}, paused = false, adopting = false, loss } = preview.report[id] ?? {};
+  const names = Object.keys(parts);
+  const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
+  const steps = unordered.toSorted((a, b) => position(a) - position(b));
+  const changes = [...(loss ? [acceptanceOf(loss.what)] : []), ...changesOf(steps, preview)];
+
+  const stranger = steps.find(({ urn, operation }) => {
+    const part = parts[nameOf(urn)];
+    return operation === "create" && part?.exists && !part.reclaimable && !preview.state.pendingCreates.has(urn);
+  });
+  const rejection = preview.away.get(cluster) ?? preview.rejections.get(id);
+  const all = [...findings, ...(rejection ? [refusal([], rejection, "Nothing of this manifest was changed.")] : [])];
+  // The program has checked the object's mark. If state has the rest of its manifest, a step made it, and died.
+  const isKnown = () => [...preview.state.resources.keys()].some((urn) => manifestOf(urn) === id);
+  if (stranger && !adopting && !isKnown()) {
+    const message = `${labelOfName(nameOf(stranger.urn))} exists, but is not in this stack's state.`;
+    all.push(refusal([], message, `Run \`holdfast adopt ${preview.environment}\` to take it over.`));
+  }
+  for (const { urn, paths } of steps.filter(({ type, operation }) => operation === "replace" && isInCloud(type))) {
+    const message = `Its provider would replace ${labelOfName(nameOf(urn))}, because of ${paths.join(", ")}.`;
+    all.push(refusal([], message, "Undo the change. holdfast never replaces a cloud resource."));
+  }
+  if (stranger && adopting) all.push(...guardAdoption(changes));
+
+  const isEdit = steps.some(({ operation }) => operation !== "create");
+  const state = paused
+    ? "paused"
+    : all.some(isRefusal)
+      ? "refused"
+      : preview.adopt && !stranger && isEdit
+        ? "skipped"
+        : steps.length > 0 || loss
+          ? "changed"
+          : "unchanged";
+  const problems = [
+    ...preview.warnings.filter(({ file, subject }) => file === source.file && subject === labelOfName(id)),
+    ...(state === "skipped" ? [] : all.map((finding) => problemAt(entry, finding))),
+  ];
+  const lossNotes = loss ? [`Data is lost: ${loss.what}.`, ...loss.backups] : [];
+  return {
+    ...describe(id, state, changes),
+    file: source.file,
+    problems,
+    notes: [...lossNotes, ...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
+    ...(loss && { lost: loss.what }),
+    needs,
+    holds,
+    earlier,
+  };
+}
+
+function acceptanceOf(stake: string): Change {
+  const subject = "the loss, and go on without that data";
+  return { action: "accept", subject, impact: "destructive", stake, drift: false, fields: [], restarts: [] };
+}
+
+function guardAdoption(changes: Change[]): Finding[] {
+  return changes
+    .filter(
+      ({ action, impact }) => action === "delete" || action === "replace" || (impact !== "safe" && action !== "accept"),
+    )
+    .map(({ action, subject, impact }) =>
+      refusal(
+        [],
+        `Adopting it would also ${action === "run" ? "" : `${action} `}${subject}, which is ${impact}.`,
+        "Adopt with a manifest that says what runs now, as `holdfast export` writes it, and make the change afterwards.",
+      ),
+    );
+}

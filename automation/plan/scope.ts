@@ -1,0 +1,62 @@
+/** Which manifests a pass must look at, when a watch vouches for the rest. Pure. */
+import type { Definition } from "../../components/environment/load.ts";
+import type { Entry } from "../../components/manifests/order.ts";
+import { digestOf } from "../../components/core/compare.ts";
+
+/** What an earlier pass was planned from. */
+export interface Basis {
+  settings: string;
+  /** By id. */
+  manifests: Record<string, string>;
+}
+
+/** The part of an environment that a pass is limited to, as ids. */
+export interface Scope {
+  /** What was edited or is suspect, and all that depends on it. The engine fails on a dependent that is left out. */
+  targets: string[];
+  /** The targets, and all that they depend on. The program declares only these. */
+  read: string[];
+  /** Every manifest that is no target. */
+  others: string[];
+}
+
+export function digestOfEntry({ id, manifest, rendered, placement, needs, follows, earlier }: Entry): string {
+  return digestOf([id, manifest, rendered, placement, needs, follows, earlier]);
+}
+
+export function basisOf({ settings, entries }: Pick<Definition, "settings" | "entries">): Basis {
+  return {
+    settings: digestOf([settings.digest, [...new Set(entries.map(({ cluster }) => cluster))].toSorted()]),
+    manifests: Object.fromEntries(entries.map((entry) => [entry.id, digestOfEntry(entry)])),
+  };
+}
+
+/**
+ * Undefined means everything: the engine can order a removal, and drop or add a provider, only when it sees the whole
+ * program.
+ */
+export function scopeOf(entries: Entry[], before: Basis, now: Basis, suspect: string[]): Scope | undefined {
+  const isGone = (id: string) => !(id in now.manifests);
+  if (before.settings !== now.settings || [...Object.keys(before.manifests), ...suspect].some(isGone)) return undefined;
+
+  const targets = new Set([
+    ...suspect,
+    ...Object.keys(now.manifests).filter((id) => before.manifests[id] !== now.manifests[id]),
+  ]);
+  const prerequisitesOf = ({ needs, follows, earlier }: Entry) => [...needs, ...follows, ...earlier];
+  // Entries come after what they depend on, so one sweep in each direction is enough.
+  function addDependents(): void {
+    for (const entry of entries) if (prerequisitesOf(entry).some((id) => targets.has(id))) targets.add(entry.id);
+  }
+  addDependents();
+  // Guards compare the manifests of such a kind with each other.
+  const rivals = new Set(entries.flatMap(({ id, kind }) => (targets.has(id) && kind.provides ? kind : [])));
+  for (const { id, kind } of entries) if (rivals.has(kind)) targets.add(id);
+  addDependents();
+  const read = new Set(targets);
+  for (const entry of entries.toReversed())
+    if (read.has(entry.id)) for (const id of prerequisitesOf(entry)) read.add(id);
+
+  if (entries.some(({ id, kind }) => read.has(id) && kind.outsideKubernetes)) return undefined;
+  return { targets: [...targets], read: [...read], others: entries.flatMap(({ id }) => (targets.has(id) ? [] : id)) };
+}

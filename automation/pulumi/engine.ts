@@ -1,0 +1,264 @@
+/** One stack, through the Automation API. Nothing else in a pass starts Pulumi. */
+import { readFile, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { type EngineEvent, LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
+import { once } from "es-toolkit/function";
+import { isEqual } from "es-toolkit/predicate";
+import type { Report } from "../../components/environment/report.ts";
+import { secretsProviderOf } from "../../components/environment/settings.ts";
+import { type Directions, DIRECTIONS_VARIABLE } from "../../components/runtime/directions.ts";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { clusterOfId, patternsOf } from "../../components/core/names.ts";
+import { NO_IDENTITIES } from "../../components/runtime/identities.ts";
+import { Paused } from "../../components/runtime/pause.ts";
+import type { State } from "../../components/runtime/state.ts";
+import type { StoredStack } from "./backends/stack.ts";
+import { type Failure, failuresOf } from "./events.ts";
+import { faultOf, InvalidState, mended } from "./integrity.ts";
+import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts";
+import { recordEngines } from "./own-engines.ts";
+import type { Progress } from "./progress.ts";
+import { openProject, type Project } from "./project.ts";
+import type { Scope } from "../plan/scope.ts";
+import { makeScratch, type Scratch } from "./scratch.ts";
+import { explained, StackAccess } from "./stack.ts";
+import type { StateEdit } from "./state-edits.ts";
+import { type Survey, withFormerIds } from "../plan/reach.ts";
+
+export interface EngineOptions {
+  progress: Progress;
+  /** Asks the engine to finish its running steps and stop. */
+  signal?: AbortSignal;
+  /** Engines on other hosts whose locks may be removed. */
+  fenced?: Fenced[];
+}
+
+/** Starts a process, once. */
+export const findPulumi = once(() =>
+  PulumiCommand.get().catch((error: Error) => {
+    const fix = "Install it from https://www.pulumi.com/docs/install/.";
+    throw new HoldfastError(`The Pulumi CLI cannot be run (${error.message.split("\n")[0]}). ${fix}`);
+  }),
+);
+
+export interface Run {
+  events: EngineEvent[];
+  /** Empty when it succeeded. */
+  failures: Failure[];
+}
+
+type Given = Partial<Omit<Directions, "report">>;
+
+export class Engine {
+  readonly #stack: Stack;
+  readonly #access: StackAccess;
+  readonly #scratch: Scratch;
+  readonly #options: EngineOptions;
+  readonly project: Project;
+  /** These apply to every run from when they are set. */
+  scope?: Scope;
+  perishable: string[] = [];
+  identities = NO_IDENTITIES;
+  survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
+  /** An invalid state is mended when it is read, and not refused. */
+  mends = false;
+
+  private constructor(stack: Stack, access: StackAccess, scratch: Scratch, options: EngineOptions, project: Project) {
+    this.project = project;
+    [this.#stack, this.#access, this.#scratch, this.#options] = [stack, access, scratch, options];
+  }
+
+  /** With `create`, makes the stack if it is new. */
+  static async open(root: string, stackName: string, options: EngineOptions, { create = true } = {}): Promise<Engine> {
+    recordEngines();
+    const [pulumiCommand, project] = await Promise.all([findPulumi(), openProject(root)]);
+    const access = await StackAccess.open(project, stackName);
+    // Made without it, a stack would get the backend's default in place of the key that its file names.
+    const secretsProvider = access.stored ? undefined : await secretsProviderOf(root, stackName);
+    const scratch = await makeScratch();
+    const envVars = { ...scratch.variables, [DIRECTIONS_VARIABLE]: join(scratch.folder, "directions.json") };
+    try {
+      const workspace = await LocalWorkspace.create({
+        workDir: resolve(root),
+        pulumiCommand,
+        envVars,
+        secretsProvider,
+      });
+      // Every command names its stack, so selecting it only shows whether it exists.
+      if (access.stored) workspace.selectStack = async () => {};
+      const stack = await (create ? Stack.createOrSelect(stackName, workspace) : Stack.select(stackName, workspace));
+      // After a run the SDK starts three more processes to fetch these, which a pass has no use for.
+      Object.assign(stack, { outputs: async () => ({}), info: async () => undefined });
+      return new Engine(
+        stack,
+        access.stored ? access : await StackAccess.open(project, stackName),
+        scratch,
+        options,
+        project,
+      );
+    } catch (error) {
+      await scratch.remove();
+      throw explained(error);
+    }
+  }
+
+  /** The stack's files, where they can be read without starting Pulumi. */
+  get stored(): StoredStack | undefined {
+    return this.#access.stored;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#scratch.remove();
+  }
+
+  async requireNoPause(): Promise<void> {
+    const pause = await this.#access.pause();
+    if (pause?.paused) throw new Paused(pause, this.#stack.name);
+  }
+
+  /** Throws `Locked` if an update is under way. Where locks cannot be seen, the engine finds out when it writes. */
+  async requireUnlocked(): Promise<void> {
+    await this.#clearDead((await this.stored?.locks()) ?? []);
+  }
+
+  /** The same, but it leaves a dead engine's lock, which Pulumi cannot remove while it cannot read the state. */
+  async requireNoUpdate(): Promise<void> {
+    const alive = (await this.stored?.locks())?.find((holder) => !isDead(holder, this.#options.fenced));
+    if (alive) throw new Locked(alive, this.#stack.name);
+  }
+
+  /** `cancel` removes every lock and stops nobody, so it is used only when every holder is dead. */
+  async #clearDead(holders: Holder[]): Promise<boolean> {
+    if (holders.length === 0) return false;
+    const alive = holders.find((holder) => !isDead(holder, this.#options.fenced));
+    if (alive) throw new Locked(alive, this.#stack.name);
+    // An update that has just ended is dead too, and another may have started since.
+    const now = await this.stored?.locks();
+    if (
+      now &&
+      !isEqual(
+        now.map(({ pid }) => pid),
+        holders.map(({ pid }) => pid),
+      )
+    )
+      return (await this.#clearDead(now), true);
+    await this.#access.cancel();
+    const [{ pid, host }] = holders as [Holder];
+    this.#options.progress.note(`Removed the lock of an update that was killed (pid ${pid} on ${host}).`);
+    return true;
+  }
+
+  async state(options?: { decrypted: boolean }): Promise<State> {
+    const state = await this.#access.state(options);
+    const [fault, { name }] = [faultOf(state), this.#stack];
+    if (!fault) return state;
+    if (!this.mends) throw new InvalidState(name, fault);
+    await this.editState(mended);
+    const now = await this.#access.state(options);
+    const left = faultOf(now);
+    if (left)
+      throw new InvalidState(name, left, `holdfast cannot mend that. Run \`pulumi state repair --stack ${name}\`.`);
+    this.#options.progress.note(`Mended the state, which was invalid: ${fault}.`);
+    return now;
+  }
+
+  /** Its secrets stay encrypted throughout, which the SDK's own export and import do not allow. */
+  async editState(edit: StateEdit): Promise<void> {
+    const file = join(this.#scratch.folder, "state.json");
+    const version = await this.stored?.version();
+    await writeFile(file, JSON.stringify(edit(JSON.parse(await this.#access.command("export")))));
+    // Pulumi holds no lock between the two.
+    await this.requireUnlocked();
+    if (version !== (await this.stored?.version()))
+      throw new HoldfastError("Another update changed the stack meanwhile. Run it again.");
+    await this.#access.command("import", "--file", file);
+  }
+
+  /** `report` is missing if the program failed before its guards had run. */
+  async preview(directions: Given): Promise<Run & { report?: Report }> {
+    const file = join(this.#scratch.folder, "report.json");
+    await writeFile(file, "null");
+    const run = await this.#run({ ...directions, report: file }, (options) => this.#stack.preview(options));
+    // Without its last event the stream may have lost others, and would read as "no changes".
+    if (run.failures.length === 0 && !run.events.some((event) => event.summaryEvent)) {
+      throw new HoldfastError("Pulumi's preview ended without a summary, so it cannot be trusted. Run it again.");
+    }
+    return { ...run, report: (JSON.parse(await readFile(file, "utf8")) as Report | null) ?? undefined };
+  }
+
+  /**
+   * It stops at the first failure. Told to continue, the engine would go on to its deletions, and would store what is
+   * excluded ahead of a failed resource that it depends on, which leaves state invalid.
+   */
+  up(directions: Given, onEvent: (event: EngineEvent) => void): Promise<Run> {
+    return this.#run(directions, (options) => this.#stack.up(options), onEvent);
+  }
+
+  destroy(onEvent: (event: EngineEvent) => void): Promise<Run> {
+    return this.#run({}, (options) => this.#stack.destroy(options), onEvent);
+  }
+
+  /** Pulumi keeps the note of an interrupted create for good, even after the resource has been made. */
+  forgetPendingCreates(held: string[]): Promise<Run> {
+    return this.#run({ held }, ({ refresh: _implied, ...options }) =>
+      this.#stack.refresh({ ...options, clearPendingCreates: true }),
+    );
+  }
+
+  async #run(
+    directions: Partial<Directions>,
+    start: (options: RunOptions) => Promise<unknown>,
+    onEvent?: (event: EngineEvent) => void,
+  ): Promise<Run> {
+    const { signal } = this.#options;
+    if (signal?.aborted) throw new HoldfastError("Stopped.");
+    const away = [...this.survey.away.keys()];
+    const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
+    const { perishable, identities } = this;
+    await writeFile(
+      join(this.#scratch.folder, "directions.json"),
+      JSON.stringify({ ...directions, held, away, approved, perishable, identities, only: this.scope?.read }),
+    );
+    const events: EngineEvent[] = [];
+    try {
+      await start({
+        refresh: true,
+        color: "never",
+        ...selectionOf(this.scope, held!, away),
+        // Otherwise the refresh would use the context and the kubeconfig that state has.
+        runProgram: this.survey.reconnects || undefined,
+        // The SDK never removes its listener, so each run gets a signal of its own.
+        signal: signal && AbortSignal.any([signal]),
+        onEvent(event) {
+          events.push(event);
+          onEvent?.(event);
+        },
+      });
+      return { events, failures: [] };
+    } catch (error) {
+      this.#scratch.killLeftovers();
+      if (signal?.aborted) throw new HoldfastError("Stopped. The next pass carries on from here.");
+      if (await this.#clearDead(holdersOf(String(error)))) return this.#run(directions, start, onEvent);
+      const failures = failuresOf(events);
+      return { events, failures: failures.length > 0 ? failures : [{ message: explained(error).message }] };
+    }
+  }
+}
+
+/** The engine takes targets or exclusions, but not both. */
+function selectionOf(scope: Scope | undefined, held: string[], away: string[]): Pick<RunOptions, "target" | "exclude"> {
+  const isLeftOut = (id: string) => held.includes(id) || away.includes(clusterOfId(id));
+  if (scope && !scope.targets.some(isLeftOut)) return { target: scope.targets.flatMap(patternsOf) };
+  const ofClusters = away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]);
+  return { exclude: [...[...held, ...(scope?.others ?? [])].flatMap(patternsOf), ...ofClusters] };
+}
+
+interface RunOptions {
+  refresh: true;
+  color: "never";
+  target?: string[];
+  exclude?: string[];
+  runProgram?: boolean;
+  signal?: AbortSignal;
+  onEvent(event: EngineEvent): void;
+}

@@ -1,0 +1,86 @@
+/** A stack's state and its pause, without Pulumi's SDK: from the backend where that can be read, or else through the CLI. */
+import { execa } from "execa";
+import { HoldfastError } from "../../components/core/findings.ts";
+import { type Pause, PAUSE_TAG, pauseIn, tagOf } from "../../components/runtime/pause.ts";
+import { parseState, type State } from "../../components/runtime/state.ts";
+import { locateStack } from "./backends/locate.ts";
+import { DamagedState, type StoredStack } from "./backends/stack.ts";
+import type { Project } from "./project.ts";
+
+export class NoStack extends HoldfastError {}
+
+/** The SDK's message repeats the command line and all of its output. The CLI's own words are the useful part. */
+export function explained(error: unknown): HoldfastError {
+  const { message } = error as Error;
+  const signal = /Command was killed with (SIG\w+)/.exec(message)?.[1];
+  if (signal) return new HoldfastError(`Pulumi was killed with ${signal}. The next pass carries on from here.`);
+  const said = /^error: (.+(?:\n {2}.+)*)/m.exec(message)?.[1] ?? message;
+  if (said.startsWith("no stack named")) return new NoStack(`Pulumi failed: ${said}`);
+  if (!/failed to load checkpoint/.test(said) || /integrity/.test(said))
+    return new HoldfastError(`Pulumi failed: ${said}`);
+  return new DamagedState(
+    `The state cannot be read (${said}). If it is cut off, put back the copy that the backend has beside it: ` +
+      "copy .pulumi/stacks/<project>/<environment>.json.bak over the file without that ending.",
+  );
+}
+
+export function noStack(error: unknown): undefined {
+  if (!(error instanceof NoStack)) throw error;
+}
+
+export class StackAccess {
+  readonly #root: string;
+  readonly #name: string;
+  /** Its files, where they can be read without starting Pulumi. */
+  readonly stored: StoredStack | undefined;
+
+  private constructor(root: string, name: string, stored?: StoredStack) {
+    [this.#root, this.#name] = [root, name];
+    this.stored = stored;
+  }
+
+  static async open(project: Project, name: string): Promise<StackAccess> {
+    // Whatever keeps us from the backend, Pulumi either gets past or explains better.
+    const stored = await locateStack(project, name).catch(() => undefined);
+    return new StackAccess(project.root, name, (await stored?.version().catch(() => undefined)) ? stored : undefined);
+  }
+
+  /** `pulumi stack <args>` */
+  command(...args: string[]): Promise<string> {
+    return this.#pulumi("stack", ...args);
+  }
+
+  /** Removes every lock. */
+  async cancel(): Promise<void> {
+    await this.#pulumi("cancel", "--yes");
+  }
+
+  /** These must also work on a state that is invalid, or nothing could mend it. */
+  async #pulumi(...args: string[]): Promise<string> {
+    const flags = ["--stack", this.#name, "--non-interactive", "--disable-integrity-checking"];
+    const options = { cwd: this.#root, env: { PULUMI_SKIP_UPDATE_CHECK: "true" }, reject: false, maxBuffer: Infinity };
+    const { failed, stdout, stderr, code } = await execa("pulumi", [...args, ...flags], options);
+    // Its output is state, which an error must not quote.
+    if (failed) throw explained(new Error(stderr || `it cannot be run (${code})`));
+    return stdout;
+  }
+
+  /** Decrypting costs a second with a passphrase, so it is done only when asked for. A new stack's is empty. */
+  async state({ decrypted = false } = {}): Promise<State> {
+    const readable = this.stored && parseState(await this.stored.deployment());
+    if (readable && !decrypted) return readable;
+    const exported = await this.command("export", ...(decrypted ? ["--show-secrets"] : [])).catch(noStack);
+    return parseState((JSON.parse(exported ?? "{}") as { deployment?: unknown }).deployment);
+  }
+
+  /** The last order to pause or to resume. */
+  async pause(): Promise<Pause | undefined> {
+    if (this.stored) return pauseIn(await this.stored.tags());
+    const listed = await this.command("tag", "ls", "--json").catch(noStack);
+    return pauseIn(JSON.parse(listed ?? "null") as Record<string, string> | null);
+  }
+
+  async setPause(pause: Pause): Promise<void> {
+    await this.command("tag", "set", PAUSE_TAG, tagOf(pause));
+  }
+}

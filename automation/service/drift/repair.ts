@@ -1,0 +1,43 @@
+/** Puts an object back as state has it, exactly as Pulumi's provider would apply it. */
+import pRetry from "p-retry";
+import type { Cluster } from "../../../components/kubernetes/client/cluster.ts";
+import { ApiError } from "../../../components/core/errors.ts";
+import type { KubeObject, Live } from "../../../components/core/objects.ts";
+import { pauseIn } from "../../../components/runtime/pause.ts";
+import type { StoredStack } from "../../pulumi/backends/stack.ts";
+import { remakesOf } from "./harmless.ts";
+
+/**
+ * The lock is looked at first. Whatever update wrote the object that we saw then either still holds it, or has left
+ * another version of state.
+ */
+export async function isAtRest(stored: StoredStack, version: string): Promise<boolean> {
+  const [locks, tags] = await Promise.all([stored.locks(), stored.tags()]);
+  return locks.length === 0 && !pauseIn(tags)?.paused && (await stored.version()) === version;
+}
+
+/** Gives nothing if the object has changed again since `live`, since an event is then on its way. */
+export async function putBack(
+  cluster: Cluster,
+  object: KubeObject,
+  live: Live | undefined,
+  last?: Live,
+): Promise<Live | undefined> {
+  if (!live) return remake(cluster, remakesOf(object, last));
+  const metadata = { ...object.metadata, resourceVersion: live.metadata.resourceVersion };
+  return cluster.apply({ ...object, metadata }).catch((error: unknown) => {
+    if (error instanceof ApiError && error.status === 409) return undefined;
+    throw error;
+  });
+}
+
+async function remake(cluster: Cluster, [best, ...others]: KubeObject[]): Promise<Live> {
+  const isTaken = (error: unknown) =>
+    error instanceof ApiError && /already allocated|not in the valid range/.test(error.message);
+  // The server tells of a deletion a moment before it frees the address.
+  const patiently = { retries: 5, minTimeout: 10, shouldRetry: ({ error }: { error: unknown }) => isTaken(error) };
+  return pRetry(() => cluster.apply(best!), patiently).catch((error: unknown) => {
+    if (others.length === 0 || !isTaken(error)) throw error;
+    return remake(cluster, others);
+  });
+}

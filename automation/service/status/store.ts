@@ -1,0 +1,180 @@
+/** One environment's view: keeps it consistent, shows it, stores it, and tells people when its state changes. */
+import { randomBytes } from "node:crypto";
+import { throttle } from "es-toolkit/function";
+import pLimit from "p-limit";
+import { reasonOf } from "../../../components/core/errors.ts";
+import { type Ending, isWell, stateOf } from "../../plan/environment-state.ts";
+import type { Context } from "../context.ts";
+import { closed, withStanding } from "../source/follow.ts";
+import type { Jobs, PassResult } from "../workers/jobs.ts";
+import { newsOf } from "./notify.ts";
+import { withEntry } from "./history.ts";
+import type { Drift, HistoryEntry, View } from "./view.ts";
+
+const MOST_DRIFT = 200;
+const SHOW_MS = 100;
+/** A state that does not last this long is no news. */
+const NEWS_MS = 2_000;
+/** Every rollout passes through `Progressing`. */
+const SLOW_NEWS_MS = 300_000;
+const SAVE_MS = 1_000;
+
+export interface Facts {
+  drift(): Drift[];
+  /** A pass is queued or running, so the state is about to change again. */
+  isBusy(): boolean;
+  waitsFor(): string | undefined;
+}
+
+export function newId(): string {
+  return randomBytes(4).toString("hex");
+}
+
+export class Board {
+  readonly view: View;
+  readonly #context: Context;
+  readonly #facts: Facts;
+  readonly #inTurn = pLimit(1);
+  readonly #telling = pLimit(1);
+  readonly #closed = new AbortController();
+  #last?: Ending;
+  #news?: { news: string; since: number };
+  #unwatchedDrift: Drift[] = [];
+  #newsTimer?: NodeJS.Timeout;
+
+  /** Call it after any change. Repairs must not wait for it, so it does its work a moment later. */
+  readonly changed = throttle(() => this.#show(), SHOW_MS, { edges: ["trailing"], signal: this.#closed.signal });
+  readonly #saveSoon = throttle(() => void this.save().catch((error) => this.#failed(error)), SAVE_MS, {
+    edges: ["trailing"],
+    signal: this.#closed.signal,
+  });
+
+  constructor(stored: View, context: Context, facts: Facts) {
+    // Nobody has looked at its health since its last pass.
+    const proofs = closed(stored.proofs, Date.parse(stored.lastPassAt ?? "") || 0);
+    const manifests = stored.manifests.map((each) =>
+      isWell(each) ? { ...each, health: undefined, summary: undefined } : each,
+    );
+    const approval =
+      stored.approval?.state === "applying" ? { ...stored.approval, state: "waiting" as const } : stored.approval;
+    this.view = { ...stored, manifests, approval, proofs, replica: context.replica, running: undefined };
+    [this.#context, this.#facts] = [context, facts];
+    if (stored.running) {
+      const { id, lines } = stored.running;
+      this.record({ id, type: "pass", result: "failed", message: `It was cut short on ${stored.replica}.`, lines });
+    }
+  }
+
+  record(entry: Omit<HistoryEntry, "id" | "at" | "times" | "lines"> & Partial<HistoryEntry>): void {
+    this.view.history = withEntry(this.view.history, {
+      id: newId(),
+      at: new Date().toISOString(),
+      times: 1,
+      lines: [],
+      ...entry,
+    });
+    this.changed();
+  }
+
+  takePass({ result, message, planned }: PassResult): void {
+    const { view } = this;
+    this.#last = { result, message };
+    view.lastPassAt = new Date().toISOString();
+    if (!planned) return;
+    const before = new Map(view.manifests.map((each) => [each.id, each]));
+    const fresh = new Map(planned.manifests.map((each) => [each.id, each]));
+    const applied = new Set(planned.applied);
+    const ids = new Set([...Object.keys(planned.basis.manifests), ...fresh.keys()]);
+    view.manifests = [...ids].flatMap((id) => {
+      const { health, summary, backups } = before.get(id) ?? {};
+      if (!fresh.has(id)) return before.get(id) ?? [];
+      // What was read before a manifest was applied says nothing of it now, and a plan knows of a loss best.
+      const isStale = applied.has(id) || (health === "Lost") !== (fresh.get(id)!.health === "Lost");
+      const isUnsure = health === "Lost" && fresh.get(id)!.sync !== "Applied";
+      return { ...fresh.get(id)!, backups, ...((!isStale || (isUnsure && !applied.has(id))) && { health, summary }) };
+    });
+    view.held = planned.held;
+    this.#unwatchedDrift = planned.drift;
+  }
+
+  takeHealth(healths: ReturnType<Jobs["health"]>, unread: string[] = []): void {
+    for (const manifest of this.view.manifests) {
+      if (isWell(manifest) && unread.includes(manifest.id)) manifest.health = manifest.summary = undefined;
+      const health = healths[manifest.id];
+      if (!health || (health.isOver && manifest.health === "Unhealthy")) continue;
+      Object.assign(manifest, {
+        health: health.state,
+        summary: health.summary,
+        backups: health.makesBackups ? (health.details ?? {}) : undefined,
+      });
+    }
+    this.changed();
+  }
+
+  /** Resolves once the view as it is now has been stored. */
+  save(): Promise<void> {
+    return this.#inTurn(() => this.#context.save(this.view));
+  }
+
+  /** A replica that has lost its Lease must not write over its successor's view. */
+  async close(saving: boolean): Promise<void> {
+    if (saving) this.#show();
+    this.#closed.abort();
+    clearTimeout(this.#newsTimer);
+    if (saving) await this.save().catch((error) => this.#failed(error));
+  }
+
+  #show(): void {
+    const { view } = this;
+    const drift = [...this.#facts.drift(), ...this.#unwatchedDrift];
+    const [healthy, fights] = [
+      view.manifests.filter(({ health }) => health === "Healthy").length,
+      drift.filter(({ fight }) => fight),
+    ];
+    view.drift = [...new Set([...fights, ...drift])].slice(0, MOST_DRIFT);
+    view.counts = { manifests: view.manifests.length, healthy, drifted: drift.length, fights: fights.length };
+    view.heldPlan = view.held?.id;
+    Object.assign(
+      view,
+      stateOf({
+        ...view,
+        drift: [...new Set([...fights, ...drift])],
+        last: this.#last,
+        waitsFor: this.#facts.waitsFor(),
+      }),
+    );
+    if (view.revision) view.proofs = withStanding(view.proofs, view.revision, this.#standing(), Date.now());
+    this.#tell();
+    this.#context.publish(view);
+    this.#saveSoon();
+  }
+
+  #standing(): "good" | "bad" | "unknown" {
+    const { manifests, running, paused } = this.view;
+    if (!this.#last || running || paused || this.#last.result === "waiting") return "unknown";
+    const active = manifests.filter(({ sync }) => sync !== "Paused");
+    if (this.#last.result !== "converged") return "bad";
+    if (active.some(({ health }) => !health)) return "unknown";
+    return active.every(isWell) ? "good" : "bad";
+  }
+
+  #tell(): void {
+    const { view } = this;
+    const { notify } = this.#context;
+    const news = newsOf(view);
+    const isPassing = view.state === "Starting" || (this.#facts.isBusy() && !view.paused && view.state !== "Lost");
+    if (news !== this.#news?.news) this.#news = { news, since: Date.now() };
+    if (isPassing || this.#context.stopping.aborted || news === (view.notified ?? "Converged")) return;
+    const wait = this.#news.since + (view.state === "Progressing" ? SLOW_NEWS_MS : NEWS_MS) - Date.now();
+    clearTimeout(this.#newsTimer);
+    if (wait > 0) return void (this.#newsTimer = setTimeout(this.changed, wait));
+    view.notified = news;
+    this.#context.log.info({ environment: view.name, state: view.state, detail: view.message }, "the state changed");
+    const told = { ...view };
+    if (notify) this.#telling(() => notify(told)).catch((error) => this.#failed(error, "a notification was not sent"));
+  }
+
+  #failed(error: unknown, what = "the records were not stored"): void {
+    this.#context.log.warn({ environment: this.view.name, reason: reasonOf(error) }, what);
+  }
+}

@@ -1,0 +1,82 @@
+/** Runs an environment's passes in workers: under a deadline, within its Lease, and with each engine on record. */
+import { hostname } from "node:os";
+import { reasonOf } from "../../../components/core/errors.ts";
+import { HoldfastError } from "../../../components/core/findings.ts";
+import type { Board } from "../status/store.ts";
+import type { Context } from "../context.ts";
+import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
+import { MOST_LINES } from "../status/history.ts";
+
+const MOST_ENGINES = 20;
+
+export class Runner {
+  readonly #board: Board;
+  readonly #context: Context;
+  readonly #dropped: AbortSignal;
+  #toWorker?: (message: ToWorker) => void;
+  #leaseUntil?: number;
+
+  /** `dropped` kills a running pass at once. */
+  constructor(board: Board, context: Context, dropped: AbortSignal) {
+    [this.#board, this.#context, this.#dropped] = [board, context, dropped];
+  }
+
+  get mayWrite(): boolean {
+    return Date.now() < (this.#leaseUntil ?? Infinity) && !this.#context.stopping.aborted;
+  }
+
+  hold(until: number): void {
+    this.#leaseUntil = until;
+    this.#toWorker?.({ type: "lease", until });
+  }
+
+  async run(job: PassJob): Promise<PassResult> {
+    const { pool, stopping, deadlineMs, graceMs } = this.#context;
+    const deadline = new AbortController();
+    const late = new HoldfastError(
+      `The pass was stopped at its deadline of ${deadlineMs / 1_000} s. The next one carries on from here.`,
+    );
+    const timer = setTimeout(() => deadline.abort(late), deadlineMs);
+    try {
+      return await pool.run("pass", job, {
+        stop: AbortSignal.any([stopping, deadline.signal]),
+        kill: this.#dropped,
+        graceMs,
+        onStart: (send) => {
+          this.#toWorker = send;
+          if (this.#leaseUntil) this.hold(this.#leaseUntil);
+        },
+        onMessage: (message) => this.#hear(message),
+      });
+    } catch (error) {
+      return { result: "failed", message: reasonOf(error) };
+    } finally {
+      clearTimeout(timer);
+      this.#toWorker = undefined;
+    }
+  }
+
+  #hear(message: FromWorker): void {
+    const [{ view }, environment, send] = [this.#board, this.#board.view.name, this.#toWorker];
+    const running = view.running!;
+    if (message.type === "working") {
+      if (message.what) running.working[message.subject] = message.what;
+      else delete running.working[message.subject];
+    } else if (message.type === "line") {
+      running.lines = [...running.lines, message.text].slice(-MOST_LINES);
+      this.#context.log.info({ environment, pass: running.id }, message.text);
+    } else if (message.type === "approved") {
+      if (view.approval?.plan === message.plan)
+        view.approval = { ...view.approval, state: "applying", message: undefined };
+    } else if (message.type === "pulumi") {
+      const { pid, command, writes } = message;
+      this.#context.metrics.engines.inc({ environment, command });
+      if (!writes) return;
+      view.engines = [...view.engines, { host: hostname(), pid, at: Date.now() }].slice(-MOST_ENGINES);
+      // Alone, the service can prove its own engines dead, so a disk that is full need not stop it.
+      const failed = () => send?.(this.#leaseUntil ? { type: "stop" } : { type: "recorded", pid });
+      this.#board.save().then(() => send?.({ type: "recorded", pid }), failed);
+    }
+    this.#board.changed();
+  }
+}

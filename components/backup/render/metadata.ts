@@ -1,9 +1,0 @@
-import type { Metadata } from "../../kubernetes/objects.ts";
-import { COMPONENT } from "../names.ts";
-import type { Schedule } from "../schedule.ts";
-
-/** None of these is a label by which backups are found, or that a backed-up server's Service selects on. */
-export function childMetadata({ manifest, config }: Schedule, name: string): Metadata {
-  const labels = { ...manifest.metadata.labels, ...COMPONENT };
-  return { name, namespace: config.namespace, labels };
-}

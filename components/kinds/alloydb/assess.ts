@@ -1,0 +1,136 @@
+/** Reads Google and the notes, asks the guards, and lays out one resource with its steps. */
+import { compact } from "es-toolkit/array";
+import { isEqual } from "es-toolkit/predicate";
+import { deletesData, isOn } from "../../core/annotations.ts";
+import { type Finding, refusal, warning } from "../../core/findings.ts";
+import type { Assessment, CloudResource, Context, Effect, Task } from "../../core/kind.ts";
+import { ownerOf, RUN_ADOPT } from "../../kubernetes/objects/ownership.ts";
+import { labelOf, type Live, refOf } from "../../core/objects.ts";
+import { argumentsOf } from "./render.ts";
+import { declarer, provider } from "./declare.ts";
+import { memberNamed } from "./family.ts";
+import { compare } from "./fields.ts";
+import { alloyDb, type AlloyDbApi, type Resource } from "./google/api.ts";
+import { googleConfigIn } from "./google/settings.ts";
+import { guard, guardIdentity } from "./guards/index.ts";
+import { clusterIn, CONNECTOR, isSameName, placeIn } from "./names.ts";
+import { type Applied, appliedOf, appliedRef, claimOf, claimRef, digestOfPassword, readApplied } from "./checkpoint.ts";
+import { readPassword } from "./password.ts";
+import type { AlloyManifest } from "./schema/index.ts";
+import { type Change, combined, effectOf, rolesEffectOf } from "./guards/stakes.ts";
+import { busyWith, setLogin, settle } from "./steps.ts";
+import { resolve, type Resolved } from "./wanted.ts";
+
+export async function assess(manifest: AlloyManifest, context: Context, owner: string): Promise<Assessment> {
+  const wanted = resolve(manifest, context.all);
+  const [applied, password] = await Promise.all([lastApplied(manifest, context), readPassword(manifest, context)]);
+  const paused = isOn(manifest, "paused");
+  const moved = applied && !paused ? [...guardIdentity(wanted, applied.name)] : [];
+  if (moved.length > 0) return { findings: moved, phases: [] };
+
+  // A pause keeps what was applied, whatever the manifest has come to say.
+  const { sort, name, body } = (paused && applied) || wanted;
+  const claim = await context.live(claimRef(manifest, name));
+  const isOurs = ownerOf(claim) === owner;
+  if (paused && !isOurs && !applied) return { findings: [], phases: [] };
+
+  const api = alloyDb(context.config);
+  const [live, parent] = await Promise.all([api.get(name), sort === "cluster" ? undefined : api.get(clusterIn(name))]);
+  const next: Applied = (paused && applied) || {
+    sort,
+    name,
+    body,
+    // Google cannot delete a secondary instance, and the provider would only say that it had.
+    deletes: deletesData(manifest) && (live ?? body).instanceType !== "SECONDARY",
+    force: manifest.kind === "AlloyDBCluster" && manifest.spec.deletionPolicy === "FORCE",
+    password: password.value === undefined ? applied?.password : digestOfPassword(password.value),
+  };
+
+  const comparison = compare(next, live, applied?.body);
+  const cluster = sort === "instance" ? memberNamed(clusterIn(name), context.all) : undefined;
+  const wasSecondary = cluster && (await lastApplied(cluster.manifest, context))?.body.clusterType === "SECONDARY";
+  const situation = { wanted, live, applied, gaps: comparison.gaps, wasSecondary };
+  const changesPolicy = comparison.gaps.some(({ path }) => path[0] === "automatedBackupPolicy");
+  const automatedBackups = changesPolicy ? await countAutomatedBackups(api, name) : 0;
+  const change = { ...situation, next, fields: comparison.fields, automatedBackups };
+  const adopting = context.adopting || isOn(manifest, "adopt");
+  const stranger = await guardOwner(wanted, { live, claim, isOurs, adopting }, context);
+
+  const resource: CloudResource = {
+    part: "resource",
+    key: `${sort}/${name}`,
+    exists: !!live,
+    reclaimable: isOurs || isOn(manifest, "adopt"),
+    unmet: comparison.gaps,
+    effect: effectOf(change),
+    provider,
+    declare: declarer(next, argumentsOf(next, comparison, !!live), !!live, password.value),
+  };
+  const config = googleConfigIn(context.config);
+  const busy = busyWith(live) ?? busyWith(parent);
+  const hasWork = !isEqual(JSON.parse(JSON.stringify(next)), applied) || !live || comparison.gaps.length > 0;
+  const waiting = settle.task(
+    { names: [name, clusterIn(name)], config },
+    busy && hasWork ? { impact: "safe", summary: `wait, since ${busy}` } : undefined,
+  );
+  return {
+    findings: [...stranger, ...password.findings, ...guard(situation)],
+    phases: [
+      [claimOf(manifest, next)],
+      [{ ...waiting, secret: true }],
+      [resource],
+      sort === "instance" ? [] : [loginTask(change, live && password.value, config)],
+      [appliedOf(manifest, next)],
+    ],
+  };
+}
+
+async function lastApplied(manifest: AlloyManifest, context: Context): Promise<Applied | undefined> {
+  return readApplied(await context.live(appliedRef(manifest)));
+}
+
+/** `password` is that of a resource which exists: a create sends its own. A cluster that is adopted keeps the one it has. */
+function loginTask(change: Change, password: string | undefined, config: Record<string, string>): Task {
+  const { next, applied } = change;
+  const { sort, name, body } = next;
+  const changed = applied
+    ? applied.password !== next.password || !isEqual(applied.body.initialUser, body.initialUser)
+    : sort === "user";
+  const rotation: Effect | undefined =
+    password && changed ? { impact: "safe", summary: "set the password" } : undefined;
+  const roles = rolesEffectOf(change);
+  const written = {
+    ...(roles && { databaseRoles: body.databaseRoles }),
+    ...(rotation && (sort === "user" ? { password } : { initialUser: { ...(body.initialUser as object), password } })),
+  };
+  const input = { name, config, updateMask: Object.keys(written).join(), body: written };
+  return { ...setLogin.task(input, combined(compact([roles, rotation]))), secret: true };
+}
+
+async function countAutomatedBackups(api: AlloyDbApi, cluster: string): Promise<number> {
+  const all = await api.list(placeIn(cluster), "backups");
+  return all.filter(({ type, clusterName }) => type === "AUTOMATED" && isSameName(String(clusterName), cluster)).length;
+}
+
+async function guardOwner(
+  { manifest, name }: Resolved,
+  { live, claim, isOurs, adopting }: { live?: Resource; claim?: Live; isOurs: boolean; adopting: boolean },
+  context: Context,
+): Promise<Finding[]> {
+  if (await context.live(refOf(manifest))) {
+    const message = `Config Connector's own ${labelOf(refOf(manifest))} is still in the cluster, and deleting that deletes the database.`;
+    return [
+      (isOurs ? warning : refusal)(
+        [],
+        message,
+        `Annotate it ${CONNECTOR}deletion-policy: abandon, and only then delete it.`,
+      ),
+    ];
+  }
+  if (isOurs || !live) return [];
+  if ((claim?.data as { deletes?: string } | undefined)?.deletes === "true") {
+    const fix = "Apply that manifest without holdfast.dev/delete-data first.";
+    return [refusal([], `${name} belongs to ${ownerOf(claim)}, whose removal deletes it.`, fix)];
+  }
+  return adopting || claim ? [] : [refusal([], `${name} exists, but holdfast did not make it.`, RUN_ADOPT)];
+}

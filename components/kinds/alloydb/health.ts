@@ -1,0 +1,35 @@
+/** Pure. */
+import { pick } from "es-toolkit/object";
+import { condition, type Health } from "../../core/kind.ts";
+import type { Resource } from "./google/api.ts";
+import { busyWith } from "./steps.ts";
+
+const SHOWN =
+  "state uid clusterType databaseVersion instanceType ipAddress publicIpAddress outboundPublicIpAddresses databaseRoles createTime updateTime".split(
+    " ",
+  );
+
+export function healthOf(name: string, live: Resource | undefined): Health {
+  if (!live) {
+    const summary = `${name} does not exist`;
+    return { state: "Unhealthy", summary, conditions: [condition("Ready", false, "Missing", summary)] };
+  }
+  // A user has no state.
+  const { state = "READY", reconciling = false } = live;
+  const busy = busyWith(live);
+  const facts = Object.entries(pick(live, SHOWN)).map(([key, value]) => [key, [value].flat().join(", ")] as const);
+  const details: Record<string, string> = { externalRef: name, ...Object.fromEntries(facts) };
+  const { clusterType, instanceType, databaseVersion, ipAddress, publicIpAddress } = details;
+  const isReady = state === "READY";
+  return {
+    state: busy ? "Progressing" : isReady ? "Healthy" : "Unhealthy",
+    summary:
+      busy ??
+      [state, clusterType, instanceType, databaseVersion, ipAddress, publicIpAddress].filter(Boolean).join(", "),
+    conditions: [
+      condition("Ready", isReady, isReady ? "Ready" : "NotReady", isReady ? "" : state),
+      condition("Reconciling", reconciling, reconciling ? "OperationRunning" : "Idle"),
+    ],
+    details,
+  };
+}

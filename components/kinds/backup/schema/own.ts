@@ -1,0 +1,182 @@
+/** holdfast's own `BackupSchedule`. */
+import type { V1ResourceRequirements, V1Toleration } from "@kubernetes/client-node";
+import { z } from "zod";
+import { explained, kube, labelsSchema, mapOf, strictObject } from "../../../kubernetes/schema/schema.ts";
+import { digestOf } from "../../../core/compare.ts";
+import type { Manifest } from "../../../core/format.ts";
+import { isTimeZone } from "../cron.ts";
+import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, INDEX_SUFFIX, LABELS, shorten } from "../names.ts";
+import { DEFAULTS, type Schedule } from "../schedule.ts";
+import { alloyDbSchema, alloyDbSource } from "../sources/alloydb/source.ts";
+import { containerSchema, containerSource } from "../sources/container/source.ts";
+import { rabbitmqSchema, rabbitmqSource } from "../sources/rabbitmq/source.ts";
+import { resourceSchema, resourceSource } from "../sources/resource/source.ts";
+import { snapshotSchema, snapshotSource } from "../sources/snapshot/source.ts";
+import type { Source } from "../sources/source.ts";
+import { teamCitySchema, teamCitySource } from "../sources/teamcity/source.ts";
+import { countSchema, cronSchema, deadlineSchema, scheduleMetadata, timingOf } from "./fields.ts";
+
+export const OWN_API_VERSION = "holdfast.dev/v1";
+
+/** With a run's mark, its time and `-prune`, a backup's name must still suit a Job. */
+const BASE_NAME_LENGTH = 35;
+
+const SOURCES = {
+  rabbitmq: rabbitmqSchema.optional(),
+  teamCity: teamCitySchema.optional(),
+  alloydb: alloyDbSchema.optional(),
+  volumeSnapshot: snapshotSchema.optional(),
+  resource: resourceSchema.optional(),
+  container: containerSchema.optional(),
+};
+
+const retention = strictObject({
+  /** The newest successes to keep; 0 never deletes. Default: 7. */
+  backupRetention: countSchema.optional(),
+  /** Also keep the last success of each of this many days that have one. Default: none. */
+  keepDaily: countSchema.optional(),
+  /** The same for weeks, which start on Monday. Default: none. */
+  keepWeekly: countSchema.optional(),
+  /** The same for months. Default: none. */
+  keepMonthly: countSchema.optional(),
+}).refine(
+  ({ backupRetention, keepDaily, keepWeekly, keepMonthly }) =>
+    backupRetention !== 0 || !(keepDaily || keepWeekly || keepMonthly),
+  {
+    path: ["backupRetention"],
+    ...explained(
+      "0 means that nothing is ever deleted, so the other rules would have no effect.",
+      "Remove it, or remove them.",
+    ),
+  },
+);
+
+const spec = strictObject({
+  /** Five cron fields, or a word such as `@daily`. Required. */
+  schedule: cronSchema,
+  /** For the schedule and for the days of retention. Default: `Etc/UTC`. */
+  timeZone: z
+    .string()
+    .refine(isTimeZone, explained("This is not a time zone.", 'Use a name such as "Europe/Berlin".'))
+    .default(DEFAULTS.timeZone),
+  /** How late a run may start before it is skipped. Default: however late. */
+  startingDeadlineSeconds: deadlineSchema.optional(),
+  /** How long a backup may take. Default: 3600. */
+  timeoutSeconds: z
+    .int()
+    .min(1)
+    .max(7 * 86_400)
+    .default(DEFAULTS.timeoutSeconds),
+  /** Starts no run and prunes nothing. Default: false. */
+  suspend: z.boolean().default(false),
+  /** For each backup that is an object. Default: none. */
+  backupLabels: labelsSchema.optional(),
+  backupRetentionPolicy: retention.prefault({}),
+  /** Exactly one thing to back up. Required. */
+  source: strictObject(SOURCES).refine(
+    (given) => Object.keys(given).length === 1,
+    explained("A schedule backs up exactly one thing.", `Give one of ${Object.keys(SOURCES).join(", ")}.`),
+  ),
+  /** Tries the newest backup in a scratch broker, on a schedule of its own. Default: none. */
+  restoreDrill: strictObject({ schedule: cronSchema, image: z.string().min(1).optional() }).optional(),
+  /** The pod that runs the schedule. Its image needs Node 24 or later, and nothing else. Default: `node:24-alpine`. */
+  runner: strictObject({
+    image: z.string().min(1).default(DEFAULTS.image),
+    imagePullSecrets: z.array(strictObject({ name: z.string().min(1) })).optional(),
+    resources: kube<V1ResourceRequirements>("core.v1.ResourceRequirements").optional(),
+    nodeSelector: mapOf(z.string()).optional(),
+    tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
+  }).prefault({}),
+})
+  .refine(({ backupLabels, source }) => !backupLabels || !source.alloydb, {
+    path: ["backupLabels"],
+    ...explained("An AlloyDB backup is no Kubernetes object, and does not get these.", "Remove them."),
+  })
+  .refine(({ restoreDrill, source }) => !restoreDrill || source.rabbitmq, {
+    path: ["restoreDrill"],
+    ...explained(
+      "Only RabbitMQ definitions have a drill.",
+      "Remove it, and try `holdfast backup restore` from time to time.",
+    ),
+  })
+  .refine(
+    ({ restoreDrill, source: { rabbitmq } }) => !restoreDrill || !rabbitmq || rabbitmq.name || restoreDrill.image,
+    {
+      path: ["restoreDrill"],
+      ...explained("holdfast does not know this broker's image.", "Give the drill an image."),
+    },
+  );
+
+export const ownSchema = strictObject({
+  apiVersion: z.literal(OWN_API_VERSION),
+  kind: z.literal("BackupSchedule"),
+  metadata: scheduleMetadata(63),
+  spec,
+});
+
+export type OwnManifest = z.output<typeof ownSchema>;
+export type BackupScheduleSpecInput = z.input<typeof spec>;
+
+function sourceOf(manifest: OwnManifest, all: readonly Manifest[]): Source {
+  const { namespace } = manifest.metadata;
+  const { source, timeoutSeconds } = manifest.spec;
+  if (source.alloydb) return alloyDbSource(source.alloydb, manifest, all);
+  if (source.rabbitmq) return rabbitmqSource(source.rabbitmq, namespace);
+  if (source.teamCity) return teamCitySource(source.teamCity, namespace);
+  if (source.volumeSnapshot) return snapshotSource(source.volumeSnapshot);
+  if (source.container) return containerSource(source.container, timeoutSeconds);
+  const { template, finished, restoreTemplate } = source.resource!;
+  return resourceSource({ type: "resource", template, finish: finished }, { restoreTemplate });
+}
+
+export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []): Schedule {
+  const { name, namespace } = manifest.metadata;
+  const {
+    schedule,
+    timeZone,
+    startingDeadlineSeconds,
+    timeoutSeconds,
+    suspend,
+    runner,
+    restoreDrill,
+    backupLabels = {},
+  } = manifest.spec;
+  const {
+    backupRetention,
+    keepDaily: daily,
+    keepWeekly: weekly,
+    keepMonthly: monthly,
+  } = manifest.spec.backupRetentionPolicy;
+  const last = backupRetention ?? DEFAULTS.retention;
+  const source = sourceOf(manifest, all);
+  const [field = ""] = Object.keys(manifest.spec.source);
+  return {
+    manifest,
+    timing: timingOf(schedule),
+    timeZone,
+    startingDeadlineSeconds,
+    suspend,
+    runner,
+    source,
+    sourceField: ["spec", "source", field],
+    drill: restoreDrill && {
+      cronJob: shorten(`${name}-drill`, CRON_JOB_NAME_LENGTH),
+      timing: timingOf(restoreDrill.schedule),
+      image: restoreDrill.image,
+    },
+    config: {
+      namespace,
+      cronJob: shorten(`${name}-cron`, CRON_JOB_NAME_LENGTH),
+      ledger: name + INDEX_SUFFIX,
+      baseName: shorten(source.prefix ? `${source.prefix}-${name.replaceAll(".", "-")}` : name, BASE_NAME_LENGTH),
+      timeFormat: DATE_AND_TIME,
+      selector: { [LABELS.schedule]: name, [LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },
+      labels: backupLabels,
+      timeLabel: LABELS.time,
+      timeoutSeconds,
+      overlap: "Forbid",
+      retention: { by: "successes", last, daily, weekly, monthly, timeZone },
+      driver: source.driver,
+    },
+  };
+}

@@ -1,0 +1,74 @@
+/** How a pod reaches a RabbitmqCluster's management API, read off that cluster's own objects. */
+import type { V1ConfigMap, V1Service, V1StatefulSet } from "@kubernetes/client-node";
+import type { Cluster } from "../../../../kubernetes/client/cluster.ts";
+import type { KubeObject } from "../../../../core/objects.ts";
+import { rabbitmqFormat } from "../../../rabbitmq/format.ts";
+import { parseIni } from "../../../rabbitmq/render/ini.ts";
+import { USER_FILE } from "../../../rabbitmq/render/config.ts";
+import { BROKER_CONTAINER, DATA_VOLUME, namesOf } from "../../../rabbitmq/render/names.ts";
+import { DEFAULT_USER_FILE } from "../../../rabbitmq/render/secrets.ts";
+import type { RabbitmqManifest } from "../../../rabbitmq/schema/index.ts";
+import type { Target } from "../source.ts";
+
+export interface Access {
+  url?: string;
+  credentialsSecret?: string;
+  /** The Secret whose `tls.crt` the broker shows. */
+  certificateSecret?: string;
+  image?: string;
+  plugins: string[];
+  dataClaim?: string;
+}
+
+export function brokerTarget(namespace: string, name: string): Target {
+  const { apiVersion, kind } = rabbitmqFormat;
+  const names = namesOf(name);
+  const refs = [
+    { apiVersion: "apps/v1", kind: "StatefulSet", name: names.statefulSet },
+    { apiVersion: "v1", kind: "Service", name: names.service },
+    { apiVersion: "v1", kind: "ConfigMap", name: names.serverConf },
+    { apiVersion: "v1", kind: "ConfigMap", name: names.pluginsConf },
+  ];
+  return {
+    ref: { apiVersion, kind, namespace, name },
+    declared: (manifest) => rabbitmqFormat.render(manifest as RabbitmqManifest),
+    async live(cluster: Cluster) {
+      const objects = await Promise.all(refs.map((ref) => cluster.get({ ...ref, namespace })));
+      return objects.every((object) => object !== undefined) ? objects : undefined;
+    },
+  };
+}
+
+/** Without its objects, the cluster is taken to have the defaults. */
+export function accessTo(namespace: string, name: string, objects?: KubeObject[]): Access {
+  const names = namesOf(name);
+  const host = `${names.service}.${namespace}.svc`;
+  if (!objects) return { url: `http://${host}:15672`, credentialsSecret: names.defaultUser, plugins: [] };
+
+  const find = <Body>(kind: string, own: string) =>
+    objects.find((each) => each.kind === kind && each.metadata.name === own) as Body | undefined;
+  const set = find<V1StatefulSet>("StatefulSet", names.statefulSet)?.spec;
+  const sources = set?.template.spec?.volumes?.flatMap(({ projected }) => projected?.sources ?? []);
+  const secretWith = (file: string) =>
+    sources?.find(({ secret }) => secret?.items?.some(({ key }) => key === file))?.secret?.name;
+  const portOf = (port: string) =>
+    find<V1Service>("Service", names.service)?.spec?.ports?.find((each) => each.name === port)?.port;
+  const settings = parseIni(find<V1ConfigMap>("ConfigMap", names.serverConf)?.data?.[USER_FILE] ?? "").entries;
+  const prefix =
+    settings
+      .findLast(({ key }) => key === "management.path_prefix")
+      ?.value.replace(/^\/*/, "/")
+      .replace(/\/+$/, "") ?? "";
+
+  // The definitions hold password hashes, so TLS is used wherever it can be checked.
+  const certificateSecret = portOf("management-tls") ? secretWith("tls.crt") : undefined;
+  const port = portOf(certificateSecret ? "management-tls" : "management");
+  return {
+    url: port ? `${certificateSecret ? "https" : "http"}://${host}:${port}${prefix}` : undefined,
+    credentialsSecret: secretWith(DEFAULT_USER_FILE),
+    certificateSecret,
+    image: set?.template.spec?.containers.find((each) => each.name === BROKER_CONTAINER)?.image,
+    plugins: find<V1ConfigMap>("ConfigMap", names.pluginsConf)?.data?.enabled_plugins?.match(/\w+/g) ?? [],
+    dataClaim: set?.volumeClaimTemplates?.length ? `${DATA_VOLUME}-${names.statefulSet}-0` : undefined,
+  };
+}

@@ -1,0 +1,9 @@
+import { alloyDbKinds } from "./alloydb/index.ts";
+import { backupKinds } from "./backup/index.ts";
+import type { Kind } from "../core/kind.ts";
+import { rabbitmqKind } from "./rabbitmq/index.ts";
+import { teamCityKind } from "./teamcity/index.ts";
+import { topologyKinds } from "./topology/index.ts";
+
+/** Every kind that holdfast runs in place of an operator. */
+export const KINDS: readonly Kind[] = [rabbitmqKind, ...topologyKinds, teamCityKind, ...backupKinds, ...alloyDbKinds];

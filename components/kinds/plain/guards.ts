@@ -1,0 +1,72 @@
+import { deletesData } from "../../core/annotations.ts";
+import { builtInKind } from "../../kubernetes/schema/kinds.ts";
+import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import type { Assessment, Child, Context } from "../../core/kind.ts";
+import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
+import { isWorkload, keepRestartStamps, restartedBy, willRoll } from "../../kubernetes/workloads/restarts.ts";
+import { definitionOf } from "../../kubernetes/objects/references.ts";
+import { encodeValues, isSecret } from "../../core/secrets.ts";
+import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields, podsOf, type StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
+import { childOfJob, isJob } from "../../kubernetes/objects/jobs.ts";
+
+/** Deleting one of these deletes data, so it outlives its manifest unless `delete-data` names it. */
+const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];
+
+export async function assess(manifest: KubeObject, context: Context): Promise<Assessment> {
+  const live = await context.live(refOf(manifest));
+  const findings = [...(await guardKind(manifest, context)), ...guardController(live)];
+  if (isJob(manifest)) {
+    const job = childOfJob(manifest, live, context.ranWith?.(refOf(manifest)));
+    return { findings, phases: job ? [[job]] : [] };
+  }
+  const child: Child = {
+    part: "object",
+    object: isSecret(manifest) ? withEncodedValues(manifest) : manifest,
+    retain: !!builtInKind(manifest) && HOLDS_DATA.includes(manifest.kind) && !deletesData(manifest),
+    shared: manifest.kind === "Namespace",
+  };
+
+  if (manifest.kind === "PersistentVolumeClaim") {
+    child.fixed = fixedClaimFieldsOf(live ?? manifest);
+    if (live) findings.push(...(await guardClaim(manifest, live as Claim, ["spec"], context)));
+  }
+  if (isWorkload(manifest) && manifest.kind === "StatefulSet") {
+    child.fixed = fixedFieldsOf(live ?? manifest);
+    if (live) findings.push(...guardFixedFields(manifest, live, FIXED_FIELDS, ["spec"]));
+  }
+  if (live && isWorkload(manifest)) {
+    child.object = keepRestartStamps(manifest, (live as StatefulSet).spec?.template.metadata?.annotations);
+    const rolls = await willRoll(context.cluster, child.object, live);
+    if (rolls) child.restarts = restartedBy(manifest, await podsOf(context.cluster, live));
+  }
+  return { findings, phases: [[child]] };
+}
+
+/** As the server stores it, so that it can be compared with what is live. */
+function withEncodedValues({ stringData, ...secret }: KubeObject): KubeObject {
+  if (!stringData) return secret;
+  return { ...secret, data: { ...(secret.data as object), ...encodeValues(stringData as Record<string, string>) } };
+}
+
+async function guardKind(manifest: KubeObject, { cluster, declared }: Context): Promise<Finding[]> {
+  const { apiVersion, kind, metadata } = manifest;
+  const resource = await cluster.resourceOf(manifest);
+  const definition = declared(definitionOf(manifest));
+  if (!resource && !definition) {
+    const fix = "Install its CustomResourceDefinition, or add that to this environment.";
+    return [refusal(["kind"], `The cluster does not serve ${kind} in ${apiVersion}.`, fix)];
+  }
+  const namespaced =
+    resource?.namespaced ?? (definition?.spec as { scope?: string } | undefined)?.scope === "Namespaced";
+  if (namespaced === (metadata.namespace !== undefined)) return [];
+  const [message, fix] = namespaced ? ["lives in a namespace", "Name one."] : ["has no namespace", "Remove this."];
+  return [refusal(["metadata", "namespace"], `A ${kind} ${message}.`, fix)];
+}
+
+function guardController(live: Live | undefined): Finding[] {
+  const [owner] = live?.metadata.ownerReferences ?? [];
+  if (!owner) return [];
+  const message = `It is owned by ${labelOf(owner)}, and would be deleted with it.`;
+  return [refusal([], message, "Remove the owner reference from the live object, or remove this manifest.")];
+}

@@ -1,0 +1,112 @@
+/** Reads a cluster, asks the guards, and lays out its objects and steps in order. */
+import { once } from "es-toolkit/function";
+import { assessAdoption } from "../../kubernetes/objects/adoption.ts";
+import { deletesData, optionOf } from "../../core/annotations.ts";
+import { digestOf } from "../../core/compare.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
+import type { Assessment, Child, Context } from "../../core/kind.ts";
+import { type KubeObject, refOf } from "../../core/objects.ts";
+import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields } from "../../kubernetes/workloads/statefulsets.ts";
+import { ROTATE } from "./guards/credentials.ts";
+import { impliedImageOf, observe } from "./observe/index.ts";
+import { OPERATOR } from "./operator.ts";
+import { refsOf } from "./names.ts";
+import { holdsSecrets, restartDigest } from "./render/config.ts";
+import { renderCluster, type RenderedCluster } from "./render/index.ts";
+import { appliedDigestOf, CONFIG_DIGEST, restartsOf, withRestartStamps } from "./guards/restart.ts";
+import type { RabbitmqManifest } from "./schema/index.ts";
+import type { PlannedSet, Situation } from "./guards/situation.ts";
+import { assessCredentials, credentialsTask } from "./steps/credentials.ts";
+import { install } from "./steps/install.ts";
+import { cleanUp, release } from "./steps/removal.ts";
+import { assessScaleDown } from "./steps/scale-down.ts";
+import { assessSettle } from "./steps/settle.ts";
+import { assessStop } from "./steps/stop.ts";
+import { assessStorage } from "./steps/storage.ts";
+import { assessUpgrade } from "./steps/upgrade.ts";
+import { splitOf, surveyNodes } from "./observe/nodes.ts";
+
+export async function assess(manifest: RabbitmqManifest, context: Context, owner: string): Promise<Assessment> {
+  const observed = await observe(manifest, context);
+  const { place } = observed;
+  const situation: Situation = {
+    manifest,
+    observed,
+    context,
+    survey: once(() => surveyNodes(context.cluster, observed.pods)),
+  };
+  const refs = refsOf(place);
+
+  const credentials = await assessCredentials(situation);
+  const image = impliedImageOf(manifest, observed);
+  const rendered = renderCluster(manifest, { image, ...credentials });
+  const { cookie, defaultUser, serverConf, statefulSet: _asRendered, ...others } = rendered;
+
+  const storage = await assessStorage(situation, rendered.statefulSet);
+  const pods = await assessStatefulSet(situation, rendered, owner);
+  const statefulSet = { ...pods.child, fixed: { ...pods.child.fixed, volumeClaimTemplates: storage.templates } };
+  // The StatefulSet is detached before its claims, which it would otherwise take back.
+  const objects = [...Object.values<KubeObject>({ ...rendered }), ...observed.claims].map(refOf);
+  const adoption = await assessAdoption(OPERATOR, { resource: refOf(manifest), objects, keeper: refs.cookie }, context);
+  const stopping = await assessStop(situation, statefulSet, serverConf);
+  const before = [
+    { ...credentials, task: credentialsTask(situation, credentials, defaultUser) },
+    await assessUpgrade(situation, statefulSet),
+    await assessScaleDown(situation, rendered.statefulSet),
+    stopping,
+    storage,
+  ];
+  const settle = await assessSettle(situation, statefulSet, stopping.task.due?.impact === "destructive");
+
+  const retain = !deletesData(manifest);
+  const removal = { place, deleteData: !retain, claims: Object.keys(storage.sizes) };
+  const child = (object: KubeObject, more?: Partial<Child>): Child => ({ part: "object", object, ...more });
+  const secrets = Object.keys(serverConf.data).flatMap((file) =>
+    holdsSecrets(serverConf.data[file]!) ? [["data", file]] : [],
+  );
+  const begin = observed.fresh ? { impact: "safe" as const, summary: "note that the cluster is new" } : undefined;
+  return {
+    findings: [adoption, pods, ...before, settle].flatMap(({ findings }) => findings),
+    phases: [
+      [adoption.task],
+      [child(cookie, { retain, shared: true })],
+      [install.task({ place, rotation: optionOf(manifest, ROTATE) }, begin)],
+      ...before.map(({ task }) => [task]),
+      [
+        ...(defaultUser ? [child(defaultUser, { retain, shared: true })] : []),
+        child(serverConf, { secrets }),
+        ...Object.values<KubeObject>(others).map((object) => child(object)),
+      ],
+      [cleanUp.teardown(removal)],
+      [statefulSet],
+      [release.teardown(removal)],
+      [settle.task],
+    ],
+  };
+}
+
+async function assessStatefulSet(
+  { manifest, observed, context, survey }: Situation,
+  { statefulSet: rendered, serverConf }: RenderedCluster,
+  owner: string,
+): Promise<{ child: PlannedSet; findings: Finding[] }> {
+  const { statefulSet: live, current } = observed;
+  const digest = restartDigest(serverConf.data);
+  const wish = digestOf([rendered.spec.template, digest]);
+  const stamped = withRestartStamps(rendered, digest, observed);
+  const { statefulSet: desired, kept, findings } = await keepAdoptedTemplate(stamped, live, wish, manifest, context);
+  const annotations = {
+    ...desired.metadata.annotations,
+    [CONFIG_DIGEST]: (kept && appliedDigestOf(observed)) || digest,
+  };
+  const object = { ...desired, metadata: { ...desired.metadata, annotations } };
+
+  const restarts = await restartsOf(object, observed, context.cluster, owner);
+  const split = restarts.length > 0 && splitOf(await survey());
+  if (split) findings.push(refusal([], `This change restarts pods, but ${split}.`, "Make the cluster whole first."));
+  const notStorage = FIXED_FIELDS.filter((field) => field !== "volumeClaimTemplates");
+  if (current)
+    findings.push(...guardFixedFields(rendered, current, notStorage, ["spec", "override", "statefulSet", "spec"]));
+  return { child: { part: "object", object, restarts, fixed: fixedFieldsOf(current ?? rendered) }, findings };
+}

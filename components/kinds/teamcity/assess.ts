@@ -1,0 +1,148 @@
+/** Reads a server, asks the guards, and lays out its objects and steps: main first, then one secondary at a time. */
+import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
+import { deletesData } from "../../core/annotations.ts";
+import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
+import { digestOf } from "../../core/compare.ts";
+import { secretPathsOf } from "../../core/sensitive.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
+import type { Assessment, Child, Context, Part } from "../../core/kind.ts";
+import { mark } from "../../kubernetes/objects/ownership.ts";
+import { type KubeObject, refOf } from "../../core/objects.ts";
+import { keepRestartStamps, willRoll, withTemplateAnnotations } from "../../kubernetes/workloads/restarts.ts";
+import { fixedFieldsOf } from "../../kubernetes/workloads/statefulsets.ts";
+import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts";
+import { observe, type Observed, type PlannedNode } from "./observe.ts";
+import { keeperOf } from "./names.ts";
+import { type NodeSet, renderTeamCity } from "./render/index.ts";
+import { FINALIZER } from "./render/names.ts";
+import type { TeamCityManifest } from "./schema/index.ts";
+import { assessBackup } from "./steps/backup.ts";
+import { assessCover, uncover } from "./steps/cover.ts";
+import { assessDatabase } from "./steps/database.ts";
+import { recreate } from "./steps/recreate.ts";
+import { assessSettle } from "./steps/settle.ts";
+
+const OPERATOR: Operator = {
+  manager: "manager",
+  finalizer: FINALIZER,
+  image: /teamcity-operator/,
+  lease: "1d18db30.jetbrains.com",
+};
+
+export async function assess(manifest: TeamCityManifest, context: Context, owner: string): Promise<Assessment> {
+  const observed = await observe(manifest, context.cluster);
+  const { place } = observed;
+  const selectors = observed.nodes.flatMap(({ name, set }) =>
+    set?.spec ? [[name, set.spec.selector.matchLabels]] : [],
+  );
+  const rendered = renderTeamCity(manifest, Object.fromEntries(selectors) as Record<string, Record<string, string>>);
+  const others = [
+    ...(rendered.serviceAccount ? [rendered.serviceAccount] : []),
+    ...rendered.services,
+    ...rendered.ingresses,
+  ];
+
+  const claims = await Promise.all(rendered.claims.map((claim) => planClaim(manifest, claim, context)));
+  const database = await assessDatabase(
+    manifest,
+    context,
+    !!(await context.live(keeperOf(place))),
+    !!observed.nodes[0].set,
+  );
+  const nodes = await Promise.all(
+    rendered.nodes.map((set, index) =>
+      planNode(manifest, withTemplateAnnotations(set, database.stamps), index, observed, context),
+    ),
+  );
+  const main = nodes[0]!;
+  const backup = await assessBackup(manifest, observed, main, context);
+  const cover = assessCover(manifest, observed, main);
+  const objects = [...rendered.claims, ...others, ...rendered.nodes].map(refOf);
+  const adoption = await assessAdoption(
+    OPERATOR,
+    { resource: refOf(manifest), objects, keeper: keeperOf(place) },
+    context,
+  );
+
+  function phasesOf(node: PlannedNode): Part[][] {
+    const { name } = node.live;
+    const due = node.recreated
+      ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` }
+      : undefined;
+    const task = { ...recreate.task({ set: mark(node.child, owner) }, due), key: name };
+    return [
+      [task],
+      [node === main ? { ...node.child, effect: backup.effect } : node.child],
+      [assessSettle(observed, node)],
+    ];
+  }
+  return {
+    findings: [
+      ...(await guardCheckpoint(manifest, context)),
+      ...guardIdentity(observed),
+      ...[adoption, database, ...claims, ...nodes, backup, cover].flatMap(({ findings }) => findings),
+    ],
+    phases: [
+      [adoption.task],
+      database.children,
+      [...claims.map(({ child }) => child), ...others.map((object): Child => ({ part: "object", object }))],
+      [uncover.teardown({ place })],
+      [backup.task],
+      database.tasks,
+      [cover.task],
+      ...nodes.flatMap(phasesOf),
+    ],
+  };
+}
+
+async function planClaim(manifest: TeamCityManifest, object: KubeObject, context: Context) {
+  const live: Claim | undefined = await context.live(refOf(object));
+  const index = manifest.spec.persistentVolumeClaims.findIndex(({ name }) => name === object.metadata.name);
+  const field = index < 0 ? ["spec", "dataDirVolumeClaim", "spec"] : ["spec", "persistentVolumeClaims", index, "spec"];
+  const retain = !deletesData(manifest) && !deletesData(object);
+  const child: Child = { part: "object", object, retain, fixed: fixedClaimFieldsOf(live ?? object) };
+  return { child, findings: live ? await guardClaim(object, live, field, context) : [] };
+}
+
+async function planNode(
+  manifest: TeamCityManifest,
+  rendered: NodeSet,
+  index: number,
+  { nodes }: Observed,
+  context: Context,
+): Promise<PlannedNode> {
+  const live = nodes[index]!;
+  const { set, pod } = live;
+  const stamped = keepRestartStamps(rendered, set?.spec?.template.metadata?.annotations);
+  const kept = await keepAdoptedTemplate(stamped, set, digestOf(rendered.spec.template), manifest, context);
+  const object = kept.statefulSet as NodeSet;
+  const recreated = changesServiceName(rendered, set);
+  const restarts = !!set && (recreated || (await willRoll(context.cluster, object, set)));
+  const fixed = fixedFieldsOf(set && !recreated ? set : rendered);
+  return {
+    live,
+    child: {
+      part: "object",
+      object,
+      fixed,
+      secrets: secretPathsOf(object),
+      restarts: restarts && pod ? [pod.metadata.name] : [],
+    },
+    restarts,
+    recreated,
+    findings: [...kept.findings, ...guardServiceName(manifest, index, rendered, set)],
+  };
+}
+
+async function guardCheckpoint({ metadata }: TeamCityManifest, context: Context): Promise<Finding[]> {
+  const name = `update-checkpoint-${metadata.name}`;
+  if (
+    !context.adopting ||
+    !(await context.live({ apiVersion: "v1", kind: "ConfigMap", namespace: metadata.namespace, name }))
+  )
+    return [];
+  return [
+    refusal([], `The operator is in the middle of an upgrade (ConfigMap ${name}).`, "Let it finish, and then stop it."),
+  ];
+}

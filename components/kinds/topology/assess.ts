@@ -1,0 +1,181 @@
+/** Compares one manifest with the broker, and lays out its Secret, its task and its teardown. */
+import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
+import { deletesData } from "../../core/annotations.ts";
+import { digestOf } from "../../core/compare.ts";
+import { unanswered } from "../../core/errors.ts";
+import { type Finding, isRefusal } from "../../core/findings.ts";
+import type { Assessment, Context, Part, Teardown } from "../../core/kind.ts";
+import { type KubeObject, refOf } from "../../core/objects.ts";
+import { refsOf } from "../rabbitmq/names.ts";
+import { replicasOf } from "../rabbitmq/render/settings.ts";
+import type { RabbitmqManifest } from "../rabbitmq/schema/index.ts";
+import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.ts";
+import { describeGaps, gapsBetween, refuseRecreation } from "./compare.ts";
+import type { Description, Settings, Subject } from "./description.ts";
+import { editsAmong } from "./edits.ts";
+import {
+  guardDefaultUser,
+  guardHolder,
+  guardPrerequisites,
+  guardReference,
+  guardVersion,
+  warnOfOperator,
+} from "./guards.ts";
+import { type Holding, holdingIn, inventoryRefOf, partsOfOwner } from "./inventory.ts";
+import { type NoSession, reach, type Session } from "./reach.ts";
+import { restartsEmpty } from "./restart.ts";
+import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./risks.ts";
+import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { declarationOf } from "./steps/declare.ts";
+import { removalOf } from "./steps/remove.ts";
+
+/** The Messaging Topology Operator, as the adoption of a User's Secret meets it. */
+const OPERATOR: Operator = {
+  manager: "manager",
+  finalizer: "deletion.finalizers.users.rabbitmq.com",
+  image: /messaging-topology-operator/,
+  lease: "messaging-topology-operator-leader-election",
+};
+
+interface Case<Spec extends BaseSpec> {
+  description: Description<Spec>;
+  manifest: TopologyManifest<Spec>;
+  subject: Subject<Spec>;
+  address: Address;
+  holding?: Holding;
+  context: Context;
+}
+
+interface Comparison {
+  findings: Finding[];
+  /** What the task would do in the broker. */
+  work?: string;
+  risks?: Risk[];
+  /** The queues and exchanges that it may act on, if they are known. */
+  targets?: string[];
+  /** Whether a broker can be expected to answer when the task runs. */
+  expected: boolean;
+}
+
+const UNKNOWN: Comparison = { findings: [], expected: false };
+
+export async function assess<Spec extends BaseSpec>(
+  description: Description<Spec>,
+  manifest: TopologyManifest<Spec>,
+  context: Context,
+  owner: string,
+): Promise<Assessment> {
+  const place = placeOf(manifest);
+  const [session, statefulSet, inventory, { login, origin, findings = [] } = {}] = await Promise.all([
+    reach(context.cluster, place),
+    context.live(refsOf(place).statefulSet),
+    context.live(inventoryRefOf(place)),
+    description.login?.(manifest, context),
+  ]);
+  const subject = { spec: manifest.spec, login, origin };
+  const address = description.address(subject)!;
+  const key = keyOfAddress(place, address);
+  const holding = holdingIn(inventory, key);
+
+  const declared = context.declared(clusterRefOf(place)) as RabbitmqManifest | undefined;
+  // A program that is being previewed may be about to make the cluster, or to annotate it.
+  if (!context.openEnded) findings.push(...guardReference(manifest, (declared ?? statefulSet)?.metadata));
+  findings.push(...guardHolder(manifest, address, holding, { owner, adopting: context.adopting }));
+  const comparison = findings.some(isRefusal)
+    ? UNKNOWN
+    : await compare({ description, manifest, subject, address, holding, context }, session, declared);
+
+  if (comparison.work) findings.push(...(await guardVersion(description, manifest, declared, context)));
+
+  const former = holding && holding.by !== owner ? partsOfOwner(holding.by) : undefined;
+  const { work, risks = [], targets, expected } = comparison;
+  const summary = work ?? (holding?.by === owner ? undefined : takeover(address, former, comparison));
+  const input = { place, holder: owner, ...subject, foreseen: { risks: risks.map(idOfRisk), targets }, wait: expected };
+  const task = declarationOf(description).task(input, summary ? effectOfRisks(summary, risks, place) : undefined);
+
+  const keep = description.keep?.(manifest.spec) ?? {};
+  const teardown: Teardown = {
+    ...removalOf(description).teardown({ place, holder: owner, address, keep, deleteData: deletesData(manifest) }),
+    key,
+    formerMaker: former?.stack === partsOfOwner(owner).stack ? former.maker : undefined,
+  };
+
+  const secret = description.secret?.(manifest, login);
+  const children = secret
+    ? await assessSecret(manifest, secret, context)
+    : { findings: await warnOfOperator(manifest, address, context), phases: [] };
+  return {
+    findings: [...findings, ...comparison.findings, ...children.findings],
+    phases: [...children.phases, [{ ...task, secret: address.type === "user" }], [teardown]],
+  };
+}
+
+function takeover(address: Address, former: { maker: string } | undefined, { expected }: Comparison): string {
+  const label = labelOfAddress(address);
+  if (former) return `take over ${label} from ${former.maker}`;
+  return expected ? `take over ${label}, which exists already` : `declare ${label} once a broker answers`;
+}
+
+async function compare<Spec extends BaseSpec>(
+  given: Case<Spec>,
+  session: Session | NoSession,
+  declared: RabbitmqManifest | undefined,
+): Promise<Comparison> {
+  // The cluster is applied first, so what counts is how this pass leaves it.
+  if (declared && replicasOf(declared) === 0) return UNKNOWN;
+  if (session.state === "up") {
+    const live = (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
+    if (live.work || !declared || !(await restartsEmpty(declared, placeOf(given.manifest), given.context))) return live;
+    const work = `declare ${labelOfAddress(given.address)} again, since its brokers restart without disks`;
+    return { findings: live.findings, work, targets: [], expected: true };
+  }
+  const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
+  if (!coming) return UNKNOWN;
+  // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.
+  const isNew = session.state === "absent" && !(await given.context.live(refsOf(placeOf(given.manifest)).cookie));
+  const work = `declare ${labelOfAddress(given.address)}`;
+  return { findings: [], work, targets: isNew ? [] : undefined, expected: true };
+}
+
+async function compareLive<Spec extends BaseSpec>(given: Case<Spec>, session: Session): Promise<Comparison> {
+  const { description, manifest, subject, address, holding, context } = given;
+  const label = labelOfAddress(address);
+  const wanted = description.settings(subject.spec);
+  const isDrift = holding?.applied === digestOf(wanted);
+  const live = await description.read(session.api, address, subject);
+  if (!live) {
+    const findings = await guardPrerequisites(manifest, address, session, context);
+    const work = isDrift ? `put back ${label}: it was deleted` : `declare ${label}`;
+    return { findings, work, ...(await foresee(given, live, session)), expected: true };
+  }
+  const gaps = gapsBetween(live, wanted);
+  const findings = description.fixed ? refuseRecreation(address, gaps) : guardDefaultUser(address, session);
+  if (gaps.length > 0) {
+    const work = `${isDrift ? "put back" : "change"} ${label}: ${describeGaps(gaps)}`;
+    return { findings, work, ...(await foresee(given, live, session)), expected: true };
+  }
+  const source = subject.origin?.secret;
+  const work = holding?.source && holding.source !== source ? `let ${label} follow Secret ${source}` : undefined;
+  return { findings, work, expected: true };
+}
+
+async function foresee<Spec extends BaseSpec>(
+  { description, manifest, subject, address, holding, context }: Case<Spec>,
+  live: Settings | undefined,
+  { observer, username }: Session,
+): Promise<Pick<Comparison, "risks" | "targets">> {
+  // Removals come after every write, and answer for what they uncover.
+  const scene = { observer, username, earlier: [], others: editsAmong(description, placeOf(manifest), context.all) };
+  const risks = await description.risksOfWrite?.({ ...subject, address, live, holding }, scene).catch(unknownRisk);
+  const targets = description.sweeping ? (await observer.targets(vhostOf(address)!)).map(targetIdOf) : undefined;
+  return { risks, targets };
+}
+
+/** The Secret is written before the broker is told, so that a kill between the two loses no password. */
+async function assessSecret(manifest: TopologyManifest, object: KubeObject, context: Context) {
+  const secret = refOf(object);
+  const ties = { resource: refOf(manifest), objects: [secret], keeper: secret };
+  const { findings, task } = await assessAdoption(OPERATOR, ties, context);
+  const phases: Part[][] = [[task], [{ part: "object", object }]];
+  return { findings, phases };
+}

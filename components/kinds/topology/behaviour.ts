@@ -1,0 +1,16 @@
+import { detach } from "../../kubernetes/objects/adoption.ts";
+import type { Behaviour } from "../../core/kind.ts";
+import { assess } from "./assess.ts";
+import type { Description } from "./description.ts";
+import { health } from "./health.ts";
+import type { BaseSpec, TopologyManifest } from "./schema.ts";
+import { declarationOf } from "./steps/declare.ts";
+import { removalOf } from "./steps/remove.ts";
+
+export function behaviourOf<Spec extends BaseSpec>(description: Description<Spec>): Behaviour<TopologyManifest<Spec>> {
+  return {
+    assess: (manifest, context, owner) => assess(description, manifest, context, owner),
+    health: (manifest, cluster) => health(description, manifest, cluster),
+    procedures: [detach, declarationOf(description), removalOf(description)],
+  };
+}

@@ -1,0 +1,82 @@
+/**
+ * Which manifest holds each thing in a cluster's brokers. A teardown deletes only what is entered as its own, so a
+ * renamed manifest deletes nothing. It is a ConfigMap, because it must be at hand while the brokers are not.
+ */
+import { z } from "zod";
+import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import { absent, alreadyExists } from "../../core/errors.ts";
+import { HoldfastError } from "../../core/findings.ts";
+import type { KubeObject, ObjectRef } from "../../core/objects.ts";
+import { type Place, refsOf } from "../rabbitmq/names.ts";
+
+/** Stored on every inventory, so it does not change. */
+const LABELS = { "holdfast.dev/ledger": "topology" };
+
+const holdingSchema = z.object({
+  /** As `ownerFor` gives it. */
+  by: z.string(),
+  vhost: z.string().optional(),
+  /** A digest of the settings that were last written, which tells drift from an edit. */
+  applied: z.string().optional(),
+  /** The Secret that a user's password was last taken from. */
+  source: z.string().optional(),
+  /** Its manifest is gone, and asked that it stay. Nobody holds it, but its vhost must not be deleted. */
+  retained: z.boolean().optional(),
+});
+
+export type Holding = z.infer<typeof holdingSchema>;
+
+export function inventoryRefOf({ name, namespace }: Place): ObjectRef {
+  return { apiVersion: "v1", kind: "ConfigMap", name: `${name}-topology`, namespace };
+}
+
+export function holdingIn(inventory: KubeObject | undefined, key: string): Holding | undefined {
+  const entry = entryIn(inventory, key);
+  return entry?.retained ? undefined : entry;
+}
+
+function entryIn(inventory: KubeObject | undefined, key: string): Holding | undefined {
+  const text = (inventory?.data as Partial<Record<string, string>> | undefined)?.[key];
+  try {
+    return text === undefined ? undefined : holdingSchema.parse(JSON.parse(text));
+  } catch {
+    throw new HoldfastError(
+      `The entry ${key} of ConfigMap ${inventory?.metadata.name} cannot be read. Delete that entry.`,
+    );
+  }
+}
+
+export function entriesIn(inventory: KubeObject | undefined): (Holding & { key: string })[] {
+  return Object.keys(inventory?.data ?? {}).map((key) => ({ ...entryIn(inventory, key)!, key }));
+}
+
+/** Splits `project/stack/maker`. */
+export function partsOfOwner(owner: string): { stack: string; maker: string } {
+  const parts = owner.split("/");
+  return { stack: parts.slice(0, 2).join("/"), maker: parts.slice(2).join("/") };
+}
+
+export async function ensureInventory(cluster: Cluster, place: Place): Promise<void> {
+  const { apiVersion, kind, ...ref } = inventoryRefOf(place);
+  if (!(await cluster.get(inventoryRefOf(place)))) {
+    // The cookie stays for as long as the brokers' data does, and so should this.
+    const cookie = await cluster.get(refsOf(place).cookie);
+    const ownerReferences = cookie && [
+      { apiVersion, kind: cookie.kind, name: cookie.metadata.name, uid: cookie.metadata.uid },
+    ];
+    const metadata = { ...ref, labels: LABELS, ownerReferences };
+    // Another manifest's step may be quicker.
+    await cluster.create({ apiVersion, kind, metadata }).catch(alreadyExists);
+  }
+}
+
+export async function enter(cluster: Cluster, place: Place, key: string, holding: Holding): Promise<void> {
+  await ensureInventory(cluster, place);
+  await cluster.patch(inventoryRefOf(place), { data: { [key]: JSON.stringify(holding) } });
+}
+
+export async function strike(cluster: Cluster, place: Place, keys: string[]): Promise<void> {
+  await cluster
+    .patch(inventoryRefOf(place), { data: Object.fromEntries(keys.map((key) => [key, null])) })
+    .catch(absent);
+}

@@ -1,0 +1,55 @@
+import { isEqual } from "es-toolkit/predicate";
+import { z } from "zod";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
+import { type BindingAddress, pathOf } from "../address.ts";
+import type { Api, Description } from "../description.ts";
+import { lossOfBinding } from "../routes.ts";
+import { brokerName, rabbitmqClusterReference, shortText, table, vhostName } from "../schema.ts";
+
+/** Every field is part of its identity, so any edit makes a new binding and then removes the old one. */
+const spec = strictObject({
+  /** Default: `/`. */
+  vhost: vhostName,
+  /** An exchange's name in RabbitMQ. */
+  source: brokerName,
+  /** A queue's or an exchange's name in RabbitMQ. */
+  destination: brokerName,
+  destinationType: z.enum(["exchange", "queue"]),
+  /** Default: empty. */
+  routingKey: shortText.default(""),
+  /** Default: none. */
+  arguments: table.default({}),
+  rabbitmqClusterReference,
+});
+
+export type BindingSpecInput = z.input<typeof spec>;
+
+interface LiveBinding {
+  routing_key: string;
+  arguments: Record<string, unknown>;
+  properties_key: string;
+}
+
+/** A binding's own path ends in a hash that only the broker can compute, so it is looked up. */
+export async function findBinding(api: Api, address: BindingAddress): Promise<string | undefined> {
+  const all = await api.get<LiveBinding[]>(pathOf(address));
+  const found = all?.find(
+    (each) => each.routing_key === address.routingKey && isEqual(each.arguments, address.arguments),
+  );
+  // The broker decodes the key once more, which keeps a routing key of "." or ".." from being read as a path.
+  return found && `${pathOf(address)}/${encodeURIComponent(found.properties_key.replaceAll(".", "%2E"))}`;
+}
+
+export const binding: Description<z.output<typeof spec>> = {
+  kind: "Binding",
+  spec,
+  address: ({ spec: { rabbitmqClusterReference: _cluster, ...identity } }) => ({ type: "binding", ...identity }),
+  settings: () => ({}),
+  read: async (api, address) => ((await findBinding(api, address as BindingAddress)) ? {} : undefined),
+  write: (api, address, { spec }) =>
+    api.send("POST", pathOf(address), { routing_key: spec.routingKey, arguments: spec.arguments }),
+  async risksOfRemoval(address, { observer }) {
+    const binding = address as BindingAddress;
+    return lossOfBinding(binding, await observer.routes(binding.vhost));
+  },
+};

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
+import { refusal } from "../../../core/findings.ts";
+import { pathOf } from "../address.ts";
+import type { Description } from "../description.ts";
+import { risksOfPolicy } from "../policies/judge.ts";
+import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
+
+const spec = strictObject({
+  /** The name in RabbitMQ. Changing it makes a new policy and removes the old one. */
+  name: brokerName,
+  /** Default: `/`. */
+  vhost: vhostName,
+  /** A regular expression for the names that it applies to. */
+  pattern: z.string(),
+  /** Default: `all`. */
+  applyTo: z.enum(["queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"]).default("all"),
+  /** Of the policies that match, only the highest applies. Default: 0. */
+  priority: z.int().default(0),
+  /** Keys such as `message-ttl`. */
+  definition: table,
+  rabbitmqClusterReference,
+});
+
+export type PolicySpecInput = z.input<typeof spec>;
+
+export const policy: Description<z.output<typeof spec>> = {
+  kind: "Policy",
+  spec,
+  check: ({ definition }) =>
+    Object.keys(definition).length > 0
+      ? []
+      : [refusal(["spec", "definition"], "RabbitMQ takes no empty policy.", "Add a key, such as message-ttl.")],
+  address: ({ spec: { vhost, name } }) => ({ type: "policy", vhost, name }),
+  settings: ({ pattern, applyTo, priority, definition }) => ({ pattern, applyTo, priority, definition }),
+  async read(api, address) {
+    const live = await api.get<Record<string, unknown>>(pathOf(address));
+    return live && { ...live, applyTo: live["apply-to"] };
+  },
+  write: (api, address, { spec: { pattern, applyTo, priority, definition } }) =>
+    api.send("PUT", pathOf(address), { pattern, "apply-to": applyTo, priority, definition }),
+  risksOfWrite: ({ address, spec }, scene) => risksOfPolicy({ address, settings: policy.settings(spec) }, scene),
+  risksOfRemoval: (address, scene) => risksOfPolicy({ address }, scene),
+  sweeping: true,
+};

@@ -1,0 +1,75 @@
+/** Which credentials a User gets: imported ones, then those that its Secret holds, then new ones. */
+import { digestOf } from "../../core/compare.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import type { Manifest } from "../../core/format.ts";
+import type { Metadata, ObjectRef } from "../../core/objects.ts";
+import { secretRef, valuesOf } from "../../core/secrets.ts";
+import { secretReferencesOf } from "../../kubernetes/objects/from-config.ts";
+import { newPassword } from "../rabbitmq/credentials.ts";
+import type { Login, Lookup, Origin } from "./description.ts";
+import { isUsableHash } from "./password.ts";
+import { isAddressable } from "./schema.ts";
+
+const FIELD = ["spec", "importCredentialsSecret"];
+
+type Values = Partial<Record<string, string>>;
+export type UserManifest = Manifest & { spec: { importCredentialsSecret?: { name: string } } };
+
+export function credentialsRefOf({ name, namespace }: Metadata): ObjectRef {
+  return secretRef(namespace, `${name}-user-credentials`);
+}
+
+export function importRefOf({ metadata, spec }: UserManifest): ObjectRef | undefined {
+  return spec.importCredentialsSecret && secretRef(metadata.namespace, spec.importCredentialsSecret.name);
+}
+
+/** Not random, so that a Permission knows it before the Secret exists, and a lost Secret does not make a second user. */
+export function generatedUsername({ name, namespace }: Metadata): string {
+  return `${name.slice(0, 200)}-${digestOf([namespace, name]).slice(0, 8)}`;
+}
+
+export async function loginOf(
+  user: UserManifest,
+  lookup: Lookup,
+): Promise<{ login: Login; origin: Origin; findings: Finding[] }> {
+  const source = importRefOf(user);
+  const kept = valuesOf(await lookup.live(credentialsRefOf(user.metadata)));
+  const { values, findings } = source ? await importFrom(source, lookup) : { values: kept, findings: [] };
+  const username = values.username || kept.username || generatedUsername(user.metadata);
+  const { passwordHash } = values;
+  const isGiven = passwordHash !== undefined || !!values.password;
+  const origin = {
+    secret: ((isGiven && source) || credentialsRefOf(user.metadata)).name,
+    generated: !isGiven && !kept.password,
+  };
+  const field = source ? FIELD : [];
+  if (!isAddressable(username)) {
+    findings.push(
+      refusal(field, "The Secret's username cannot be a name in RabbitMQ.", "Look for a line break in it."),
+    );
+  }
+  if (passwordHash === undefined) {
+    return { login: { username, password: values.password || kept.password || newPassword() }, origin, findings };
+  }
+  if (!isUsableHash(passwordHash)) {
+    const fix = "Give base64 of a 4-byte salt and the SHA-512 of salt and password, or use the key password.";
+    findings.push(refusal(field, "The Secret's passwordHash is not a salted SHA-512 hash.", fix));
+  }
+  return { login: { username, passwordHash }, origin, findings };
+}
+
+async function importFrom(ref: ObjectRef, lookup: Lookup): Promise<{ values: Values; findings: Finding[] }> {
+  const [declared, live] = [lookup.declared(ref), await lookup.live(ref)];
+  // `status` cannot decrypt the stack's config, so there the applied values stand in for those that come from it.
+  const fromConfig = declared ? secretReferencesOf(declared).map(({ key }) => key) : [];
+  const values = {
+    ...Object.fromEntries(fromConfig.map((key) => [key, valuesOf(live)[key]])),
+    ...valuesOf(declared ?? live),
+  };
+  if (values.username || fromConfig.includes("username") || lookup.openEnded) return { values, findings: [] };
+  const finding =
+    (declared ?? live)
+      ? refusal(FIELD, `The Secret ${ref.name} has no username.`, "Add that key.")
+      : refusal(FIELD, `The Secret ${ref.name} does not exist.`, "Create it, or add its manifest.");
+  return { values, findings: [finding] };
+}

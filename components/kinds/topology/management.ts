@@ -1,0 +1,115 @@
+/** One node's management API, over one tunnel that is opened on demand and closed when idle. */
+import { withTimeout } from "es-toolkit/promise";
+import { attempt } from "es-toolkit/util";
+import pLimit from "p-limit";
+import { reasonOf } from "../../core/errors.ts";
+import { HoldfastError } from "../../core/findings.ts";
+import { type Tunnel, TunnelAgent } from "../../kubernetes/client/tunnel.ts";
+import type { Api } from "./description.ts";
+
+const READ_TIMEOUT_MS = 15_000;
+/** Making a vhost or a quorum queue waits for every node. */
+const WRITE_TIMEOUT_MS = 60_000;
+/** An open tunnel keeps the process alive, so this is also how long an exit can be delayed. */
+const IDLE_MS = 300;
+
+export interface Endpoint extends Tunnel {
+  pod: string;
+  prefix: string;
+  username: string;
+  password: string;
+}
+
+/** The broker answered, and said no. */
+export class ManagementError extends HoldfastError {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export class Management implements Api {
+  readonly #endpoint: Endpoint;
+  readonly #agent: TunnelAgent;
+  readonly #inTurn = pLimit(1);
+  #idle: NodeJS.Timeout | undefined;
+  /** Once the node has failed to answer, the requests in line must not each wait for it again. */
+  #failure: HoldfastError | undefined;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+    this.#agent = new TunnelAgent(endpoint);
+  }
+
+  async get<Body>(path: string): Promise<Body | undefined> {
+    const answer = await this.#call("GET", path).catch(notFound);
+    try {
+      return answer === undefined ? undefined : (JSON.parse(answer) as Body);
+    } catch {
+      throw new HoldfastError(`Pod ${this.#endpoint.pod} gave an answer to ${path} that holdfast cannot read.`);
+    }
+  }
+
+  async send(method: "PUT" | "POST", path: string, body: object): Promise<void> {
+    await this.#call(method, path, body);
+  }
+
+  async delete(path: string): Promise<void> {
+    await this.#call("DELETE", path).catch(notFound);
+  }
+
+  async #call(method: string, path: string, body?: object): Promise<string> {
+    const { status, answer } = await this.#inTurn(async () => {
+      if (this.#failure) throw this.#failure;
+      clearTimeout(this.#idle);
+      try {
+        return await withTimeout(
+          () => this.#exchange(method, path, body),
+          method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
+        );
+      } catch (error) {
+        const message = `The management API of pod ${this.#endpoint.pod} does not answer (${reasonOf(error)}).`;
+        throw (this.#failure = new HoldfastError(message));
+      } finally {
+        this.#idle = setTimeout(() => this.#agent.destroy(), IDLE_MS).unref();
+      }
+    });
+    if (status < 300) return answer;
+    if (status === 404 && !isBrokersOwn404(answer)) {
+      throw new HoldfastError(`Pod ${this.#endpoint.pod} answered /api${path} with a 404 that is not RabbitMQ's.`);
+    }
+    throw new ManagementError(status, `RabbitMQ answered ${status} to ${method} /api${path}: ${reasonIn(answer)}.`);
+  }
+
+  #exchange(method: string, path: string, body?: object) {
+    const { prefix, username, password } = this.#endpoint;
+    const headers = { "content-type": "application/json" };
+    const options = { method, path: `${prefix}/api${path}`, headers, auth: `${username}:${password}` };
+    return this.#agent.exchange(options, body && JSON.stringify(body));
+  }
+}
+
+function notFound(error: unknown): undefined {
+  if (error instanceof ManagementError && error.status === 404) return undefined;
+  throw error;
+}
+
+/** A proxy in the pod may have answered, which says nothing of what the broker holds. */
+function isBrokersOwn404(answer: string): boolean {
+  const [, said] = attempt(() => JSON.parse(answer) as { error?: unknown; reason?: unknown } | null);
+  return (said?.error === "Object Not Found" || said?.error === "not_found") && typeof said.reason === "string";
+}
+
+function reasonIn(answer: string): string {
+  try {
+    const { reason } = JSON.parse(answer) as { reason: string };
+    return reason
+      .replaceAll(/\s+/g, " ")
+      .replace(/[ .]+$/, "")
+      .slice(0, 400);
+  } catch {
+    return "no reason given";
+  }
+}

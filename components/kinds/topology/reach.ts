@@ -1,0 +1,113 @@
+/** Finds a broker that answers. Manifests of one cluster that ask at about the same time share the answer. */
+import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
+import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import { HoldfastError } from "../../core/findings.ts";
+import { blockerOf, isReady, type Pod } from "../../kubernetes/workloads/pods.ts";
+import { secretRef } from "../../core/secrets.ts";
+import { Broker } from "../rabbitmq/broker.ts";
+import { parseUserFile, storedUserOf } from "../rabbitmq/guards/credentials.ts";
+import { labelOfCluster, listPods, type Place, refsOf } from "../rabbitmq/names.ts";
+import { DEFAULTS_FILE, USER_FILE } from "../rabbitmq/render/config.ts";
+import { parseIni } from "../rabbitmq/render/ini.ts";
+import { DEFAULT_USER_FILE, type User } from "../rabbitmq/render/secrets.ts";
+import { CONF_DIRECTORY, MOUNTED_USER_FILE } from "../rabbitmq/render/volumes.ts";
+import type { Api } from "./description.ts";
+import { Management, ManagementError } from "./management.ts";
+import { Observer } from "./observe.ts";
+
+const SHARED_FOR_MS = 3_000;
+
+export interface Session {
+  state: "up";
+  api: Api;
+  broker: Broker;
+  /** The default user, as whom holdfast acts. */
+  username: string;
+  /** For plans: the broker is asked once, however many manifests want to know. */
+  observer: Observer;
+}
+
+export interface NoSession {
+  /** `stopped` is scaled to zero. `down` should be running. */
+  state: "absent" | "stopped" | "down";
+  why: string;
+  /** Waiting will not help. */
+  hopeless?: boolean;
+  /** A pod is ready, so another try may well succeed. */
+  fleeting?: boolean;
+}
+
+const recent = new Map<string, Promise<Session | NoSession>>();
+
+export function reach(cluster: Cluster, place: Place): Promise<Session | NoSession> {
+  const key = [cluster.server, place.namespace, place.name].join(" ");
+  const forgetSoon = () => void setTimeout(() => recent.delete(key), SHARED_FOR_MS).unref();
+  if (!recent.has(key)) recent.set(key, find(cluster, place).finally(forgetSoon));
+  return recent.get(key)!;
+}
+
+async function find(cluster: Cluster, place: Place): Promise<Session | NoSession> {
+  const refs = refsOf(place);
+  const [set, pods, config] = await Promise.all([
+    cluster.get<V1StatefulSet>(refs.statefulSet),
+    listPods(cluster, place),
+    cluster.get<V1ConfigMap>(refs.serverConf),
+  ]);
+  const label = labelOfCluster(place);
+  const ready = pods.filter(isReady);
+  if (!set && ready.length === 0) return { state: "absent", why: `${label} does not exist` };
+  if (set?.spec?.replicas === 0) return { state: "stopped", why: `${label} is scaled to zero` };
+
+  const blockers = pods.flatMap((pod) => blockerOf(pod) ?? []);
+  const { port, ...listener } = listenerOf(config?.data);
+  let failure = blockers.find(({ hopeless }) => hopeless) ?? blockers[0] ?? { message: "it has no pod" };
+  for (const pod of ready) {
+    try {
+      const broker = new Broker(cluster, pod);
+      const user = await defaultUserOf(cluster, pod, broker);
+      const open = () => cluster.forward({ namespace: place.namespace, pod: broker.pod }, port);
+      const api = new Management({ pod: broker.pod, open, ...listener, ...user });
+      // With a wrong path prefix everything is a 404, which must not pass for an empty broker.
+      if (!(await api.get("/whoami")))
+        throw new HoldfastError(`Pod ${broker.pod} has no API at ${listener.prefix}/api.`);
+      return { state: "up", api, broker, username: user.username, observer: new Observer({ api, broker }) };
+    } catch (error) {
+      if (!(error instanceof HoldfastError)) throw error;
+      const hopeless = error instanceof ManagementError && error.status === 401;
+      failure = {
+        message: hopeless ? "the default user's login is refused" : error.message.replace(/\.$/, ""),
+        hopeless,
+      };
+    }
+  }
+  const { message, hopeless } = failure;
+  return {
+    state: "down",
+    why: `no broker of ${label} answers: ${message}`,
+    hopeless,
+    fleeting: ready.length > 0 && !hopeless,
+  };
+}
+
+/** The plain port is used wherever it is open, since the tunnel is encrypted already. */
+export function listenerOf(files: Record<string, string> = {}): { port: number; tls: boolean; prefix: string } {
+  const entries = [DEFAULTS_FILE, USER_FILE].flatMap((file) => parseIni(files[file] ?? "").entries);
+  const setting = (name: string) => entries.findLast(({ key }) => key === `management.${name}`)?.value;
+  const [plain, secure] = [setting("tcp.port"), setting("ssl.port")];
+  const prefix = (setting("path_prefix") ?? "").replace(/^\/*/, "/").replace(/\/+$/, "");
+  return { port: Number(plain ?? secure ?? 15672), tls: !plain && !!secure, prefix };
+}
+
+/** The pod says which Secret it is, ours or an external one. With Vault there is only the file. */
+async function defaultUserOf(cluster: Cluster, { metadata, spec }: Pod, broker: Broker): Promise<User> {
+  const name = spec?.volumes
+    ?.flatMap(({ projected }) => projected?.sources ?? [])
+    .find(({ secret }) => secret?.items?.some(({ key }) => key === DEFAULT_USER_FILE))?.secret?.name;
+  const { username, password } = name
+    ? storedUserOf({ defaultUser: await cluster.get(secretRef(metadata.namespace, name)) })
+    : parseUserFile(await broker.readFile(`${CONF_DIRECTORY}/${MOUNTED_USER_FILE}`));
+  if (username && password) return { username, password };
+  throw new HoldfastError(
+    `The default user's credentials are not in ${name ? `Secret ${name}` : `pod ${broker.pod}`}.`,
+  );
+}

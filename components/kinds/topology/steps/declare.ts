@@ -1,0 +1,118 @@
+/** The task that makes the broker agree with one manifest. */
+import { z } from "zod";
+import { digestOf } from "../../../core/compare.ts";
+import { formatFinding, HoldfastError } from "../../../core/findings.ts";
+import { defineProcedure, type Step } from "../../../core/procedure.ts";
+import { type Place, placeSchema } from "../../rabbitmq/names.ts";
+import { keyOfAddress, labelOfAddress, pathOf, prerequisitesOf, vhostOf } from "../address.ts";
+import { describeGaps, gapsBetween, refuseRecreation } from "../compare.ts";
+import type { Description, Scene, Subject, Write } from "../description.ts";
+import { announce, NO_INTENT } from "../intents.ts";
+import { enter, holdingIn, inventoryRefOf } from "../inventory.ts";
+import { type NoSession, reach, type Session } from "../reach.ts";
+import { type Foreseen, obstaclesAmong, stakeOf, unknownRisk } from "../risks.ts";
+import type { BaseSpec } from "../schema.ts";
+import { ensureAccess, lookAgain } from "./shared.ts";
+
+const loginSchema = z.object({
+  username: z.string(),
+  password: z.string().optional(),
+  passwordHash: z.string().optional(),
+});
+
+export function declarationOf<Spec extends BaseSpec>(description: Description<Spec>) {
+  return defineProcedure({
+    name: "declare",
+    input: z.object({
+      place: placeSchema,
+      holder: z.string(),
+      spec: description.spec,
+      login: loginSchema.optional(),
+      origin: z.object({ secret: z.string(), generated: z.boolean() }).optional(),
+      foreseen: z.object({ risks: z.array(z.string()), targets: z.array(z.string()).optional() }),
+      /** False when the plan found the brokers down, so that waiting for them would hold up the pass. */
+      wait: z.boolean(),
+    }),
+    async run({ place, holder, wait, foreseen, ...rest }, step) {
+      const { cluster } = step;
+      const subject = rest as Subject<Spec>;
+      const address = description.address(subject)!;
+      const key = keyOfAddress(place, address);
+      const holding = { by: holder, vhost: vhostOf(address) };
+      // Whatever fails below, the former holder's teardown must find that this is no longer its own.
+      const former = holdingIn(await cluster.get(inventoryRefOf(place)), key);
+      if (former && former.by !== holder) {
+        await enter(cluster, place, key, { ...former, ...holding });
+        step.did(`took over ${labelOfAddress(address)}`);
+      }
+
+      const session = wait ? await awaitSession(place, step) : await reach(cluster, place);
+      if (session.state !== "up") {
+        await enter(cluster, place, key, { ...former, ...holding });
+        return step.note(`A later pass declares ${labelOfAddress(address)}, since ${session.why}.`);
+      }
+      await converge(description, { ...subject, address, holding: former }, { place, foreseen }, session, step);
+      const applied = digestOf(description.settings(subject.spec));
+      await enter(cluster, place, key, { ...holding, applied, source: subject.origin?.secret });
+    },
+  });
+}
+
+async function awaitSession(place: Place, step: Step): Promise<Session> {
+  let found: Session | NoSession | undefined;
+  await step.waitFor(async () => {
+    found = await reach(step.cluster, place);
+    if (found.state === "up") return undefined;
+    if (found.state === "down" && !found.hopeless) return found.why;
+    throw new HoldfastError(`Nothing can be declared, since ${found.why}.`);
+  });
+  return found as Session;
+}
+
+async function converge<Spec extends BaseSpec>(
+  description: Description<Spec>,
+  write: Write<Spec>,
+  { place, foreseen }: { place: Place; foreseen: Foreseen },
+  session: Session,
+  step: Step,
+): Promise<void> {
+  const { api } = session;
+  const { address } = write;
+  const label = labelOfAddress(address);
+  const settings = description.settings(write.spec);
+
+  // The plan may have been made before there was a broker to ask, so the guards are asked again.
+  if (address.type === "user" && address.name === session.username) {
+    throw new HoldfastError("That is the cluster's default user, which its RabbitmqCluster looks after.");
+  }
+  const live = await description.read(api, address, write);
+  const gaps = live && gapsBetween(live, settings);
+  if (gaps?.length === 0) return;
+  if (gaps && description.fixed) throw new HoldfastError(refuseRecreation(address, gaps).map(formatFinding).join(" "));
+  for (const needed of gaps ? [] : prerequisitesOf(address)) {
+    if (await api.get(pathOf(needed))) continue;
+    throw new HoldfastError(`The broker has no ${labelOfAddress(needed)}. Declare that first.`);
+  }
+
+  await using intent = description.sweeping ? await announce({ address, settings }, place, step) : NO_INTENT;
+  const judge = async (scene: Scene) =>
+    obstaclesAmong(
+      (await description.risksOfWrite?.({ ...write, live }, scene).catch(unknownRisk)) ?? [],
+      foreseen,
+      step.approved,
+    );
+  const obstacles = await lookAgain(session, intent, judge, ({ length }) => length === 0 && step.approved);
+  if (obstacles.length > 0) {
+    throw new HoldfastError(
+      `Did not write ${label}, since that now ${stakeOf(obstacles, place)}. The next plan shows it, for approval.`,
+    );
+  }
+
+  await ensureAccess(address, session, step);
+  await description.write(api, address, write);
+  step.did(gaps ? `changed ${label}: ${describeGaps(gaps)}` : `declared ${label}`);
+  // A value that the broker stores in another form would otherwise be written again in every pass, unremarked.
+  const written = await description.read(api, address, write);
+  const left = written && gapsBetween(written, settings);
+  if (left?.length) throw new HoldfastError(`The broker did not take all of ${label}: ${describeGaps(left)}.`);
+}

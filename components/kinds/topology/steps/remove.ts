@@ -1,0 +1,208 @@
+/** The teardown that takes one manifest's thing out of the broker, unless that would lose something unasked. */
+import { z } from "zod";
+import { isOn } from "../../../core/annotations.ts";
+import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import { HoldfastError } from "../../../core/findings.ts";
+import type { Effect } from "../../../core/kind.ts";
+import { type Alongside, defineProcedure, type Step } from "../../../core/procedure.ts";
+import { labelOfCluster, type Place, placeSchema } from "../../rabbitmq/names.ts";
+import { type Address, addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "../address.ts";
+import { decide, reasonToKeep } from "../deletion-policy.ts";
+import type { Api, Description, Scene } from "../description.ts";
+import { editsAmong } from "../edits.ts";
+import { announce, NO_INTENT } from "../intents.ts";
+import { enter, entriesIn, holdingIn, inventoryRefOf, partsOfOwner, strike } from "../inventory.ts";
+import { findBinding } from "../kinds/binding.ts";
+import { type NoSession, reach, type Session } from "../reach.ts";
+import { effectOfRisks, listOf, type Risk, stakeOf, unknownRisk } from "../risks.ts";
+import type { BaseSpec } from "../schema.ts";
+import { ensureAccess, lookAgain } from "./shared.ts";
+
+/** How long a ready broker that does not answer is waited for. A destroy must end even if it never does. */
+const PATIENCE_MS = 20_000;
+const NAME = "remove";
+
+const flag = z.boolean().optional();
+const input = z.object({
+  place: placeSchema,
+  holder: z.string(),
+  address: addressSchema,
+  keep: z.object({ always: flag, withMessages: flag, withConsumers: flag }),
+  deleteData: z.boolean(),
+});
+
+type Removal = z.infer<typeof input>;
+
+/** What the broker says to a removal. With `kept` it stays whoever approves, and without a `path` it is gone. */
+interface Judgement {
+  kept?: string;
+  path?: string;
+  risks: Risk[];
+}
+
+export function removalOf<Spec extends BaseSpec>(description: Description<Spec>) {
+  return defineProcedure({
+    name: NAME,
+    input,
+    effect: (removal, cluster, alongside) => effect(description, removal, cluster, alongside),
+    async run(removal, step) {
+      const { place, address, holder, keep } = removal;
+      const { ours, spared, retained } = await standingOf(removal, step.cluster, []);
+      const why = spared ?? (await deleteOrSayWhy(description, removal, retained, step));
+      if (why) step.note(`Kept ${labelOfAddress(address)}, since ${why}.`);
+      if (!ours) return;
+      const key = keyOfAddress(place, address);
+      // The removal of its vhost, in this pass or years later, must find that it was meant to stay.
+      if (why && address.type === "queue" && Object.values(keep).some(Boolean)) {
+        await enter(step.cluster, place, key, { by: holder, vhost: address.vhost, retained: true });
+      } else await strike(step.cluster, place, [key, ...(why ? [] : retained.keys())]);
+    },
+  });
+}
+
+/** What can be told without a broker. For a vhost, `retained` has by key the terms on which queues stay in it. */
+async function standingOf({ place, holder, address, keep }: Removal, cluster: Cluster, beside: Removal[]) {
+  const inventory = await cluster.get(inventoryRefOf(place));
+  const by = holdingIn(inventory, keyOfAddress(place, address))?.by;
+  const within = address.type === "vhost" ? entriesIn(inventory).filter(({ vhost }) => vhost === address.name) : [];
+  const leaving = new Map(beside.map((each) => [keyOfAddress(place, each.address), each.keep]));
+  const tenant = within.find(({ key, retained }) => !retained && !leaving.has(key));
+  const heir = by && (partsOfOwner(by).stack === partsOfOwner(holder).stack ? partsOfOwner(by).maker : by);
+  const reasons = [
+    by === undefined && "its cluster is gone, or has no record of this manifest",
+    by !== undefined && by !== holder && `${heir} holds it now`,
+    reasonToKeep({ always: keep.always }),
+    isBuiltIn(address) && "it is built in",
+    tenant && `${partsOfOwner(tenant.by).maker} is still declared in it, or was kept`,
+  ];
+  return {
+    ours: by === holder,
+    spared: reasons.find((reason) => typeof reason === "string"),
+    retained: new Map(within.map(({ key, retained }) => [key, retained ? { always: true } : leaving.get(key)!])),
+  };
+}
+
+type Retained = Map<string, Removal["keep"]>;
+
+async function judge<Spec extends BaseSpec>(
+  description: Description<Spec>,
+  removal: Removal,
+  retained: Retained,
+  { api }: Session,
+  scene: Scene,
+): Promise<Judgement> {
+  const { address } = removal;
+  const path = await locate(api, address);
+  if (!path) return { risks: [] };
+  const kept = await reasonInBroker(removal, retained, scene);
+  return { kept, path, risks: kept ? [] : await description.risksOfRemoval(address, scene).catch(unknownRisk) };
+}
+
+/** The path to delete, if the broker has it. */
+async function locate(api: Api, address: Address): Promise<string | undefined> {
+  if (address.type === "binding") return findBinding(api, address);
+  return (await api.get(pathOf(address))) ? pathOf(address) : undefined;
+}
+
+async function reasonInBroker({ place, address, keep }: Removal, retained: Retained, { observer }: Scene) {
+  if (address.type === "queue") return reasonToKeep(keep, (await observer.loads(address.vhost)).get(address.name));
+  if (address.type !== "vhost") return undefined;
+  const vhost = address.name;
+  const staying: string[] = [];
+  for (const { kind, name } of await observer.targets(vhost)) {
+    const terms = retained.get(keyOfAddress(place, { type: kind, vhost, name }));
+    if (terms && reasonToKeep(terms, (await observer.loads(vhost)).get(name))) staying.push(name);
+  }
+  return staying.length > 0 ? `it has retained queues: ${listOf(staying)}` : undefined;
+}
+
+async function effect<Spec extends BaseSpec>(
+  description: Description<Spec>,
+  removal: Removal,
+  cluster: Cluster,
+  { manifests, teardowns }: Alongside = { manifests: [], teardowns: [] },
+): Promise<Effect> {
+  const { place, address, deleteData } = removal;
+  const label = labelOfAddress(address);
+  const keeping = (why: string): Effect => ({ impact: "safe", summary: `keep ${label}, since ${why}` });
+  const beside = teardowns
+    .flatMap((each) => (each.procedure === NAME ? (input.safeParse(each.input).data ?? []) : []))
+    .filter((each) => labelOfCluster(each.place) === labelOfCluster(place));
+  const { spared, retained } = await standingOf(removal, cluster, beside);
+  if (spared) return keeping(spared);
+
+  const session = await reach(cluster, place);
+  if (session.state === "down") {
+    // Holding it back keeps the teardown for a pass that can carry it out.
+    return {
+      impact: "destructive",
+      summary: `delete ${label}, or forget it if its brokers are still down`,
+      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfCluster(place)} answers`,
+      unapproved: keeping(session.why).summary,
+    };
+  }
+  if (session.state !== "up") return keeping(session.why);
+
+  const active = manifests.filter((manifest) => !isOn(manifest, "paused"));
+  const { kept, path, risks } = await judge(description, removal, retained, session, {
+    observer: session.observer,
+    username: session.username,
+    earlier: editsAmong(description, place, active),
+    others: beside.map((each) => ({ address: each.address })),
+  });
+  if (kept) return keeping(kept);
+  if (!path) return { impact: "safe", summary: `forget ${label}, which is gone already` };
+  const stays = decide(risks, { approved: false, deleteData }) === "keep";
+  const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, place)}`).summary : undefined;
+  // `delete-data` is an approval by name already.
+  return { ...effectOfRisks(`delete ${label}`, risks, place), unapproved, ...(deleteData && { discards: false }) };
+}
+
+async function deleteOrSayWhy<Spec extends BaseSpec>(
+  description: Description<Spec>,
+  removal: Removal,
+  retained: Retained,
+  step: Step,
+): Promise<string | undefined> {
+  const { place, address, keep, deleteData } = removal;
+  const { approved, gated } = step;
+  const label = labelOfAddress(address);
+  const postponed = (why: string) =>
+    new HoldfastError(`Did not delete ${label}, since ${why}. It stays managed, and the next pass asks for approval.`);
+  const session = await reachPatiently(place, step);
+  if (session.state === "down" && gated && !approved) throw postponed(session.why);
+  if (session.state !== "up") return session.why;
+
+  const decisionOn = (risks: Risk[]) => decide(risks, { approved, gated, deleteData });
+  const mayLose = approved || (deleteData && !gated);
+  const [ifEmpty, ifUnused] = [!mayLose || !!keep.withMessages, !mayLose || !!keep.withConsumers];
+  await using intent = description.sweeping ? await announce({ address }, place, step) : NO_INTENT;
+  const { kept, path, risks, observer } = await lookAgain(
+    session,
+    intent,
+    async (scene) => ({ ...scene, ...(await judge(description, removal, retained, session, scene)) }),
+    (found) => !!found.kept || decisionOn(found.risks) !== "delete" || !(ifEmpty || ifUnused),
+  );
+  if (kept || !path) return kept;
+  if (decisionOn(risks) === "wait") throw postponed(`that now ${stakeOf(risks, place)}`);
+  if (decisionOn(risks) === "keep") return `deleting it ${stakeOf(risks, place)}, which was not approved`;
+
+  // Only a classic queue can be checked and deleted in one move.
+  const isClassic =
+    address.type === "queue" && (await observer.loads(address.vhost)).get(address.name)?.type === "classic";
+  const conditions = isClassic ? `?if-empty=${ifEmpty}&if-unused=${ifUnused}` : "";
+  await ensureAccess(address, session, step);
+  await session.api.delete(path + conditions);
+  step.did(`deleted ${label}`);
+  return undefined;
+}
+
+async function reachPatiently(place: Place, step: Step): Promise<Session | NoSession> {
+  const deadline = Date.now() + Math.min(PATIENCE_MS, step.remainingMs() / 2);
+  let found: Session | NoSession | undefined;
+  await step.waitFor(async () => {
+    found = await reach(step.cluster, place);
+    return found.state === "down" && found.fleeting && Date.now() < deadline ? found.why : undefined;
+  });
+  return found!;
+}

@@ -1,0 +1,68 @@
+import type { Duplex } from "node:stream";
+import {
+  type HttpMethod,
+  IsomorphicFetchHttpLibrary,
+  type KubeConfig,
+  ListWatch,
+  RequestContext,
+  Watch,
+} from "#client";
+import type { Connection } from "./connect.ts";
+import { loadKubeconfig } from "./kubeconfig.ts";
+import type { Live } from "../../core/objects.ts";
+import { type Collection, type Exchange, RestApi } from "./rest.ts";
+import { type Container, exec, type ExecOptions, type ExecResult, forward } from "./streams.ts";
+
+/** The server sends a bookmark every minute, so a watch that is silent for longer has been cut. */
+const WATCH_SILENCE_MS = 90_000;
+
+export interface Informer {
+  on(event: "add" | "update" | "delete", listener: (object: Live) => void): void;
+  on(event: "error", listener: (error: unknown) => void): void;
+  get(name: string, namespace?: string): Live | undefined;
+  start(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** An API server that a kubeconfig leads to, and the ways into its pods. */
+export class Cluster extends RestApi {
+  readonly server: string;
+  readonly #config: KubeConfig;
+  #dispatcher: ReturnType<RequestContext["getDispatcher"]>;
+
+  constructor(connection: Connection) {
+    super();
+    this.#config = loadKubeconfig(connection);
+    this.server = this.#config.getCurrentCluster()?.server.replace(/\/$/, "") ?? "";
+  }
+
+  exec(container: Container, command: string[], options?: ExecOptions): Promise<ExecResult> {
+    return exec(this.#config, container, command, options);
+  }
+
+  /** One TCP connection to a pod's port, through the API server. */
+  forward(pod: Omit<Container, "container">, port: number): Promise<Duplex> {
+    return forward(this.#config, pod, port);
+  }
+
+  /** Lists and watches once it is started, and resumes a watch that ends or expires. Any other error stops it. */
+  async informer(collection: Collection): Promise<Informer> {
+    const watch = Object.assign(new Watch(this.#config), { requestTimeoutMs: WATCH_SILENCE_MS });
+    const path = `${await this.pathOf(collection)}?allowWatchBookmarks=true`;
+    // The library's types have dates where plain JSON has strings, and it never looks at those.
+    return new ListWatch(path, watch, () => this.listing(collection) as never, false) as unknown as Informer;
+  }
+
+  protected async exchange({ method, url, contentType, body, signal }: Exchange) {
+    const request = new RequestContext(url.href, method as HttpMethod);
+    request.setHeaderParam("Content-Type", contentType);
+    if (body) request.setBody(body);
+    await this.#config.applySecurityAuthentication(request);
+    // The library makes a new connection pool for every request; keeping the first saves a TLS handshake each time.
+    this.#dispatcher ??= request.getDispatcher();
+    if (this.#dispatcher) request.setDispatcher(this.#dispatcher);
+    request.setSignal(signal);
+    const response = await new IsomorphicFetchHttpLibrary().send(request).toPromise();
+    return { status: response.httpStatusCode, text: await response.body.text() };
+  }
+}

@@ -1,0 +1,184 @@
+import { memoize, once } from "es-toolkit/function";
+import { attempt } from "es-toolkit/util";
+import pLimit from "p-limit";
+import pRetry from "p-retry";
+import { absent, ApiError, reasonOf, Unreachable } from "../../core/errors.ts";
+import { FIELD_MANAGER, STEP_MANAGER } from "./managers.ts";
+import { type KubeObject, type Live, type ObjectRef, refOf } from "../../core/objects.ts";
+
+const REQUEST_TIMEOUT_MS = 15_000;
+
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+export type Collection = Omit<ObjectRef, "name">;
+interface ApiResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+}
+interface Listing<Body> {
+  metadata: { resourceVersion: string };
+  items: Live<Body>[];
+}
+interface Request {
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+}
+
+/** A gateway or a proxy on the way may have answered, which says nothing of what the cluster holds. */
+class BareNotFound extends Unreachable {}
+
+export interface Exchange {
+  method: Method;
+  url: URL;
+  contentType: string;
+  body?: string;
+  signal: AbortSignal;
+}
+
+/**
+ * One API server, spoken to in plain JSON. The library's typed clients would drop the fields that their models
+ * lack, and an object that is read and written back must lose nothing.
+ */
+export abstract class RestApi {
+  abstract readonly server: string;
+  readonly #limit = pLimit(16);
+
+  /** Sends one request, with credentials. */
+  protected abstract exchange(request: Exchange): Promise<{ status: number; text: string }>;
+
+  /** Fails unless the server answers and accepts our credentials. */
+  async reach(): Promise<void> {
+    await this.#resourcesOf("v1");
+  }
+
+  async resourceOf({ apiVersion, kind }: Collection): Promise<ApiResource | undefined> {
+    const resources = await this.#resourcesOf(apiVersion);
+    return resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
+  }
+
+  async get<Body = unknown>(ref: ObjectRef): Promise<Live<Body> | undefined> {
+    return this.#at<Live<Body>>("GET", ref).catch(absent);
+  }
+
+  /** Without a namespace, lists across all of them. */
+  async list<Body = unknown>(collection: Collection, labels: Record<string, string> = {}): Promise<Live<Body>[]> {
+    const labelSelector = Object.entries(labels)
+      .map((pair) => pair.join("="))
+      .join(",");
+    return (await this.resourceOf(collection)) ? (await this.listing<Body>(collection, labelSelector)).items : [];
+  }
+
+  /** A list, with the version that a watch goes on from. */
+  async listing<Body = unknown>(collection: Collection, labelSelector?: string): Promise<Listing<Body>> {
+    const { apiVersion, kind } = collection;
+    const { metadata, items } = await this.#at<Listing<Body>>("GET", collection, { query: { labelSelector } });
+    // The items of a list of a built-in kind do not repeat it.
+    return { metadata, items: items.map((item) => ({ ...item, apiVersion, kind })) };
+  }
+
+  /** A server-side apply, exactly as Pulumi's provider sends it. */
+  apply<Body = unknown>(object: KubeObject, { dryRun = false } = {}): Promise<Live<Body>> {
+    const query = { fieldManager: FIELD_MANAGER, force: "true", dryRun: dryRun ? "All" : undefined };
+    return this.#at("PATCH", refOf(object), { query, body: object, contentType: "application/apply-patch+yaml" });
+  }
+
+  create<Body = unknown>(object: KubeObject, { dryRun = false } = {}): Promise<Live<Body>> {
+    const { apiVersion, kind, namespace } = refOf(object);
+    const query = { fieldManager: STEP_MANAGER, dryRun: dryRun ? "All" : undefined };
+    return this.#at("POST", { apiVersion, kind, namespace }, { query, body: object });
+  }
+
+  /** What the server would make of `object` as a whole replacement, defaults included. Changes nothing. */
+  tryReplacing<Body = unknown>(object: KubeObject): Promise<Live<Body>> {
+    return this.#at("PUT", refOf(object), { query: { dryRun: "All" }, body: object });
+  }
+
+  /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
+  async patch(ref: ObjectRef, patch: object, fieldManager = STEP_MANAGER): Promise<void> {
+    const query = { fieldManager };
+    await this.#at("PATCH", ref, { query, body: patch, contentType: "application/merge-patch+json" });
+  }
+
+  /** Deleting what is already gone succeeds. */
+  async delete(ref: ObjectRef, propagationPolicy: "Background" | "Orphan" = "Background"): Promise<void> {
+    await this.#at("DELETE", ref, { body: { propagationPolicy } }).catch(absent);
+  }
+
+  /** Whether our own credentials allow it. */
+  async may(resourceAttributes: Record<string, string | undefined>): Promise<boolean> {
+    const type = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview" };
+    const body = { ...type, spec: { resourceAttributes } };
+    return (await this.#at<{ status: { allowed: boolean } }>("POST", type, { body })).status.allowed;
+  }
+
+  /** The first megabyte of what a container has printed. */
+  logs({ namespace = "", name }: Pick<ObjectRef, "namespace" | "name">, container: string): Promise<string> {
+    const path = ["/api/v1/namespaces", namespace, "pods", name, "log"].join("/");
+    return this.#sendOnce("GET", path, { query: { container, limitBytes: "1000000" } });
+  }
+
+  readonly #resourcesOf = memoize(async (apiVersion: string): Promise<ApiResource[]> => {
+    try {
+      return (await this.#send<{ resources: ApiResource[] }>("GET", prefixOf(apiVersion))).resources;
+    } catch (error) {
+      // For a group that it lacks, the API server's own 404 is as bare as a gateway's. Its list of groups settles it.
+      const isMissing = error instanceof BareNotFound || (error instanceof ApiError && error.status === 404);
+      if (!isMissing || !apiVersion.includes("/") || (await this.#versions()).includes(apiVersion)) throw error;
+      return [];
+    }
+  });
+
+  readonly #versions = once(async (): Promise<string[]> => {
+    const { groups } = await this.#send<{ groups: { versions: { groupVersion: string }[] }[] }>("GET", "/apis");
+    return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
+  });
+
+  async #at<T>(method: Method, target: Collection & { name?: string }, request?: Request): Promise<T> {
+    return this.#send(method, await this.pathOf(target), request);
+  }
+
+  protected async pathOf(target: Collection & { name?: string }): Promise<string> {
+    const resource = await this.resourceOf(target);
+    if (!resource) throw new ApiError(404, `The cluster does not serve ${target.kind} in ${target.apiVersion}.`);
+    const scope = resource.namespaced && target.namespace ? ["namespaces", target.namespace] : [];
+    const segments = [...scope, resource.name, ...(target.name ? [target.name] : [])].map(encodeURIComponent);
+    return [prefixOf(target.apiVersion), ...segments].join("/");
+  }
+
+  async #send<T>(method: Method, path: string, request: Request = {}): Promise<T> {
+    const text = await pRetry(() => this.#limit(() => this.#sendOnce(method, path, request)), {
+      retries: 3,
+      minTimeout: 250,
+      shouldRetry: ({ error }) => error instanceof ApiError && (error.status === 429 || error.status === 503),
+    });
+    return JSON.parse(text) as T;
+  }
+
+  async #sendOnce(method: Method, path: string, { query = {}, body, contentType }: Request): Promise<string> {
+    let status: number, text: string;
+    try {
+      const url = new URL(this.server + path);
+      for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
+      ({ status, text } = await this.exchange({
+        method,
+        url,
+        contentType: contentType ?? "application/json",
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      }));
+    } catch (error) {
+      throw new Unreachable(`The API server at ${this.server} cannot be reached (${reasonOf(error)}).`);
+    }
+    if (status < 300) return text;
+    const [, said] = attempt(() => JSON.parse(text) as { kind?: string; message?: string } | null);
+    if (status === 404 && said?.kind !== "Status") {
+      throw new BareNotFound(`${this.server} answered ${path} with a 404 that is not the API server's.`);
+    }
+    throw new ApiError(status, `The API server answered ${status}: ${said?.message ?? text.trim().slice(0, 200)}.`);
+  }
+}
+
+function prefixOf(apiVersion: string): string {
+  return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
+}

@@ -1,0 +1,84 @@
+/** The annotations that every applied object carries, and the guard that reads them back. */
+import set from "es-toolkit/compat/set";
+import { digestOf } from "../../core/compare.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import type { Child } from "../../core/kind.ts";
+import { FIELD_MANAGER } from "../client/managers.ts";
+import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
+import { isSecret } from "../../core/secrets.ts";
+
+const OWNER = "applied.holdfast.dev/by";
+const CLUSTER = "applied.holdfast.dev/cluster";
+const DIGEST = "applied.holdfast.dev/digest";
+/** On a Job. It runs again only when this changes. */
+export const TEMPLATE_DIGEST = "applied.holdfast.dev/template";
+
+const PROVIDER_SWITCHES = {
+  "pulumi.com/patchFieldManager": FIELD_MANAGER,
+  // Without force, a field that anyone else has touched cannot be repaired.
+  "pulumi.com/patchForce": "true",
+  // The provider takes an unready workload for a pending change, and would update it for ever.
+  "pulumi.com/skipAwait": "true",
+};
+
+/** Whether it is holdfast's own bookkeeping, which plans do not list. */
+export function isMark(annotation: string): boolean {
+  return annotation.startsWith("applied.holdfast.dev/") || annotation in PROVIDER_SWITCHES;
+}
+
+/**
+ * Names the manifest or component as well as the stack. An object that moved from one to another would be applied
+ * under its new Pulumi name and then deleted under its old one.
+ */
+export function ownerFor(project: string, stack: string, maker: string): string {
+  return `${project}/${stack}/${maker}`;
+}
+
+/** The digest lets `status` tell, without Pulumi, whether an edit has been applied. */
+export function mark({ object, secrets = [], retain }: Child, owner: string): KubeObject {
+  // A digest of a weak password could be guessed at.
+  const open = structuredClone(object);
+  for (const path of isSecret(object) ? [["data"], ["stringData"]] : secrets) set(open, [...path], undefined);
+  // Several environments may declare one Namespace, as long as none of them can delete it.
+  const owned: Record<string, string> = object.kind === "Namespace" && retain ? {} : { [OWNER]: owner };
+  const marks = { ...PROVIDER_SWITCHES, ...owned, [DIGEST]: digestOf([open, retain ?? false]) };
+  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...marks } } };
+}
+
+export function ownerOf(live: KubeObject | undefined): string | undefined {
+  return live?.metadata.annotations?.[OWNER];
+}
+
+export function appliedDigestOf(object: KubeObject | undefined): string | undefined {
+  return object?.metadata.annotations?.[DIGEST];
+}
+
+/** The name that its cluster had when it was applied. It shows that a cluster was renamed. */
+export function clusterOf(live: KubeObject | undefined): string | undefined {
+  return live?.metadata.annotations?.[CLUSTER];
+}
+
+export function markCluster(object: KubeObject, cluster: string): KubeObject {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [CLUSTER]: cluster } },
+  };
+}
+
+export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own program, annotate it holdfast.dev/adopt.";
+
+/** An apply would silently take over whatever has the same name, so anything that is not ours is refused. */
+export function guardOwnership(child: Child, live: Live, owner: string, adopting: boolean): Finding[] {
+  const label = labelOf(refOf(live));
+  const theirs = ownerOf(live);
+  // A StatefulSet may be in the middle of a swap.
+  if (live.metadata.deletionTimestamp && live.kind !== "StatefulSet") {
+    return [refusal([], `${label} is being deleted.`, "Try again when it has gone.")];
+  }
+  if (theirs === owner || adopting) return [];
+  if (theirs !== undefined) {
+    return [refusal([], `${label} belongs to ${theirs}.`, `If that is gone from its stack: ${RUN_ADOPT}`)];
+  }
+  if (child.shared && !live.metadata.ownerReferences?.length) return [];
+  return [refusal([], `${label} exists, but holdfast did not make it.`, RUN_ADOPT)];
+}

@@ -1,0 +1,23 @@
+import { z } from "zod";
+import { connectionSchema } from "../../kubernetes/client/connect.ts";
+
+/** No shell is involved: that of Windows passes the quotes on, and Node then takes the command for a string and succeeds. */
+export const STEP_INTERPRETER = ["node", "-e"];
+/** Resolved through the package's name, so that it means the same on every machine. Only the step itself exits with 0. */
+export const STEP_COMMAND = "process.exitCode=1;import('holdfast/step')";
+
+/** What a step reads on standard input. Teardowns keep theirs in state, so later releases must accept it. */
+export const jobSchema = z.object({
+  kind: z.string(),
+  procedure: z.string(),
+  /** The name of the component that it belongs to. */
+  owner: z.string(),
+  connection: connectionSchema,
+  timeoutMs: z.number(),
+  input: z.unknown(),
+});
+
+export type Job = z.infer<typeof jobSchema>;
+
+/** How a step starts its lines of output, so that the command line can tell them apart. */
+export const LINE = { did: "done: ", waiting: "waiting: ", note: "note: ", failed: "failed: " } as const;
