@@ -29,7 +29,7 @@ try {
   const samples: Record<string, number>[] = [];
   for (let pass = 1; pass <= PASSES; pass++) {
     const { result, detail } = await service.passAfter(project, () =>
-      pass % 5 === 0 ? save(pass) : service.order(project, "reconcile"),
+      pass % 5 === 0 ? save(pass) : service.request(project, "reconcile"),
     );
     if (result !== "converged") throw new Error(`Pass ${pass}: ${String(detail)}`);
     if (pass % SAMPLE_EVERY !== 0) continue;

@@ -49,7 +49,7 @@ try {
   const service = await TestService.start(project);
   const passes = await repeat(PASSES, async () => {
     await cool(service, project);
-    const { result, detail, seconds } = await service.passAfter(project, () => service.order(project, "reconcile"));
+    const { result, detail, seconds } = await service.passAfter(project, () => service.request(project, "reconcile"));
     if (result !== "converged") throw new Error(String(detail));
     return Number(seconds);
   });

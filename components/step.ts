@@ -2,9 +2,9 @@
 import { enableCompileCache } from "node:module";
 import { json } from "node:stream/consumers";
 import { HoldfastError } from "./core/findings.ts";
+import { findProcedure } from "./environment/procedures.ts";
 import { jobSchema, LINE } from "./runtime/steps/input.ts";
 import { runStep } from "./runtime/steps/run.ts";
-import { findProcedure } from "./environment/procedures.ts";
 
 enableCompileCache();
 

@@ -6,7 +6,7 @@ import { runInForeground } from "./foreground.ts";
 import { install, kubectlFolder } from "./install/index.ts";
 import { start, stop } from "./lifecycle.ts";
 import { pathWith } from "./programs.ts";
-import { isReady, livePid, stateOf, type NameOptions, type State } from "./state.ts";
+import { isReady, livePid, type NameOptions, type State, stateOf } from "./state.ts";
 import { unsupportedReason } from "./support.ts";
 import { gcpPluginFolder } from "./toolchain/google.ts";
 import { findToolchain, OFFLINE_SWITCHES } from "./toolchain/index.ts";

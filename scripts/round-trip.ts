@@ -2,20 +2,21 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { connect } from "amqplib";
-import type { Cluster } from "../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../components/core/cluster.ts";
 import { HoldfastError } from "../components/core/findings.ts";
+import type { NamespacedName } from "../components/core/objects.ts";
 import { valuesOf } from "../components/core/secrets.ts";
-import { listPods, type Place, refsOf } from "../components/kinds/rabbitmq/names.ts";
+import { listPods, refsOf } from "../components/kinds/rabbitmq/api.ts";
 
 const QUEUE = "holdfast-hello";
 
 /** Publishes on a cluster's first node and gives what its last node delivers. */
-export async function roundTrip(cluster: Cluster, place: Place): Promise<string> {
-  const { username, password } = valuesOf(await cluster.get(refsOf(place).defaultUser));
-  const pods = (await listPods(cluster, place)).map(({ metadata }) => metadata.name);
+export async function roundTrip(cluster: Cluster, rabbitmqName: NamespacedName): Promise<string> {
+  const { username, password } = valuesOf(await cluster.get(refsOf(rabbitmqName).defaultUser));
+  const pods = (await listPods(cluster, rabbitmqName)).map(({ metadata }) => metadata.name);
 
   async function open(pod: string) {
-    const tunnel = await cluster.forward({ namespace: place.namespace, pod }, 5672);
+    const tunnel = await cluster.forward({ namespace: rabbitmqName.namespace, pod }, 5672);
     const server = createServer((socket) => void pipeline(socket, tunnel, socket).catch(() => {}));
     await once(server.listen(0, "127.0.0.1"), "listening");
     const { port } = server.address() as AddressInfo;

@@ -3,7 +3,7 @@ import type { Backup, RestoreOptions, Watcher } from "../../components/core/back
 import { HoldfastError } from "../../components/core/findings.ts";
 import type { Progress } from "../pulumi/progress.ts";
 import { confirm } from "./confirm.ts";
-import type { Flags } from "./program.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, indent, paint, plain, printJson } from "./output.ts";
 import { createProgress } from "./progress.ts";
 import { choose, find, open, read, readAll, schedulesOf } from "./schedules.ts";

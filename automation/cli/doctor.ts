@@ -2,16 +2,16 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
-import { loadEnvironment } from "../../components/environment/load.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import { loadEnvironment } from "../../components/environment/load.ts";
 import { type Check, failed, ok } from "../commands/doctor/check.ts";
 import { checkClusters } from "../commands/doctor/clusters.ts";
 import { checkPulumi, checkStack } from "../commands/doctor/pulumi.ts";
-import { openProject, type Project, requireEnvironment } from "../pulumi/project.ts";
 import { count } from "../plan/words.ts";
+import { openProject, type Project, requireEnvironment } from "../pulumi/project.ts";
 import { enterEnvironments } from "./enter.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, indent, paint, plain, printJson } from "./output.ts";
-import type { Flags } from "./program.ts";
 
 const SIGNS = { ok: () => paint("green", "✓"), warning: () => paint("yellow", "!"), failed: () => paint("red", "✗") };
 

@@ -1,5 +1,5 @@
-import { readSettings, settingsFileOf } from "../../components/environment/settings.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import { readSettings, settingsFileOf } from "../../components/environment/settings.ts";
 import { loadKubeconfig } from "../../components/kubernetes/client/kubeconfig.ts";
 import { openProject, type Project, requireEnvironment } from "../pulumi/project.ts";
 

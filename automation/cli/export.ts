@@ -1,13 +1,15 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { connectionOf, loadSettings } from "../../components/environment/load.ts";
-import { LOCAL } from "../../components/environment/settings.ts";
-import { connect, type Connection } from "../../components/kubernetes/client/connect.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import { LOCAL } from "../../components/core/names.ts";
+import { connectionOf } from "../../components/environment/clusters.ts";
+import { loadSettings } from "../../components/environment/load.ts";
+import { connect } from "../../components/kubernetes/client/connect.ts";
+import type { Connection } from "../../components/kubernetes/client/connection.ts";
 import { exportFrom, exportManifests } from "../commands/export.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./program.ts";
+import type { Flags } from "./flags.ts";
 import { toYamlDocument } from "./offline.ts";
 import { EXIT, plain } from "./output.ts";
 

@@ -6,8 +6,8 @@ import { loadKubeconfig } from "../../components/kubernetes/client/kubeconfig.ts
 import { requireNoProject, writeProject } from "../commands/init.ts";
 import { ask } from "./confirm.ts";
 import { hasContext, SANDBOX_CONTEXT } from "./enter.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, plain, printJson } from "./output.ts";
-import type { Flags } from "./program.ts";
 
 export async function init(
   dir: string | undefined,

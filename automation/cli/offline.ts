@@ -2,12 +2,13 @@
 import { isAbsolute, join } from "node:path";
 import { sortBy } from "es-toolkit/array";
 import { stringify } from "yaml";
-import { type Checked, checkManifests } from "../../components/environment/check.ts";
-import { formatProblem } from "../../components/manifests/problems.ts";
 import { isRefusal } from "../../components/core/findings.ts";
 import { labelOf, refOf } from "../../components/core/objects.ts";
-import type { Flags } from "./program.ts";
+import { checkManifests } from "../../components/environment/check.ts";
+import type { Checked } from "../../components/manifests/order.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
 import { count } from "../plan/words.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, plain, printJson } from "./output.ts";
 import { checkSeparately } from "./paths.ts";
 

@@ -1,16 +1,16 @@
 /** The commands that run the engine. */
 import { HoldfastError } from "../../components/core/findings.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
-import type { Copy } from "../pulumi/backends/stack.ts";
 import { destroyEnvironment } from "../commands/destroy.ts";
 import { forgetCluster } from "../commands/forget.ts";
+import { repairState } from "../commands/repair.ts";
 import { type Outcome, type PassOptions, planEnvironment, runPass } from "../plan/pass.ts";
 import { hasWork } from "../plan/plan.ts";
-import { repairState } from "../commands/repair.ts";
+import { count } from "../plan/words.ts";
+import type { Copy } from "../pulumi/backends/stack.ts";
 import { confirm } from "./confirm.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./program.ts";
-import { count } from "../plan/words.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, paint, plain, printJson } from "./output.ts";
 import { failureMarkdown, planMarkdown } from "./plan-markdown.ts";
 import { planText } from "./plan-text.ts";

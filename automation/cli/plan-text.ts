@@ -1,8 +1,8 @@
 /** A plan, for a terminal. */
 import { countBy } from "es-toolkit/array";
-import type { Problem } from "../../components/manifests/problems.ts";
 import { formatPath, isRefusal } from "../../components/core/findings.ts";
-import type { Impact } from "../../components/core/kind.ts";
+import type { Impact } from "../../components/core/impact.ts";
+import type { Problem } from "../../components/manifests/problems.ts";
 import type { Change, FieldChange } from "../plan/changes.ts";
 import { differenceOf } from "../plan/difference.ts";
 import { hasWork, type ManifestPlan, type Plan } from "../plan/plan.ts";

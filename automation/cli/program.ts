@@ -1,9 +1,9 @@
 /** The command line. Each action loads what it needs when it runs, so that `validate` never pays for Pulumi. */
 import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { duration, type Flags, whole } from "./flags.ts";
 import { examplesText } from "./help.ts";
 import { addSandboxCommands } from "./sandbox.ts";
-import { duration, whole } from "./values.ts";
 
 export const program = new Command("holdfast")
   .description(manifest.description)
@@ -12,13 +12,6 @@ export const program = new Command("holdfast")
   .enablePositionalOptions()
   .showSuggestionAfterError()
   .addHelpText("after", examplesText(["init", "plan dev", "up dev", "serve", "help up"]));
-
-export interface Flags {
-  /** The project's folder. */
-  root: string;
-  json?: boolean;
-  yes?: boolean;
-}
 
 function command(usage: string, description: string, examples: string[], parent = program): Command {
   return parent
@@ -105,24 +98,24 @@ command("serve [envs...]", "keep environments converged, with an API and a dashb
   .addOption(duration("--lease-duration <duration>", "how long a silent replica keeps its environments", "30s"))
   .action(action(async () => (await import("./serve.ts")).serve));
 
-function order(usage: string, description: string, examples: string[]): Command {
+function toService(usage: string, description: string, examples: string[]): Command {
   const url = new Option("--url <address>", "the service's address; its token is in $HOLDFAST_TOKEN");
   return command(usage, description, examples)
     .addOption(url.env("HOLDFAST_URL").default(`http://127.0.0.1:${PORT}`))
     .option(...JSON_FLAG);
 }
 
-order("approve <env> <plan>", "have the service apply the plan that it holds", ["approve prod 3f9a1c07be42"]).action(
+toService("approve <env> <plan>", "have the service apply the plan that it holds", ["approve prod 3f9a1c07be42"]).action(
   action(async () => (await import("./requests.ts")).approve),
 );
 
-order("pause <env>", "keep the service, `up` and plain pulumi from changing an environment", [
+toService("pause <env>", "keep the service, `up` and plain pulumi from changing an environment", [
   'pause prod --reason "incident 212"',
 ])
   .option("--reason <text>", "shown to everyone who looks")
   .action(action(async () => (await import("./requests.ts")).pause));
 
-order("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./requests.ts")).resume));
+toService("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./requests.ts")).resume));
 
 command("adopt <env>", "take over what an operator runs, or what a lost state held", ["adopt prod", "adopt prod --yes"])
   .option("-y, --yes", "do not ask first")

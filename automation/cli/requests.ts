@@ -3,14 +3,14 @@ import { userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unanswered } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
-import type { Summary } from "../service/status/view.ts";
+import type { Summary } from "../plan/detail.ts";
 import { NoStack, StackAccess } from "../pulumi/stack.ts";
 import { enterEnvironment } from "./enter.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, plain, printJson } from "./output.ts";
-import type { Flags } from "./program.ts";
 import { askService, NoService } from "./service-client.ts";
 
-type OrderFlags = Flags & { url: string; reason?: string };
+type RequestFlags = Flags & { url: string; reason?: string };
 
 const POLL_MS = 300;
 /** For the pass that is running to end, and the next one to plan. */
@@ -23,7 +23,7 @@ function report({ json }: Flags, result: keyof typeof EXIT, message: string): nu
 }
 
 /** The service plans again before it applies anything, so only then is it known what an approval has done. */
-export async function approve(name: string, flags: OrderFlags, [plan = ""]: string[]): Promise<number> {
+export async function approve(name: string, flags: RequestFlags, [plan = ""]: string[]): Promise<number> {
   const { at } = await askService<{ at: string }>(flags, name, `/plans/${encodeURIComponent(plan)}/approve`, "POST");
   for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(POLL_MS)) {
     const { approval, message } = await askService<Summary>(flags, name, "", "GET");
@@ -42,17 +42,17 @@ export async function approve(name: string, flags: OrderFlags, [plan = ""]: stri
   }
 }
 
-export async function pause(name: string, flags: OrderFlags): Promise<number> {
+export async function pause(name: string, flags: RequestFlags): Promise<number> {
   const how = await setPause(name, flags, true);
   return report(flags, "done", `Paused ${name}${how}. A pass that is running is finished first.`);
 }
 
-export async function resume(name: string, flags: OrderFlags): Promise<number> {
+export async function resume(name: string, flags: RequestFlags): Promise<number> {
   return report(flags, "done", `Resumed ${name}${await setPause(name, flags, false)}.`);
 }
 
 /** Without a service to tell, it goes straight to the stack, where any service finds it. */
-async function setPause(name: string, flags: OrderFlags, paused: boolean): Promise<string> {
+async function setPause(name: string, flags: RequestFlags, paused: boolean): Promise<string> {
   const { root, reason } = flags;
   try {
     await askService(
@@ -66,7 +66,7 @@ async function setPause(name: string, flags: OrderFlags, paused: boolean): Promi
     if (!(error instanceof NoService)) throw error;
     try {
       const access = await StackAccess.open(await enterEnvironment(root, name), name);
-      // The later of two orders wins, whatever this machine's clock says.
+      // The later of two requests wins, whatever this machine's clock says.
       const at = Math.max(Date.now(), Date.parse((await access.pause().catch(unanswered))?.at ?? "1970") + 1);
       await access.setPause({ by: userInfo().username, at: new Date(at).toISOString(), paused, reason });
       return " in its stack, since no service was reached";

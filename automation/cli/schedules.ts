@@ -1,13 +1,13 @@
 /** Finds the schedules that `holdfast backup` can name: those with a manifest, and former ones that left backups. */
 import { compact, uniq } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
-import { connectionOf, type Definition, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
-import { refuseStrangers } from "../../components/environment/placement/strangers.ts";
-import { KINDS } from "../../components/kinds/index.ts";
 import type { Backup, Backups } from "../../components/core/backups.ts";
-import { connect } from "../../components/kubernetes/client/connect.ts";
 import { unanswered } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import { clusterNamed } from "../../components/environment/clusters.ts";
+import { type Definition, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
+import { refuseStrangers } from "../../components/environment/placement/strangers.ts";
+import { KINDS } from "../../components/kinds/index.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
 import { StackAccess } from "../pulumi/stack.ts";
@@ -42,7 +42,7 @@ export async function schedulesOf(definition: Definition): Promise<Found<Backups
   for (const { id, kind, manifest, cluster } of definition.entries) {
     const { backups } = await kind.load();
     if (!backups) continue;
-    const connected = await connect(connectionOf(definition, cluster));
+    const connected = await clusterNamed(definition, cluster);
     found.push({
       label: labelOfId(id),
       names: namesOf(cluster, manifest.metadata.namespace, manifest.metadata.name),
@@ -61,7 +61,7 @@ async function formerSchedulesOf(definition: Definition, asked = ""): Promise<Fo
     const used = around.all.map(({ kind, metadata }) => (kind === "Namespace" ? metadata.name : metadata.namespace));
     const found: Found[] = [];
     for (const namespace of uniq(compact([...used, asked.split("/").at(-2)]))) {
-      const connected = await connect(connectionOf(definition, cluster));
+      const connected = await clusterNamed(definition, cluster);
       for (const { name, backups } of (
         await Promise.all(finders.map((find) => find(namespace, connected, around)))
       ).flat())

@@ -7,11 +7,11 @@ import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
 import { HoldfastError } from "../../components/core/findings.ts";
 import { createApp } from "../service/http/app.ts";
-import { Service } from "../service/service.ts";
 import { dataFolderOf, ensureTokens, ownTokensFile, readTokens } from "../service/http/tokens.ts";
+import { Service } from "../service/service.ts";
 import { enterEnvironments } from "./enter.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT } from "./output.ts";
-import type { Flags } from "./program.ts";
 
 interface ServeFlags extends Flags {
   host: string;

@@ -1,6 +1,6 @@
 /** What `bin/from-snapshot` has Node save: the offline commands, loaded and run once on the path that it names. */
-import { startupSnapshot } from "node:v8";
 import "./offline.ts";
+import { startupSnapshot } from "node:v8";
 import { reportFailure } from "./output.ts";
 import { checkSeparately } from "./paths.ts";
 import { program } from "./program.ts";

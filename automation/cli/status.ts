@@ -1,9 +1,9 @@
-import { InvalidInput } from "../../components/manifests/problems.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
-import { openProject } from "../pulumi/project.ts";
+import { InvalidInput } from "../../components/manifests/problems.ts";
 import { type EnvironmentStatus, isFailing, type ManifestStatus, statusOf } from "../commands/status.ts";
+import { openProject } from "../pulumi/project.ts";
 import { enterEnvironment } from "./enter.ts";
-import type { Flags } from "./program.ts";
+import type { Flags } from "./flags.ts";
 import { EXIT, indent, paint, plain, printJson, type Style } from "./output.ts";
 
 interface Shown extends Omit<EnvironmentStatus, "message"> {

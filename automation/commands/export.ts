@@ -1,10 +1,10 @@
 /** Reads the resources that operators run, and gives them back as manifests. */
-import { dropServerFields } from "../../components/manifests/exported.ts";
-import { KINDS } from "../../components/kinds/index.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import type { ExportRequest, Kind } from "../../components/core/kind.ts";
 import type { KubeObject, Live } from "../../components/core/objects.ts";
 import { WRAPPERS } from "../../components/environment/placement/wrappers.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { dropServerFields } from "../../components/manifests/exported.ts";
 
 /** From a place outside Kubernetes. */
 export async function exportFrom(place: string, request: ExportRequest): Promise<KubeObject[]> {

@@ -1,13 +1,13 @@
 /** Drops a cluster that is gone for good from an environment's state. It touches no cluster. */
 import { mapValues, omitBy } from "es-toolkit/object";
-import { loadEnvironment } from "../../components/environment/load.ts";
-import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import { clusterOfId } from "../../components/core/names.ts";
+import { loadEnvironment } from "../../components/environment/load.ts";
+import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { identitiesIn, identitiesSchema } from "../../components/runtime/identities.ts";
 import { ENVIRONMENT_TYPE, manifestOf, nameOf } from "../../components/runtime/urns.ts";
-import { Engine } from "../pulumi/engine.ts";
 import type { PassOptions } from "../plan/pass.ts";
+import { Engine } from "../pulumi/engine.ts";
 import { changing, dropping, type Resource } from "../pulumi/state-edits.ts";
 
 /** Gives the ids that were, or without approval would be, forgotten. */

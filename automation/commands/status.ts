@@ -1,23 +1,23 @@
 /** How each manifest is doing, from the clusters and what state knows of them. It needs no passphrase. */
-import { type Assessed, assessEnvironment } from "../../components/environment/assess.ts";
-import { loadEnvironment } from "../../components/environment/load.ts";
-import type { Entry } from "../../components/manifests/order.ts";
-import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { digestOf } from "../../components/core/compare.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../components/core/findings.ts";
-import { type Condition, condition, type Health } from "../../components/core/kind.ts";
+import { type Condition, condition, type Health } from "../../components/core/health.ts";
+import { type Assessed, assessEnvironment } from "../../components/environment/assess.ts";
+import { loadEnvironment } from "../../components/environment/load.ts";
+import { type ClusterEntry, type PlacedStatus, placedStatus } from "../../components/environment/placement/status.ts";
+import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { appliedDigestOf } from "../../components/kubernetes/objects/ownership.ts";
 import { pendingIn } from "../../components/kubernetes/objects/verdict.ts";
-import { type ClusterEntry, type PlacedStatus, placedStatus } from "../../components/environment/placement/status.ts";
+import type { Entry } from "../../components/manifests/order.ts";
 import { identitiesIn, NO_IDENTITIES } from "../../components/runtime/identities.ts";
 import { labelOfName } from "../../components/runtime/urns.ts";
-import { DamagedState } from "../pulumi/backends/stack.ts";
 import { type EnvironmentState, type Facts, stateOf } from "../plan/environment-state.ts";
 import { healthReader } from "../plan/health.ts";
+import { findUnreachable, usedClusters } from "../plan/reach.ts";
+import { DamagedState } from "../pulumi/backends/stack.ts";
 import { faultOf, InvalidState } from "../pulumi/integrity.ts";
 import type { Project } from "../pulumi/project.ts";
 import { StackAccess } from "../pulumi/stack.ts";
-import { findUnreachable, usedClusters } from "../plan/reach.ts";
 
 export interface ManifestStatus {
   id: string;

@@ -1,6 +1,6 @@
 /** A held plan, and drift. */
 import { useState } from "preact/hooks";
-import type { Detail, Held, Summary } from "../service/status/view.ts";
+import type { Detail, Held, Summary } from "../plan/detail.ts";
 import { count } from "../plan/words.ts";
 import { Badge, Difference, Section, When } from "./parts.tsx";
 

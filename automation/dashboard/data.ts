@@ -1,6 +1,6 @@
 /** The dashboard's side of the API. Addresses are relative, so that it works under any path of a proxy. */
 import { useEffect, useState } from "preact/hooks";
-import type { Detail, HistoryEntry, Summary } from "../service/status/view.ts";
+import type { Detail, HistoryEntry, Summary } from "../plan/detail.ts";
 
 export interface Overview {
   project: string;

@@ -1,6 +1,6 @@
 /** One environment's page. What needs a person comes first. */
 import { useState } from "preact/hooks";
-import type { Summary } from "../service/status/view.ts";
+import type { Summary } from "../plan/detail.ts";
 import { DriftList, HeldPlan } from "./changes.tsx";
 import { request, useEnvironment } from "./data.ts";
 import { Badge, Section, When } from "./parts.tsx";
@@ -50,14 +50,14 @@ export function EnvironmentPage({ summary, mayAct }: { summary: Summary; mayAct:
   const { detail, history = [] } = useEnvironment(summary) ?? {};
   const [error, setError] = useState<string>();
   const [reason, setReason] = useState<string>();
-  const order = (route: string) =>
+  const send = (route: string) =>
     request(`/${encodeURIComponent(name)}/${route}`, "POST").then(
       () => (setError(undefined), true),
       (failure: Error) => (setError(failure.message), false),
     );
   async function pause(event: Event): Promise<void> {
     event.preventDefault();
-    if (await order(`pause?${new URLSearchParams({ reason: reason ?? "" })}`)) setReason(undefined);
+    if (await send(`pause?${new URLSearchParams({ reason: reason ?? "" })}`)) setReason(undefined);
   }
   const held = detail?.held;
   const schedules = detail?.manifests.filter(({ backups }) => backups) ?? [];
@@ -70,8 +70,8 @@ export function EnvironmentPage({ summary, mayAct }: { summary: Summary; mayAct:
         </h1>
         {mayAct && reason === undefined && (
           <div class="actions">
-            {!paused && <button onClick={() => order("reconcile")}>Check now</button>}
-            <button onClick={() => (paused ? order("resume") : setReason(""))}>{paused ? "Resume" : "Pause"}</button>
+            {!paused && <button onClick={() => send("reconcile")}>Check now</button>}
+            <button onClick={() => (paused ? send("resume") : setReason(""))}>{paused ? "Resume" : "Pause"}</button>
           </div>
         )}
         {reason !== undefined && (
@@ -112,7 +112,7 @@ export function EnvironmentPage({ summary, mayAct }: { summary: Summary; mayAct:
               key={held.id}
               held={held}
               approval={approval}
-              approve={mayAct ? () => order(`plans/${held.id}/approve`) : undefined}
+              approve={mayAct ? () => send(`plans/${held.id}/approve`) : undefined}
             />
           )}
           {detail && detail.drift.length > 0 && <DriftList {...detail} />}

@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Summary } from "../service/status/view.ts";
+import type { Summary } from "../plan/detail.ts";
 import { count } from "../plan/words.ts";
 import { useHash, useOverview } from "./data.ts";
 import { EnvironmentPage, Facts } from "./environment.tsx";

@@ -1,6 +1,6 @@
 /** Manifests against clusters, backups and history. */
 import { useState } from "preact/hooks";
-import type { HistoryEntry, ManifestView } from "../service/status/view.ts";
+import type { HistoryEntry, ManifestView } from "../plan/detail.ts";
 import { Badge, Section, When } from "./parts.tsx";
 
 const MOST_ROWS = 200;

@@ -1,6 +1,6 @@
 /** Applies what the gate let through, a wave at a time. All that it does to the world goes through an `Executor`. */
 import type { Failure } from "../pulumi/events.ts";
-import { type Decision, heldBy } from "./gate.ts";
+import { type Decision, excludedBy } from "./gate.ts";
 import type { ManifestPlan, Plan } from "./plan.ts";
 import { holdBack } from "./ties.ts";
 import { wavesOf } from "./waves.ts";
@@ -9,7 +9,7 @@ export interface Run {
   /** The manifests with work that it may carry out. */
   going: string[];
   /** Those that it must neither change nor delete. */
-  held: string[];
+  excluded: string[];
   /** Those whose destructive changes were agreed to. */
   approved: string[];
 }
@@ -31,7 +31,7 @@ export interface Applied {
 
 /** With `always`, the engine runs even if no manifest has work. */
 export async function apply(plan: Plan, decision: Decision, executor: Executor, always: boolean): Promise<Applied> {
-  const held = heldBy(plan, decision);
+  const excluded = excludedBy(plan, decision);
   const failures: Failure[] = [];
   const [done, failed] = [new Set<string>(), new Set<string>()];
   const stopped = new Map<string, string>();
@@ -51,14 +51,14 @@ export async function apply(plan: Plan, decision: Decision, executor: Executor, 
       const going = new Set([...fresh.map(({ id }) => id), ...done.difference(failed)]);
       const found = await executor.run({
         going: [...going],
-        held: [...new Set([...held, ...failed, ...decision.apply.filter((id) => !going.has(id))])],
+        excluded: [...new Set([...excluded, ...failed, ...decision.apply.filter((id) => !going.has(id))])],
         approved: plan.manifests.flatMap(({ id, impact }) => (going.has(id) && impact === "destructive" ? id : [])),
       });
       if (found.length === 0) {
         for (const id of going) done.add(id);
         return true;
       }
-      const own = found.filter(({ id }) => id !== undefined && !failed.has(id) && !held.includes(id));
+      const own = found.filter(({ id }) => id !== undefined && !failed.has(id) && !excluded.includes(id));
       failures.push(...(own.length > 0 ? own : found));
       if (own.length === 0) return false;
       for (const { id } of own) failed.add(id!);

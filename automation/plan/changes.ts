@@ -1,17 +1,17 @@
-/** Describes one engine step for people, and classes it as safe, disruptive or destructive. */
+/** Describes one operation of the engine for people, and classes it as safe, disruptive or destructive. */
 import get from "es-toolkit/compat/get";
 import toPath from "es-toolkit/compat/toPath";
 import { isEqual, isPlainObject } from "es-toolkit/predicate";
-import type { PartReport } from "../../components/environment/report.ts";
 import { type Difference, digestOf } from "../../components/core/compare.ts";
 import { formatPath } from "../../components/core/findings.ts";
-import { type Effect, type Impact, worstOf } from "../../components/core/kind.ts";
-import { lossOfDeletion, lossOfEdit, lossOfScale, type Loss } from "../../components/kubernetes/objects/losses.ts";
-import { isMark } from "../../components/kubernetes/objects/ownership.ts";
+import { type Effect, type Impact, worstOf } from "../../components/core/impact.ts";
 import { hiderOf, MASK } from "../../components/core/sensitive.ts";
+import type { PartReport } from "../../components/environment/report.ts";
+import { type Loss, lossOfDeletion, lossOfEdit, lossOfScale } from "../../components/kubernetes/objects/losses.ts";
+import { isOwnAnnotation } from "../../components/kubernetes/objects/ownership.ts";
 import { isWrappedSecret, type StoredResource, typeNameOf } from "../../components/runtime/state.ts";
 import { COMMAND_TYPE, isInCloud, labelOfName, manifestOf, nameOf } from "../../components/runtime/urns.ts";
-import { type EngineStep, type Operation } from "../pulumi/events.ts";
+import type { Operation, ResourceOp } from "../pulumi/events.ts";
 
 export interface FieldChange {
   path: string;
@@ -48,8 +48,8 @@ export interface Facts {
 }
 
 /** Gives nothing for a step that only keeps Pulumi's records, such as a component or a task that is not due. */
-export function changeOf(step: EngineStep, { part, stored, effect, loss, spared }: Facts): Change | undefined {
-  const { operation, type, urn } = step;
+export function changeOf(op: ResourceOp, { part, stored, effect, loss, spared }: Facts): Change | undefined {
+  const { operation, type, urn } = op;
   const blank = { impact: "safe", drift: false, fields: [], restarts: [] } satisfies Partial<Change>;
   if (type.startsWith("holdfast:") || type.startsWith("pulumi:") || part?.bookkeeping) return undefined;
   const isOurs = manifestOf(urn) !== undefined;
@@ -84,16 +84,16 @@ export function changeOf(step: EngineStep, { part, stored, effect, loss, spared 
     return stays ? { ...change, action: isInCloud(type) ? "abandon" : "keep" } : { ...change, ...deletion };
   }
 
-  const fields = fieldsOf(step, stored, part?.besideSecrets).map((field) => abridged(field, part));
+  const fields = fieldsOf(op, stored, part?.besideSecrets).map((field) => abridged(field, part));
   const isPlain = nameOf(urn) === manifestOf(urn);
   // Putting back what was applied restores a guard or a value. An edit may have come along with it.
   const edits = fields.filter(({ path, to, drift }) => !drift || !isEqual(valueAt(stored?.inputs, path), to));
   const losses =
     operation === "replace"
       ? [deletion]
-      : [lossOfScale(object, fields, step.after), isPlain || !isOurs ? lossOfEdit(object, edits) : undefined];
+      : [lossOfScale(object, fields, op.after), isPlain || !isOurs ? lossOfEdit(object, edits) : undefined];
   const drift = fields.some((field) => field.drift);
-  const hide = hiderOf(step.before, step.after);
+  const hide = hiderOf(op.before, op.after);
   const shown = fields.map((field) => ({ ...field, from: hide(field.from), to: hide(field.to, field.from) }));
   return {
     ...change,
@@ -119,12 +119,12 @@ function worstLoss(losses: Loss[]): Loss {
 }
 
 function fieldsOf(
-  { paths, refreshedPaths, removedPaths = [], before, after }: EngineStep,
+  { paths, refreshedPaths, removedPaths = [], before, after }: ResourceOp,
   stored?: StoredResource,
   known: Difference[] = [],
 ): FieldChange[] {
   return paths
-    .filter((path) => !isMark(String(toPath(path).at(-1))))
+    .filter((path) => !isOwnAnnotation(String(toPath(path).at(-1))))
     .map((path) => {
       const [was, from] = [valueAt(stored?.inputs, path), valueAt(before, path)];
       const to = removedPaths.includes(path) ? undefined : valueAt(after, path);

@@ -1,12 +1,12 @@
 /** An environment's state in a word and a sentence, for `status`, the API, metrics and notifications alike. Pure. */
 import { describePause } from "../../components/runtime/pause.ts";
-import type { HistoryEntry, ManifestView, View } from "../service/status/view.ts";
+import type { Detail, HistoryEntry, ManifestView } from "./detail.ts";
 import { count } from "./words.ts";
 
 export type Ending = Required<Pick<HistoryEntry, "result" | "message">>;
-export type EnvironmentState = Pick<View, "state" | "message">;
+export type EnvironmentState = Pick<Detail, "state" | "message">;
 
-export interface Facts extends Pick<View, "paused" | "held" | "approval" | "manifests" | "drift"> {
+export interface Facts extends Pick<Detail, "paused" | "held" | "approval" | "manifests" | "drift"> {
   /** How the last pass ended. */
   last?: Ending;
   /** What else keeps it from being as its newest files say. */
@@ -20,8 +20,8 @@ export function isWell({ health = "" }: Pick<ManifestView, "health">): boolean {
 
 /** The first of these that holds. Only when every manifest was seen to work is it `Converged`. */
 export function stateOf({ paused, held, approval, manifests, drift, last, waitsFor }: Facts): EnvironmentState {
-  const is = (state: View["state"], message: string) => ({ state, message });
-  const about = (state: View["state"], isSo: (manifest: ManifestView) => boolean, after = "") => {
+  const is = (state: Detail["state"], message: string) => ({ state, message });
+  const about = (state: Detail["state"], isSo: (manifest: ManifestView) => boolean, after = "") => {
     const [first, ...more] = manifests.filter(isSo);
     const others = more.length > 0 ? ` (and ${count(more.length, "more manifest")})` : "";
     return first && is(state, `${first.label}: ${first.summary ?? "its health is being read"}${others}${after}`);
@@ -59,7 +59,7 @@ export function stateOf({ paused, held, approval, manifests, drift, last, waitsF
   );
 }
 
-function describeDrift({ object, what, fields, fight }: View["drift"][number], others: number): string {
+function describeDrift({ object, what, fields, fight }: Detail["drift"][number], others: number): string {
   const paths = fields.map(({ path }) => path).slice(0, 3);
   const how = what === "deleted" ? "was deleted" : `differs in ${paths.join(", ")}`;
   const more = others > 0 ? `, and ${count(others, "more object")} drifted` : "";

@@ -1,13 +1,14 @@
 /** Carries out a plan's runs and waits on the real engine and clusters. */
-import type { Definition } from "../../components/environment/load.ts";
 import { clusterOfId, keyOfId } from "../../components/core/names.ts";
+import { forgetClients } from "../../components/environment/clusters.ts";
+import type { Definition } from "../../components/environment/load.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { labelOfId, manifestOf } from "../../components/runtime/urns.ts";
-import { type Applied, apply, type Executor } from "./apply.ts";
 import type { Engine, EngineOptions } from "../pulumi/engine.ts";
 import { narrate } from "../pulumi/events.ts";
+import { type Applied, apply, type Executor } from "./apply.ts";
 import { releaseFormerOwners } from "./former-owners.ts";
-import { type Decision, heldBy } from "./gate.ts";
+import { type Decision, excludedBy } from "./gate.ts";
 import { healthReader, waitForHealth, waitForStage } from "./health.ts";
 import { letGo } from "./let-go.ts";
 import { lineagesIn } from "./lineage.ts";
@@ -40,7 +41,7 @@ export async function execute(
   if (result.failures.length > 0) return result;
 
   // Until its manifest has been applied, the note is the only proof that such an object is ours.
-  const unapplied = heldBy(plan, { apply: result.applied });
+  const unapplied = excludedBy(plan, { apply: result.applied });
   const interrupted = [...state.pendingCreates].map((urn) => manifestOf(urn));
   if (interrupted.length === 0 || interrupted.some((id) => id === undefined || unapplied.includes(id))) return result;
   options.progress.note(`Settled ${interrupted.length} create(s) that a killed update had left open.`);
@@ -50,7 +51,7 @@ export async function execute(
 function runnerOf(engine: Engine, definition: Definition, previewed: Previewed, options: Options): Executor["run"] {
   const [{ name, revision }, { state, plan }, { adopt, progress }] = [definition, previewed, options];
   let [{ doomed }, hasRun] = [previewed, false];
-  return async ({ going, held, approved }) => {
+  return async ({ going, excluded, approved }) => {
     const isGoing = ({ urn }: { urn: string }) => going.includes(manifestOf(urn)!);
     progress.working(name, "applying");
     try {
@@ -61,7 +62,8 @@ function runnerOf(engine: Engine, definition: Definition, previewed: Previewed, 
       if (hasRun) engine.identities = identitiesIn(await engine.state());
       hasRun = true;
       const accepted = plan.manifests.flatMap(({ id, lost }) => (lost && going.includes(id) ? id : []));
-      const { failures } = await engine.up({ revision, adopt, held, approved, accepted }, narrate(progress, kept));
+      const { failures } = await engine.up({ revision, adopt, excluded, approved, accepted }, narrate(progress, kept));
+    forgetClients(definition);
       if (failures.length === 0) doomed = doomed.filter((each) => !isGoing(each));
       return failures;
     } finally {

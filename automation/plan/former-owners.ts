@@ -1,12 +1,12 @@
 /** After an adoption, has the environment that an object came from let go of it. `pulumi destroy` would not look first. */
-import { type Definition, loadSettings } from "../../components/environment/load.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
-import { ownerFor } from "../../components/kubernetes/objects/ownership.ts";
 import { keyOfId } from "../../components/core/names.ts";
+import { ownerFor } from "../../components/core/owner.ts";
+import { type Definition, loadSettings } from "../../components/environment/load.ts";
 import { manifestOf } from "../../components/runtime/urns.ts";
 import { Engine, type EngineOptions } from "../pulumi/engine.ts";
-import { letGo } from "./let-go.ts";
 import type { Project } from "../pulumi/project.ts";
+import { letGo } from "./let-go.ts";
 
 /** `owners` are the ownership annotations that the adopted objects had. */
 export async function releaseFormerOwners(

@@ -1,6 +1,6 @@
 /** Decides what of a plan may be applied. Pure. */
+import { type Impact, worstOf } from "../../components/core/impact.ts";
 import type { Policy } from "../../components/environment/settings.ts";
-import { type Impact, worstOf } from "../../components/core/kind.ts";
 import { hasWork, type Plan } from "./plan.ts";
 import { holdBack } from "./ties.ts";
 
@@ -44,7 +44,7 @@ export function gate(plan: Plan, policy: Policy, approved: boolean, inWindow = t
 }
 
 /** The ids that the engine must neither change nor delete. */
-export function heldBy(plan: Plan, { apply }: Pick<Decision, "apply">): string[] {
+export function excludedBy(plan: Plan, { apply }: Pick<Decision, "apply">): string[] {
   const applied = new Set(apply);
   return plan.manifests.filter(({ id, state }) => state !== "unchanged" && !applied.has(id)).map(({ id }) => id);
 }

@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoize, once } from "es-toolkit/function";
-import { connectionOf, type Definition, surroundingsOf } from "../../components/environment/load.ts";
-import { describeLoss } from "../../components/environment/lost.ts";
-import type { Entry } from "../../components/manifests/order.ts";
-import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { timeoutMsOf } from "../../components/core/annotations.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
-import { connect } from "../../components/kubernetes/client/connect.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import type { Manifest } from "../../components/core/format.ts";
-import { findHolders } from "../../components/kubernetes/workloads/holders.ts";
-import { condition, type Health, type Surroundings } from "../../components/core/kind.ts";
+import { condition, type Health } from "../../components/core/health.ts";
+import type { Surroundings } from "../../components/core/kind.ts";
+import { clusterNamed } from "../../components/environment/clusters.ts";
+import { type Definition, surroundingsOf } from "../../components/environment/load.ts";
+import { describeLoss } from "../../components/environment/lost.ts";
 import { stageBlocker } from "../../components/environment/placement/stages.ts";
+import { findStrangers } from "../../components/environment/placement/strangers.ts";
+import { findHolders } from "../../components/kubernetes/workloads/holders.ts";
+import type { Entry } from "../../components/manifests/order.ts";
 import type { Identities } from "../../components/runtime/identities.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
 import type { Progress } from "../pulumi/progress.ts";
@@ -41,12 +42,11 @@ function reader(
   identities: Identities | undefined,
   readOwn: (entry: Entry, cluster: Cluster, near: Surroundings) => Promise<Health>,
 ): (entry: Entry) => Promise<Health> {
-  const clusterOf = memoize((name: string) => connect(connectionOf(definition, name)));
   const around = memoize((name: string) => surroundingsOf(definition, name));
   const strangers = once(async () => identities && findStrangers(definition, identities));
 
   async function read(entry: Entry): Promise<Health> {
-    const [cluster, near, known] = [await clusterOf(entry.cluster), around(entry.cluster), identities?.data[entry.id]];
+    const [cluster, near, known] = [await clusterNamed(definition, entry.cluster), around(entry.cluster), identities?.data[entry.id]];
     const stranger = (await strangers())?.get(entry.cluster);
     if (stranger) return { state: "Unhealthy", summary: stranger, conditions: [], needsPass: true };
     const holding =

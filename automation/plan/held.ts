@@ -1,6 +1,6 @@
 /** What of a plan waits for approval, under an id that any change to it changes. Pure. */
-import type { Definition } from "../../components/environment/load.ts";
 import { digestOf } from "../../components/core/compare.ts";
+import type { Definition } from "../../components/environment/load.ts";
 import type { Change } from "./changes.ts";
 import { type Decision, gate } from "./gate.ts";
 import type { ManifestPlan, Plan } from "./plan.ts";

@@ -1,12 +1,13 @@
 /** Readies state for deletions, right before the engine runs them. */
-import { stackOf, type Subject } from "../../components/environment/load.ts";
+import { stackOf } from "../../components/environment/clusters.ts";
+import type { Subject } from "../../components/environment/load.ts";
 import { takeLastLook } from "../../components/runtime/spare.ts";
 import type { State, StoredResource } from "../../components/runtime/state.ts";
 import { manifestOf, withClusterRenamed } from "../../components/runtime/urns.ts";
 import type { Engine } from "../pulumi/engine.ts";
 import type { Failure } from "../pulumi/events.ts";
-import { areCopies } from "./lineage.ts";
 import { changing } from "../pulumi/state-edits.ts";
+import { areCopies } from "./lineage.ts";
 
 export interface LetGo {
   /** The URNs that the engine will now only forget. */
@@ -28,7 +29,7 @@ export async function letGo(engine: Engine, subject: Subject, state: State, doom
     dependencies?.some((other) => isStageTie(urn, other)),
   );
   if (retained.size > 0 || hasStageTies) {
-    const present = (urn: string) => withClusterRenamed(urn, engine.survey.renames);
+    const present = (urn: string) => withClusterRenamed(urn, engine.reach.renames);
     await engine.editState(
       changing((each) => ({
         ...each,

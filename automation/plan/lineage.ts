@@ -37,7 +37,7 @@ export function areCopies(a: string, b: string): boolean {
 
 /** Whether one could be the other, renamed or moved to another namespace. */
 export function areAlike(a: string, b: string): boolean {
-  const [[kind, ...place], [otherKind, ...other]] = [keyOfId(a).split("/"), keyOfId(b).split("/")];
-  const isNear = place.length === 1 || place.some((part, index) => part === other[index]);
+  const [[kind, ...names], [otherKind, ...other]] = [keyOfId(a).split("/"), keyOfId(b).split("/")];
+  const isNear = names.length === 1 || names.some((part, index) => part === other[index]);
   return a !== b && clusterOfId(a) === clusterOfId(b) && kind === otherKind && isNear;
 }

@@ -1,16 +1,16 @@
 /** One pass over an environment: plan, gate, apply, wait for health. */
+import type { Health } from "../../components/core/health.ts";
 import { type Definition, loadEnvironment } from "../../components/environment/load.ts";
-import type { Health } from "../../components/core/kind.ts";
 import { Paused } from "../../components/runtime/pause.ts";
 import { Engine, type EngineOptions, findPulumi } from "../pulumi/engine.ts";
 import type { Failure } from "../pulumi/events.ts";
+import type { Scope } from "../pulumi/selection.ts";
 import { execute } from "./executor.ts";
-import { type Decision, gate, heldBy } from "./gate.ts";
+import { type Decision, excludedBy, gate } from "./gate.ts";
 import { waitForHealth } from "./health.ts";
 import { type HeldPlan, heldPlanOf } from "./held.ts";
 import type { Plan } from "./plan.ts";
 import { previewEnvironment } from "./preview.ts";
-import type { Scope } from "./scope.ts";
 import { findUnreachable, usedClusters } from "./reach.ts";
 import { closedUntil } from "./windows.ts";
 
@@ -65,9 +65,9 @@ export async function runPass(root: string, name: string, options: PassOptions):
   if (outcome.failures.length > 0 || Object.keys(outcome.stopped).some((id) => !outcome.waiting.includes(id)))
     return outcome;
 
-  const held = new Set(heldBy(outcome.plan, { apply: outcome.applied }));
+  const excluded = new Set(excludedBy(outcome.plan, { apply: outcome.applied }));
   // What needs a manifest that was left out may never become healthy, so it is looked at once.
-  const [entries, behind] = [definition.entries.filter(({ id }) => !held.has(id)), new Set(held)];
+  const [entries, behind] = [definition.entries.filter(({ id }) => !excluded.has(id)), new Set(excluded)];
   for (const { id, needs } of entries) if (needs.some((need) => behind.has(need))) behind.add(id);
   const isAwaited = (id: string) => !behind.has(id) || outcome.applied.includes(id);
   const health = await waitForHealth(definition, entries, options, isAwaited);

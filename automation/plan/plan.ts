@@ -1,15 +1,15 @@
 /** A preview, grouped by manifest. Pure. */
 import { groupBy } from "es-toolkit/array";
+import { type Finding, isRefusal, refusal } from "../../components/core/findings.ts";
+import { type Impact, worstOf } from "../../components/core/impact.ts";
+import { clusterOfId } from "../../components/core/names.ts";
+import type { Report } from "../../components/environment/report.ts";
 import type { Entry } from "../../components/manifests/order.ts";
 import { fileProblem, type Problem, problemAt } from "../../components/manifests/problems.ts";
-import type { Report } from "../../components/environment/report.ts";
-import { type Finding, isRefusal, refusal } from "../../components/core/findings.ts";
-import { type Impact, worstOf } from "../../components/core/kind.ts";
-import { clusterOfId } from "../../components/core/names.ts";
 import type { State } from "../../components/runtime/state.ts";
 import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../../components/runtime/urns.ts";
+import type { ResourceOp } from "../pulumi/events.ts";
 import { type Change, changeOf } from "./changes.ts";
-import { type EngineStep } from "../pulumi/events.ts";
 import { areAlike, areCopies, type Lineage, lineagesIn } from "./lineage.ts";
 import type { Removals } from "./removals.ts";
 
@@ -55,7 +55,7 @@ export interface Preview extends Removals {
   entries: Entry[];
   warnings: Problem[];
   report: Report;
-  steps: EngineStep[];
+  ops: ResourceOp[];
   state: State;
   /** By id, what is wrong with manifests that may have replaced a removed one. */
   ailing: Map<string, string>;
@@ -69,13 +69,13 @@ export interface Preview extends Removals {
 export function buildPlan(preview: Preview): Plan {
   const lineages = lineagesIn(preview.state);
   // The engine's order differs from one preview to the next.
-  const sorted = preview.steps.toSorted((a, b) => (nameOf(a.urn) < nameOf(b.urn) ? -1 : 1));
-  const { "": otherSteps = [], ...stepsById } = groupBy(sorted, ({ urn }) => manifestOf(urn) ?? "");
-  const present = preview.entries.map((entry) => planEntry(entry, stepsById[entry.id] ?? [], preview));
+  const sorted = preview.ops.toSorted((a, b) => (nameOf(a.urn) < nameOf(b.urn) ? -1 : 1));
+  const { "": otherOps = [], ...opsById } = groupBy(sorted, ({ urn }) => manifestOf(urn) ?? "");
+  const present = preview.entries.map((entry) => planEntry(entry, opsById[entry.id] ?? [], preview));
   const ids = new Set(present.map(({ id }) => id));
-  const removed = Object.entries(stepsById)
+  const removed = Object.entries(opsById)
     .filter(([id]) => !ids.has(id))
-    .map(([id, steps]) => planRemoval(id, steps, lineages, preview));
+    .map(([id, ops]) => planRemoval(id, ops, lineages, preview));
   const stranded = [...lineages.keys()].toSorted().flatMap((id) => {
     const why = ids.has(id) ? undefined : preview.away.get(clusterOfId(id));
     return why ? { ...describe(id, "refused", []), problems: [fileProblem("", why, "It stays in state.")] } : [];
@@ -92,16 +92,16 @@ export function buildPlan(preview: Preview): Plan {
       ...manifest,
       dependsOn: lineages.get(id)?.dependsOn ?? [],
       heirs: [...new Set([...(successors.get(id) ?? []).map(({ heir }) => heir), ...alike])],
-      deletes: hasWork(manifest) && !!stepsById[id]?.some(({ operation }) => operation === "delete"),
+      deletes: hasWork(manifest) && !!opsById[id]?.some(({ operation }) => operation === "delete"),
       isAbsent: !lineages.has(id) && !Object.values(preview.report[id]?.parts ?? {}).some(({ exists }) => exists),
     };
   };
   return {
     environment: preview.environment,
     manifests: [...present, ...removed, ...stranded].map(related),
-    others: changesOf(otherSteps, preview),
-    // A provider that only held manifests use is not registered either, and the engine keeps it for them.
-    hasOtherWork: otherSteps.some(
+    others: changesOf(otherOps, preview),
+    // A provider that only excluded manifests use is not registered either, and the engine keeps it for them.
+    hasOtherWork: otherOps.some(
       ({ type, operation }) => operation !== "delete" || !type.startsWith("pulumi:providers:"),
     ),
   };
@@ -118,8 +118,8 @@ function describe(id: string, state: ManifestPlan["state"], all: Change[]): Mani
   return { id, label: labelOfId(id), state, impact, changes, problems: [], notes: [], ...unrelated };
 }
 
-function planRemoval(id: string, steps: EngineStep[], lineages: Map<string, Lineage>, preview: Preview): ManifestPlan {
-  const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(steps, preview));
+function planRemoval(id: string, ops: ResourceOp[], lineages: Map<string, Lineage>, preview: Preview): ManifestPlan {
+  const planned = describe(id, preview.adopt ? "skipped" : "removed", changesOf(ops, preview));
   if (planned.state !== "removed") return planned;
   const { dependsOn = [], soakMs, created = "" } = lineages.get(id) ?? {};
   // Taking a cluster out of a placement is as easy as editing a label.
@@ -141,7 +141,7 @@ function planRemoval(id: string, steps: EngineStep[], lineages: Map<string, Line
     heir && `${labelOfId(heir)} may have replaced it, and does not work: ${trouble}`,
   ].filter((doubt) => typeof doubt === "string");
 
-  const isKept = steps.some(
+  const isKept = ops.some(
     ({ urn, type }) => type === COMMAND_TYPE && preview.state.resources.get(urn)?.retainOnDelete,
   );
   const kept = isKept && !preview.spared.has(id) ? ["It is annotated to be kept, so all that it made stays"] : [];
@@ -153,50 +153,50 @@ function sparedNote(id: string, { spared }: Preview): string[] {
   return spared.has(id) ? [`Nothing of it is deleted, since ${spared.get(id)}`] : [];
 }
 
-function changesOf(steps: EngineStep[], { report, state, effects, losses, spared }: Preview): Change[] {
-  return steps.flatMap((step) => {
-    const [{ urn }, id] = [step, manifestOf(step.urn) ?? ""];
+function changesOf(ops: ResourceOp[], { report, state, effects, losses, spared }: Preview): Change[] {
+  return ops.flatMap((op) => {
+    const [{ urn }, id] = [op, manifestOf(op.urn) ?? ""];
     const [part, stored] = [report[id]?.parts[nameOf(urn)], state.resources.get(urn)];
     return (
-      changeOf(step, { part, stored, effect: effects.get(urn), loss: losses.get(urn), spared: spared.has(id) }) ?? []
+      changeOf(op, { part, stored, effect: effects.get(urn), loss: losses.get(urn), spared: spared.has(id) }) ?? []
     );
   });
 }
 
-function planEntry(entry: Entry, unordered: EngineStep[], preview: Preview): ManifestPlan {
+function planEntry(entry: Entry, unordered: ResourceOp[], preview: Preview): ManifestPlan {
   const { id, source, kind, manifest, needs, holds, earlier, cluster } = entry;
   const { findings = [], parts = {}, paused = false, adopting = false, loss } = preview.report[id] ?? {};
   const names = Object.keys(parts);
-  const position = ({ urn }: EngineStep) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
-  const steps = unordered.toSorted((a, b) => position(a) - position(b));
-  const changes = [...(loss ? [acceptanceOf(loss.what)] : []), ...changesOf(steps, preview)];
+  const position = ({ urn }: ResourceOp) => (nameOf(urn) in parts ? names.indexOf(nameOf(urn)) : names.length);
+  const ops = unordered.toSorted((a, b) => position(a) - position(b));
+  const changes = [...(loss ? [acceptanceOf(loss.what)] : []), ...changesOf(ops, preview)];
 
-  const stranger = steps.find(({ urn, operation }) => {
+  const stranger = ops.find(({ urn, operation }) => {
     const part = parts[nameOf(urn)];
-    return operation === "create" && part?.exists && !part.reclaimable && !preview.state.pendingCreates.has(urn);
+    return operation === "create" && part?.exists && !part.mayBeTakenBack && !preview.state.pendingCreates.has(urn);
   });
   const rejection = preview.away.get(cluster) ?? preview.rejections.get(id);
   const all = [...findings, ...(rejection ? [refusal([], rejection, "Nothing of this manifest was changed.")] : [])];
-  // The program has checked the object's mark. If state has the rest of its manifest, a step made it, and died.
+  // The program has checked the object's ownership annotation. If state has the rest of its manifest, a step made it, and died.
   const isKnown = () => [...preview.state.resources.keys()].some((urn) => manifestOf(urn) === id);
   if (stranger && !adopting && !isKnown()) {
     const message = `${labelOfName(nameOf(stranger.urn))} exists, but is not in this stack's state.`;
     all.push(refusal([], message, `Run \`holdfast adopt ${preview.environment}\` to take it over.`));
   }
-  for (const { urn, paths } of steps.filter(({ type, operation }) => operation === "replace" && isInCloud(type))) {
+  for (const { urn, paths } of ops.filter(({ type, operation }) => operation === "replace" && isInCloud(type))) {
     const message = `Its provider would replace ${labelOfName(nameOf(urn))}, because of ${paths.join(", ")}.`;
     all.push(refusal([], message, "Undo the change. holdfast never replaces a cloud resource."));
   }
   if (stranger && adopting) all.push(...guardAdoption(changes));
 
-  const isEdit = steps.some(({ operation }) => operation !== "create");
+  const isEdit = ops.some(({ operation }) => operation !== "create");
   const state = paused
     ? "paused"
     : all.some(isRefusal)
       ? "refused"
       : preview.adopt && !stranger && isEdit
         ? "skipped"
-        : steps.length > 0 || loss
+        : ops.length > 0 || loss
           ? "changed"
           : "unchanged";
   const problems = [

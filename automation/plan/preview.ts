@@ -1,21 +1,16 @@
 /** Makes a plan: reads live and changes nothing. */
-import type { Definition } from "../../components/environment/load.ts";
 import { HoldfastError, isRefusal } from "../../components/core/findings.ts";
+import type { Definition } from "../../components/environment/load.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
-import {
-  isWrappedSecret,
-  perishableNamespacesIn,
-  type State,
-  type StoredResource,
-} from "../../components/runtime/state.ts";
+import { isWrappedSecret, perishableNamespacesIn, type State, type StoredResource } from "../../components/runtime/state.ts";
 import { ENVIRONMENT_TYPE, manifestOf, withClusterRenamed } from "../../components/runtime/urns.ts";
 import type { Engine } from "../pulumi/engine.ts";
-import { stepsOf } from "../pulumi/events.ts";
+import { opsOf } from "../pulumi/events.ts";
 import { healthReader } from "./health.ts";
 import { areAlike } from "./lineage.ts";
 import { buildPlan, type Plan } from "./plan.ts";
+import { reachOf, usedClusters } from "./reach.ts";
 import { doomedBy, reviewRemovals } from "./removals.ts";
-import { surveyOf, usedClusters } from "./reach.ts";
 
 export interface Previewed {
   plan: Plan;
@@ -36,15 +31,15 @@ export async function previewEnvironment(
   unreachable: Map<string, string>,
 ): Promise<Previewed> {
   const stored = await engine.state();
-  const survey = await surveyOf(definition, engine.project.name, stored, unreachable);
-  engine.survey = survey;
+  const reach = await reachOf(definition, engine.project.name, stored, unreachable);
+  engine.reach = reach;
   engine.perishable = perishableNamespacesIn(stored);
   const { clusters, jobs } = (engine.identities = identitiesIn(stored));
   // The engine would store the targets under a parent that it was not asked to make.
   if (![...stored.resources.values()].some(({ type }) => type === ENVIRONMENT_TYPE)) engine.scope = undefined;
-  const { steps: found, report, rejections } = await preview(engine, definition, adopt);
+  const { ops: found, report, rejections } = await preview(engine, definition, adopt);
 
-  const present = (urn: string) => withClusterRenamed(urn, survey.renames);
+  const present = (urn: string) => withClusterRenamed(urn, reach.renames);
   const current = ({ resources, pendingCreates, interrupted }: State): State => ({
     interrupted,
     resources: new Map(
@@ -58,25 +53,25 @@ export async function previewEnvironment(
   const state = current(stored);
   // The preview does not register what is refused or paused, and the update excludes it.
   const isLeftOut = (id = "") => report[id]?.paused || report[id]?.findings.some(isRefusal);
-  const steps = found.flatMap((step) =>
-    isLeftOut(manifestOf(present(step.urn))) ? [] : { ...step, urn: present(step.urn) },
+  const ops = found.flatMap((op) =>
+    isLeftOut(manifestOf(present(op.urn))) ? [] : { ...op, urn: present(op.urn) },
   );
 
-  const doomed = doomedBy(steps, state);
+  const doomed = doomedBy(ops, state);
   const needsSecrets = doomed.some(({ inputs }) => inputs.delete && isWrappedSecret(inputs.stdin));
   const readable = needsSecrets ? current(await engine.state({ decrypted: true })) : state;
   const [removals, ailing] = await Promise.all([
-    reviewRemovals(steps, readable, definition, engine.project.name),
+    reviewRemovals(ops, readable, definition, engine.project.name),
     findAiling(definition, state, doomed),
   ]);
   const { name: environment, entries, warnings } = definition;
-  const facts = { environment, entries, warnings, report, steps, state, rejections, away: survey.away, adopt };
+  const facts = { environment, entries, warnings, report, ops, state, rejections, away: reach.away, adopt };
   const formerOwners = Object.values(report).flatMap(({ parts }) =>
     Object.values(parts).flatMap(({ owner }) => owner ?? []),
   );
   const isUnrecorded =
     Object.values(report).some((each) => each.isUnrecorded && !each.loss && !each.findings.some(isRefusal)) ||
-    usedClusters(definition).some((name) => !clusters[name] && !survey.away.has(name)) ||
+    usedClusters(definition).some((name) => !clusters[name] && !reach.away.has(name)) ||
     Object.keys(jobs).some((id) => !entries.some((entry) => entry.id === id));
   return { plan: buildPlan({ ...facts, ...removals, ailing }), state, doomed, formerOwners, isUnrecorded };
 }
@@ -85,8 +80,8 @@ export async function previewEnvironment(
 async function preview(engine: Engine, { revision }: Definition, adopt: boolean) {
   const rejections = new Map<string, string>();
   for (;;) {
-    const { events, failures, report } = await engine.preview({ revision, adopt, held: [...rejections.keys()] });
-    if (failures.length === 0 && report) return { steps: stepsOf(events), report, rejections };
+    const { events, failures, report } = await engine.preview({ revision, adopt, excluded: [...rejections.keys()] });
+    if (failures.length === 0 && report) return { ops: opsOf(events), report, rejections };
     const fresh = failures.flatMap(({ id, message }) => (id && !rejections.has(id) ? { id, message } : []));
     if (fresh.length === 0) {
       const reasons = failures.map(({ message }) => message).join("\n");

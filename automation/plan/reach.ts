@@ -1,36 +1,28 @@
 /** Which clusters a pass must leave out, and which have a new name. */
 import { withTimeout } from "es-toolkit/promise";
-import { connectionOf, type Definition } from "../../components/environment/load.ts";
-import { findStrangers } from "../../components/environment/placement/strangers.ts";
-import { connect } from "../../components/kubernetes/client/connect.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
-import { ownerFor } from "../../components/kubernetes/objects/ownership.ts";
 import { clusterOfId } from "../../components/core/names.ts";
+import { ownerFor } from "../../components/core/owner.ts";
+import { clusterNamed, connectionOf } from "../../components/environment/clusters.ts";
+import type { Definition } from "../../components/environment/load.ts";
 import { formerNamesOf } from "../../components/environment/placement/identity.ts";
+import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import type { State } from "../../components/runtime/state.ts";
 import { manifestOf, nameOf } from "../../components/runtime/urns.ts";
+import type { Reach } from "../pulumi/selection.ts";
 
 /** Among several clusters, one that hangs holds up the others for no longer than this. */
 const PATIENCE_MS = 8_000;
 
-type Clusters = Pick<Definition, "root" | "settings">;
-
-export interface Survey {
-  /** By name, why nothing is read from a cluster or written to it. */
-  away: Map<string, string>;
-  /** From each former name to the present one. */
-  renames: Map<string, string>;
-  /** State has a way into a cluster that the settings no longer have. */
-  reconnects: boolean;
-}
+type Clusters = Pick<Definition, "root" | "name" | "settings">;
 
 /** The provider takes minutes to give up on a cluster, and says little about why. Throws unless one answers. */
 export async function findUnreachable(clusters: Clusters, names: string[]): Promise<Map<string, string>> {
   const away = new Map<string, string>();
   await Promise.all(
     names.map(async (name) => {
-      const reach = async () => (await connect(connectionOf(clusters, name))).reach();
+      const reach = async () => (await clusterNamed(clusters, name)).reach();
       await (names.length > 1 ? withTimeout(reach, PATIENCE_MS) : reach()).catch((error: Error) => {
         if (!(error instanceof HoldfastError) && error.name !== "TimeoutError" && !/timed out/.test(error.message))
           throw error;
@@ -55,12 +47,12 @@ export function usedClusters({ entries }: Definition): string[] {
 }
 
 /** `unreachable` is of the clusters that manifests are placed on. */
-export async function surveyOf(
+export async function reachOf(
   definition: Definition,
   project: string,
   state: State,
   unreachable: Map<string, string>,
-): Promise<Survey> {
+): Promise<Reach> {
   const { settings, entries, name: environment } = definition;
   const used = usedClusters(definition);
   const leaving = clustersIn(state).filter((name) => !used.includes(name));
@@ -81,7 +73,7 @@ export async function surveyOf(
 
   const renames = new Map<string, string>();
   for (const name of unknown.length > 0 ? reachable : []) {
-    const cluster = await connect(connectionOf(definition, name));
+    const cluster = await clusterNamed(definition, name);
     const objects = entries.flatMap((entry) => (entry.cluster === name ? entry.rendered : []));
     for (const former of await formerNamesOf(name, objects, ownerFor(project, environment, ""), (ref) =>
       cluster.get(ref),
@@ -102,12 +94,3 @@ export async function surveyOf(
   return { away, renames, reconnects: moved || renames.size > 0 };
 }
 
-/** The ids, and those that they have in state. */
-export function withFormerIds(ids: string[], { renames }: Pick<Survey, "renames">): string[] {
-  return ids.flatMap((id) => [
-    id,
-    ...[...renames].flatMap(([former, present]) =>
-      clusterOfId(id) === present ? former + id.slice(present.length) : [],
-    ),
-  ]);
-}

@@ -1,15 +1,16 @@
 /** Asks the live clusters what each deletion of a plan would cost. */
-import { stackOf, type Subject } from "../../components/environment/load.ts";
-import { effectsOf } from "../../components/environment/teardowns.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
-import type { Effect } from "../../components/core/kind.ts";
+import type { Effect } from "../../components/core/impact.ts";
 import { clusterOfId } from "../../components/core/names.ts";
+import { stackOf } from "../../components/environment/clusters.ts";
+import type { Subject } from "../../components/environment/load.ts";
+import { effectsOf } from "../../components/environment/teardowns.ts";
 import { destructive, isAccessory, type Loss, SAFE } from "../../components/kubernetes/objects/losses.ts";
 import { lossOfDeletingLive } from "../../components/kubernetes/objects/use.ts";
 import { takeLastLook } from "../../components/runtime/spare.ts";
 import { objectOf, type State, type StoredResource } from "../../components/runtime/state.ts";
 import { manifestOf } from "../../components/runtime/urns.ts";
-import type { EngineStep } from "../pulumi/events.ts";
+import type { ResourceOp } from "../pulumi/events.ts";
 
 export interface Removals {
   /** By URN, what each teardown would do. */
@@ -21,23 +22,23 @@ export interface Removals {
 }
 
 /** The resources of manifests that these steps take out of state. */
-export function doomedBy(steps: EngineStep[], { resources }: State): StoredResource[] {
-  return steps.flatMap(({ urn, operation }) => (operation === "delete" && manifestOf(urn) && resources.get(urn)) || []);
+export function doomedBy(ops: ResourceOp[], { resources }: State): StoredResource[] {
+  return ops.flatMap(({ urn, operation }) => (operation === "delete" && manifestOf(urn) && resources.get(urn)) || []);
 }
 
 /** The teardowns in `state` must be decrypted. */
 export async function reviewRemovals(
-  steps: EngineStep[],
+  ops: ResourceOp[],
   state: State,
   subject: Subject,
   project: string,
 ): Promise<Removals> {
   const stack = stackOf(subject, project);
-  const doomed = doomedBy(steps, state);
+  const doomed = doomedBy(ops, state);
   const { spared, unknown, live } = await takeLastLook(doomed, stack);
   const present = new Set(subject.entries.map(({ id }) => id));
 
-  async function lossOf({ urn, operation }: EngineStep): Promise<Loss | undefined> {
+  async function lossOf({ urn, operation }: ResourceOp): Promise<Loss | undefined> {
     const [id, stored] = [manifestOf(urn), state.resources.get(urn)];
     const ref = stored && objectOf(stored);
     if (!id || !ref || (operation !== "delete" && operation !== "replace")) return undefined;
@@ -49,9 +50,9 @@ export async function reviewRemovals(
   }
   const losses = new Map<string, Loss>();
   await Promise.all(
-    steps.map(async (step) => {
-      const loss = await lossOf(step).catch((error: unknown) => destructive(`it cannot be read: ${messageOf(error)}`));
-      if (loss) losses.set(step.urn, loss);
+    ops.map(async (op) => {
+      const loss = await lossOf(op).catch((error: unknown) => destructive(`it cannot be read: ${messageOf(error)}`));
+      if (loss) losses.set(op.urn, loss);
     }),
   );
   const running = doomed.filter(({ urn }) => !spared.has(manifestOf(urn)!));

@@ -1,23 +1,14 @@
 /** Which manifests a pass must look at, when a watch vouches for the rest. Pure. */
+import { digestOf } from "../../components/core/compare.ts";
 import type { Definition } from "../../components/environment/load.ts";
 import type { Entry } from "../../components/manifests/order.ts";
-import { digestOf } from "../../components/core/compare.ts";
+import type { Scope } from "../pulumi/selection.ts";
 
 /** What an earlier pass was planned from. */
 export interface Basis {
   settings: string;
   /** By id. */
   manifests: Record<string, string>;
-}
-
-/** The part of an environment that a pass is limited to, as ids. */
-export interface Scope {
-  /** What was edited or is suspect, and all that depends on it. The engine fails on a dependent that is left out. */
-  targets: string[];
-  /** The targets, and all that they depend on. The program declares only these. */
-  read: string[];
-  /** Every manifest that is no target. */
-  others: string[];
 }
 
 export function digestOfEntry({ id, manifest, rendered, placement, needs, follows, earlier }: Entry): string {

@@ -4,11 +4,10 @@ import { join, resolve } from "node:path";
 import { type EngineEvent, LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { once } from "es-toolkit/function";
 import { isEqual } from "es-toolkit/predicate";
+import { HoldfastError } from "../../components/core/findings.ts";
 import type { Report } from "../../components/environment/report.ts";
 import { secretsProviderOf } from "../../components/environment/settings.ts";
 import { type Directions, DIRECTIONS_VARIABLE } from "../../components/runtime/directions.ts";
-import { HoldfastError } from "../../components/core/findings.ts";
-import { clusterOfId, patternsOf } from "../../components/core/names.ts";
 import { NO_IDENTITIES } from "../../components/runtime/identities.ts";
 import { Paused } from "../../components/runtime/pause.ts";
 import type { State } from "../../components/runtime/state.ts";
@@ -19,11 +18,10 @@ import { type Fenced, type Holder, holdersOf, isDead, Locked } from "./locks.ts"
 import { recordEngines } from "./own-engines.ts";
 import type { Progress } from "./progress.ts";
 import { openProject, type Project } from "./project.ts";
-import type { Scope } from "../plan/scope.ts";
 import { makeScratch, type Scratch } from "./scratch.ts";
+import { type Reach, type Scope, selectionOf, withFormerIds } from "./selection.ts";
 import { explained, StackAccess } from "./stack.ts";
 import type { StateEdit } from "./state-edits.ts";
-import { type Survey, withFormerIds } from "../plan/reach.ts";
 
 export interface EngineOptions {
   progress: Progress;
@@ -59,7 +57,7 @@ export class Engine {
   scope?: Scope;
   perishable: string[] = [];
   identities = NO_IDENTITIES;
-  survey: Survey = { away: new Map(), renames: new Map(), reconnects: false };
+  reach: Reach = { away: new Map(), renames: new Map(), reconnects: false };
   /** An invalid state is mended when it is read, and not refused. */
   mends = false;
 
@@ -199,8 +197,8 @@ export class Engine {
   }
 
   /** Pulumi keeps the note of an interrupted create for good, even after the resource has been made. */
-  forgetPendingCreates(held: string[]): Promise<Run> {
-    return this.#run({ held }, ({ refresh: _implied, ...options }) =>
+  forgetPendingCreates(excluded: string[]): Promise<Run> {
+    return this.#run({ excluded }, ({ refresh: _implied, ...options }) =>
       this.#stack.refresh({ ...options, clearPendingCreates: true }),
     );
   }
@@ -212,21 +210,21 @@ export class Engine {
   ): Promise<Run> {
     const { signal } = this.#options;
     if (signal?.aborted) throw new HoldfastError("Stopped.");
-    const away = [...this.survey.away.keys()];
-    const [held, approved] = [directions.held, directions.approved].map((ids = []) => withFormerIds(ids, this.survey));
+    const away = [...this.reach.away.keys()];
+    const [excluded, approved] = [directions.excluded, directions.approved].map((ids = []) => withFormerIds(ids, this.reach));
     const { perishable, identities } = this;
     await writeFile(
       join(this.#scratch.folder, "directions.json"),
-      JSON.stringify({ ...directions, held, away, approved, perishable, identities, only: this.scope?.read }),
+      JSON.stringify({ ...directions, excluded, away, approved, perishable, identities, only: this.scope?.read }),
     );
     const events: EngineEvent[] = [];
     try {
       await start({
         refresh: true,
         color: "never",
-        ...selectionOf(this.scope, held!, away),
+        ...selectionOf(this.scope, excluded!, away),
         // Otherwise the refresh would use the context and the kubeconfig that state has.
-        runProgram: this.survey.reconnects || undefined,
+        runProgram: this.reach.reconnects || undefined,
         // The SDK never removes its listener, so each run gets a signal of its own.
         signal: signal && AbortSignal.any([signal]),
         onEvent(event) {
@@ -243,14 +241,6 @@ export class Engine {
       return { events, failures: failures.length > 0 ? failures : [{ message: explained(error).message }] };
     }
   }
-}
-
-/** The engine takes targets or exclusions, but not both. */
-function selectionOf(scope: Scope | undefined, held: string[], away: string[]): Pick<RunOptions, "target" | "exclude"> {
-  const isLeftOut = (id: string) => held.includes(id) || away.includes(clusterOfId(id));
-  if (scope && !scope.targets.some(isLeftOut)) return { target: scope.targets.flatMap(patternsOf) };
-  const ofClusters = away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]);
-  return { exclude: [...[...held, ...(scope?.others ?? [])].flatMap(patternsOf), ...ofClusters] };
 }
 
 interface RunOptions {

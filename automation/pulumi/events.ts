@@ -1,14 +1,14 @@
 /** Reads the engine's event stream. */
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
-import { LINE } from "../../components/runtime/steps/input.ts";
 import { redact } from "../../components/core/sensitive.ts";
+import { LINE } from "../../components/runtime/steps/input.ts";
 import { COMMAND_TYPE, isInCloud, labelOfId, labelOfName, manifestOf, nameOf } from "../../components/runtime/urns.ts";
 import type { Progress } from "./progress.ts";
 
 export type Operation = "create" | "update" | "replace" | "delete";
 
 /** What the engine means to do to one resource. */
-export interface EngineStep {
+export interface ResourceOp {
   urn: string;
   type: string;
   operation: Operation;
@@ -28,9 +28,9 @@ export interface Failure {
   message: string;
 }
 
-export function stepsOf(events: EngineEvent[]): EngineStep[] {
+export function opsOf(events: EngineEvent[]): ResourceOp[] {
   const refreshed = new Map<string, string[]>();
-  const steps = new Map<string, EngineStep>();
+  const steps = new Map<string, ResourceOp>();
   for (const event of events) {
     const finished = event.resOutputsEvent?.metadata;
     if (finished?.op === "refresh") refreshed.set(finished.urn, pathsOf(finished));

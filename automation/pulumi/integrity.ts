@@ -61,10 +61,10 @@ export const mended: StateEdit = rewriting((given) => {
   }
 
   const [sorted, entered, placed] = [[] as Resource[], new Set<Resource>(), new Set<string>()];
-  function place(resource: Resource): void {
+  function append(resource: Resource): void {
     if (entered.has(resource)) return;
     entered.add(resource);
-    for (const urn of linksOf(resource)) byUrn.get(urn)?.forEach(place);
+    for (const urn of linksOf(resource)) byUrn.get(urn)?.forEach(append);
     const known = (urns?: string[] | null) => urns?.filter((urn) => placed.has(urn));
     const { dependencies, propertyDependencies: byProperty } = resource;
     sorted.push({
@@ -74,6 +74,6 @@ export const mended: StateEdit = rewriting((given) => {
     });
     placed.add(resource.urn);
   }
-  all.forEach(place);
+  all.forEach(append);
   return sorted;
 });

@@ -1,10 +1,10 @@
 import { access } from "node:fs/promises";
 import { join } from "node:path";
-import { InvalidInput } from "../../components/manifests/problems.ts";
-import { nearest } from "../../components/manifests/nearest.ts";
-import { listEnvironments, STACKS } from "../../components/environment/settings.ts";
-import { parseYamlFile } from "../../components/manifests/yaml/index.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import { listEnvironments, STACKS } from "../../components/environment/settings.ts";
+import { nearest } from "../../components/manifests/nearest.ts";
+import { InvalidInput } from "../../components/manifests/problems.ts";
+import { parseYamlFile } from "../../components/manifests/yaml/index.ts";
 
 export interface Project {
   root: string;

@@ -5,7 +5,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { killMarked, PASS_MARK } from "./marked.ts";
+import { killInheritors, PASS_VARIABLE } from "./descendants.ts";
 
 export interface Scratch {
   folder: string;
@@ -29,8 +29,8 @@ export async function makeScratch(): Promise<Scratch> {
   return {
     folder,
     // The provider leaves a copy of the kubeconfig in the temporary folder.
-    variables: { TMPDIR: folder, [PASS_MARK]: folder },
-    killLeftovers: () => void killMarked(PASS_MARK, [folder]),
+    variables: { TMPDIR: folder, [PASS_VARIABLE]: folder },
+    killLeftovers: () => void killInheritors(PASS_VARIABLE, [folder]),
     async remove() {
       await rm(folder, { recursive: true, force: true });
       watcher.stdin.end("\n");

@@ -73,7 +73,7 @@ export class StackAccess {
     return parseState((JSON.parse(exported ?? "{}") as { deployment?: unknown }).deployment);
   }
 
-  /** The last order to pause or to resume. */
+  /** The last request to pause or to resume. */
   async pause(): Promise<Pause | undefined> {
     if (this.stored) return pauseIn(await this.stored.tags());
     const listed = await this.command("tag", "ls", "--json").catch(noStack);

@@ -1,10 +1,10 @@
 import type PQueue from "p-queue";
 import type { Logger } from "pino";
-import type { Metrics } from "./status/metrics.ts";
-import type { Pool } from "./workers/pool.ts";
-import type { Source } from "./source/source.ts";
-import type { Records, View } from "./status/view.ts";
 import type { Watches } from "./drift/watches.ts";
+import type { Source } from "./source/source.ts";
+import type { Metrics } from "./status/metrics.ts";
+import type { Records, View } from "./status/view.ts";
+import type { Pool } from "./workers/pool.ts";
 
 export interface Limits {
   /** Between full checks. */
@@ -32,7 +32,7 @@ export interface Context extends Limits {
   /** Undefined for an environment that is not served. */
   recordsOf(environment: string): Records | undefined;
   /** Stores an order that came from elsewhere, and has it obeyed. */
-  adopt(environment: string, order: Omit<Records, "view">): Promise<void>;
+  adopt(environment: string, request: Omit<Records, "view">): Promise<void>;
   /** Shows a view at once. */
   publish(view: View): void;
   save(view: View): Promise<void>;

@@ -1,10 +1,10 @@
 /** Shares environments among replicas: one Lease for each environment, and one by which each replica is counted. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { ApiError } from "../../components/core/errors.ts";
 import type { Live } from "../../components/core/objects.ts";
-import { type Commons, objectName } from "./status/records.ts";
 import type { Watches } from "./drift/watches.ts";
+import { type Commons, objectName } from "./status/records.ts";
 
 const [GROUP, ROLE] = ["holdfast.dev/service", "holdfast.dev/role"];
 
@@ -102,11 +102,11 @@ export class Leases {
       ...[...this.#held.keys()].filter((each) => !ours.includes(each)).map((each) => this.#drop(each)),
       ...surplus.map((each) => this.#drop(each, true).then(() => this.#release(cluster, leases.get(nameOf(each))!))),
       ...gone.map(({ metadata }) => cluster.delete(this.#ref(metadata.name))),
-      this.#claim(cluster, nameOf(`replica-${this.#identity}`), "replica", leases),
+      this.#acquire(cluster, nameOf(`replica-${this.#identity}`), "replica", leases),
       ...wanted.map(async (environment) => {
         // Writing ends a third of the term before anyone else may take over.
         const until = Date.now() + (this.#seconds * 2_000) / 3;
-        if (!(await this.#claim(cluster, nameOf(environment), "environment", leases)) || Date.now() >= until) return;
+        if (!(await this.#acquire(cluster, nameOf(environment), "environment", leases)) || Date.now() >= until) return;
         clearTimeout(this.#held.get(environment));
         this.#held.set(
           environment,
@@ -137,7 +137,7 @@ export class Leases {
   }
 
   /** False if someone else was quicker. */
-  async #claim(cluster: Cluster, name: string, role: string, leases: Map<string, Lease>): Promise<boolean> {
+  async #acquire(cluster: Cluster, name: string, role: string, leases: Map<string, Lease>): Promise<boolean> {
     const lease = leases.get(name);
     const now = new Date().toISOString().replace("Z", "000Z");
     const taking = lease?.spec?.holderIdentity !== this.#identity && {

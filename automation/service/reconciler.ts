@@ -1,114 +1,95 @@
-/** Keeps one environment converged. Triggers only note what is wanted; a pass reads everything else afresh. */
-import type { Settings } from "../../components/environment/settings.ts";
+/** Keeps one environment converged: tells `loop.ts` what happens, and does what that decides. */
+import { mapValues } from "es-toolkit/object";
 import { reasonOf } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
+import type { Settings } from "../../components/environment/settings.ts";
+import type { Drift } from "../plan/detail.ts";
 import { locateStack } from "../pulumi/backends/locate.ts";
 import { openProject } from "../pulumi/project.ts";
-import type { Basis } from "../plan/scope.ts";
-import { approvalAfter } from "./status/approval.ts";
-import { Board, newId } from "./status/store.ts";
-import { Checkup, type Healths } from "./status/health-checker.ts";
 import type { Context } from "./context.ts";
 import type { Inventory, Read, Selected } from "./drift/applied.ts";
-import { Lookout } from "./status/health-watches.ts";
-import { Runner } from "./workers/runner.ts";
-import { jittered, retryMs } from "./schedule.ts";
-import { Sentry } from "./drift/detector.ts";
+import { DriftDetector } from "./drift/detector.ts";
+import { type Action, canPass, type Cause, decide, type Event, type Facts, STARTED } from "./loop.ts";
 import { comparePauses } from "./shared-pause.ts";
 import type { Revision } from "./source/source.ts";
 import { settingsAt, type Target, targetOf } from "./source/target.ts";
-import { blankView, type Drift, type Records } from "./status/view.ts";
+import { approvalAfter } from "./status/approval.ts";
+import { HealthChecker } from "./status/health-checker.ts";
+import { HealthWatches } from "./status/health-watches.ts";
+import { newId, StatusStore } from "./status/store.ts";
+import { blankView, type Records } from "./status/view.ts";
+import { Timers } from "./timers.ts";
+import { Runner } from "./workers/runner.ts";
 
-/** What a person waits for goes first. */
-const PRIORITIES = {
-  approval: 3,
-  request: 3,
-  files: 3,
-  resume: 3,
-  drift: 2,
-  secret: 2,
-  window: 2,
-  start: 1,
-  check: 0,
-  retry: 0,
-};
-type Cause = keyof typeof PRIORITIES;
-const WHOLE: Cause[] = ["start", "check", "request", "resume"];
-
-/** A hand edit is often several, and a script's many more. */
-const GATHER_MS = 300;
 /** A pause can be ended in the stack alone. */
 const PAUSE_CHECK_MS = 15_000;
 /** Claims are watched only after a pass, for which a service that has just started may wait long. */
 const LOSS_CHECK_MS = 15_000;
 
+type Pass = Action & { type: "pass" };
+
 export class Reconciler {
   readonly #name: string;
   readonly #context: Context;
-  readonly #board: Board;
-  readonly #sentry: Sentry;
-  readonly #lookout: Lookout;
-  readonly #checkup: Checkup;
+  readonly #status: StatusStore;
+  readonly #detector: DriftDetector;
+  readonly #healthWatches: HealthWatches;
+  readonly #health: HealthChecker;
   readonly #runner: Runner;
-  readonly #timers = new Map<string, NodeJS.Timeout>();
   /** Aborts when the environment is no longer ours. */
   readonly #dropped = new AbortController();
-
-  #causes = new Set<Cause>();
-  #suspect = new Set<string>();
+  readonly #timers = new Timers(this.#dropped.signal);
   #queued?: AbortController;
+
+  #loop = STARTED;
   #running?: Promise<void>;
-  #failures = 0;
-  #hasPlanned = false;
 
   #target: Target = {};
   #considering = Promise.resolve();
   #follow?: { head: string; follow: Settings["follow"] };
   /** The revision that the last pass was on, or one with the same files for this environment. */
   #revision?: Revision;
-  #known?: { basis: Basis; program: string; version?: string };
   #watched: { reads: Read[]; selections: Selected[] } = { reads: [], selections: [] };
   #identities?: Inventory["identities"];
-  /** The manifests whose health has asked for a pass. */
-  readonly #asking = new Set<string>();
-  #settled = new Set<string>();
 
   constructor(name: string, records: Records, context: Context) {
     [this.#name, this.#context] = [name, context];
-    this.#board = new Board(records.view ?? blankView(name), context, {
-      drift: () => this.#sentry.drift,
-      isBusy: () => this.isBusy || this.#timers.has("gather"),
+    this.#status = new StatusStore(records.view ?? blankView(name), context, {
+      drift: () => this.#detector.drift,
+      isBusy: () => this.isBusy || this.#loop.isGathering,
       waitsFor: () => this.#target.waitsFor,
     });
-    this.#runner = new Runner(this.#board, context, this.#dropped.signal);
-    this.#checkup = new Checkup(
+    this.#runner = new Runner(this.#status, context, this.#dropped.signal);
+    this.#health = new HealthChecker(
       name,
       context,
       () => {
         const { root } = this.#revision ?? this.#target.revision ?? {};
         return root === undefined ? undefined : { root, identities: this.#identities };
       },
-      (healths, unread) => this.#takeHealth(healths, unread),
+      (healths, unread) => {
+        this.#status.takeHealth(healths, unread);
+        this.#send({ type: "health", asking: mapValues(healths, ({ needsPass, conditions }) => needsPass ? (conditions.find(({ type }) => type === "DataIntact")?.message ?? "") : undefined) });
+      },
     );
-    this.#lookout = new Lookout(context.watches, (ids) => this.#checkup.request(ids));
-    this.#sentry = new Sentry(context.watches, {
+    this.#healthWatches = new HealthWatches(context.watches, (ids) => this.#health.request(ids));
+    this.#detector = new DriftDetector(context.watches, {
       mayRepair: (id) => this.#mayRepair(id),
-      suspect: (cause, ids) => this.#gather(cause, ids),
-      stirred: (id) => this.#checkup.request([id]),
-      undone: (id) => this.#isHeld(id) && this.#gather("drift", [id]),
+      suspect: (cause, ids) => this.#send({ type: "suspect", cause, ids }),
+      stirred: (id) => this.#health.request([id]),
+      undone: (id) => this.#isHeld(id) && this.#send({ type: "suspect", cause: "drift", ids: [id] }),
       mended: (drift, by, seconds) => this.#mended(drift, by, seconds),
       failed: (error) =>
         context.log.warn({ environment: name, reason: reasonOf(error) }, "a repair failed, and is left to a pass"),
-      changed: () => this.#board.changed(),
+      changed: () => this.#status.changed(),
     });
-    this.#causes.add("start");
     this.obey(records);
     this.consider();
     if (records.view) this.#lookForLosses();
   }
 
   get isBusy(): boolean {
-    return !!this.#queued || !!this.#running;
+    return this.#loop.turn !== "none";
   }
 
   get revisions(): string[] {
@@ -129,20 +110,19 @@ export class Reconciler {
     if (!kill) await this.#running;
     this.#dropped.abort(new HoldfastError("This replica lost its Lease."));
     this.#queued?.abort();
-    for (const timer of this.#timers.values()) clearTimeout(timer);
-    this.#sentry.stop();
-    this.#lookout.stop();
-    this.#checkup.stop();
-    await Promise.all([this.#board.close(!kill), this.#running]);
+    this.#detector.stop();
+    this.#healthWatches.stop();
+    this.#health.stop();
+    await Promise.all([this.#status.close(!kill), this.#running]);
   }
 
   /** Acts on what people have asked for, at whichever replica. */
   obey({ pause, approval, reconcile }: Records): void {
-    const { view } = this.#board;
+    const { view } = this.#status;
     if (pause && pause.at !== view.obeyed.pause) {
       const { by, at, reason, paused } = pause;
       [view.obeyed.pause, view.paused] = [at, paused ? { by, at, reason } : undefined];
-      this.#board.record({
+      this.#status.record({
         type: paused ? "pause" : "resume",
         by,
         at,
@@ -153,7 +133,7 @@ export class Reconciler {
         view.approval.message = "The environment is paused.";
     }
     if (view.paused && !this.#timers.has("pause"))
-      this.#after("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
+      this.#timers.set("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
     if (reconcile && reconcile.at !== view.obeyed.reconcile) {
       view.obeyed.reconcile = reconcile.at;
       this.#trigger("request");
@@ -162,7 +142,7 @@ export class Reconciler {
       const { by, at, plan } = approval;
       if (view.history.some((entry) => entry.type === "approve" && entry.at === at)) return;
       view.approval = { plan, by, at, state: "waiting" };
-      this.#board.record({ type: "approve", by, at, plan, message: `Approved plan ${plan}.` });
+      this.#status.record({ type: "approve", by, at, plan, message: `Approved plan ${plan}.` });
       this.#trigger("approval");
     }
   }
@@ -177,7 +157,7 @@ export class Reconciler {
   }
 
   async #retarget(): Promise<void> {
-    const { view } = this.#board;
+    const { view } = this.#status;
     const { head } = this.#context.source;
     const files = head.environments.get(this.#name) ?? "";
     if (this.#follow?.head !== files) {
@@ -192,76 +172,79 @@ export class Reconciler {
       this.#context,
     ));
     view.taken = taken;
-    if (lookAgainAt) this.#after("follow", lookAgainAt - Date.now() + 1, () => this.consider());
+    if (lookAgainAt) this.#timers.set("follow", lookAgainAt - Date.now() + 1, () => this.consider());
 
     const [current, name] = [this.#revision, this.#name];
     const isSame =
       revision?.program === current?.program && revision?.environments.get(name) === current?.environments.get(name);
     if (revision && isSame && view.revision !== revision.id && !this.#running) {
       [this.#revision, view.revision] = [revision, revision.id];
-      this.#board.changed();
+      this.#status.changed();
     }
-    if (waitsFor !== before.waitsFor) this.#board.changed();
+    if (waitsFor !== before.waitsFor) this.#status.changed();
     if (revision && current && !isSame) this.#trigger("files");
-    else if (revision || !current) this.#enqueue();
-  }
-
-  #gather(cause: Cause, ids: string[]): void {
-    for (const id of ids) this.#suspect.add(id);
-    this.#causes.add(cause);
-    if (!this.#timers.has("gather")) this.#after("gather", GATHER_MS, () => this.#enqueue());
+    else if (revision || !current) this.#send({ type: "retargeted" });
   }
 
   #trigger(cause: Cause): void {
-    this.#causes.add(cause);
-    this.#enqueue();
+    this.#send({ type: "trigger", cause });
   }
 
-  /** There is at most one entry in the queue. A more urgent cause moves it up. */
-  #enqueue(): void {
-    const { queues, stopping } = this.#context;
-    this.#board.changed();
-    if (this.#causes.size === 0 || this.#running || stopping.aborted || this.#dropped.signal.aborted) return;
-    // Without a pass to run, the first turn still finds out what to watch.
-    if (!this.#canPass() && this.#timers.has("check")) return;
-    const [id, priority] = [this.#name, Math.max(...[...this.#causes].map((cause) => PRIORITIES[cause]))];
-    if (this.#queued) return queues.passes.setPriority(id, priority);
-    const { signal } = (this.#queued = new AbortController());
-    const turn = async () => {
-      this.#queued = undefined;
-      await (this.#running = this.#turn().catch((error: unknown) =>
-        this.#context.log.error({ environment: id, err: error }, "a turn failed"),
-      ));
-      this.#running = undefined;
-      this.consider();
-    };
-    queues.passes.add(turn, { id, priority, signal }).catch(() => {});
+  get #facts(): Facts {
+    const { intervalMs, stopping } = this.#context;
+    const [program, isStopping] = [this.#target.revision?.program, stopping.aborted || this.#dropped.signal.aborted];
+    return { view: this.#status.view, program, isStopping, intervalMs, now: Date.now(), random: Math.random() };
   }
 
-  #canPass(): boolean {
-    return !!this.#target.revision && !this.#board.view.paused;
+  /** Gives the pass to run, if that is what was decided. */
+  #send(event: Event): Pass | undefined {
+    const [loop, ...actions] = decide(this.#loop, event, this.#facts);
+    const [id, { queues, source }] = [this.#name, this.#context];
+    this.#loop = loop;
+    this.#status.changed();
+    for (const action of actions) {
+      if (action.type === "refreshSource") void source.refresh();
+      else if (action.type === "checkHealth") this.#health.request(action.ids, 0);
+      else if (action.type === "reprioritise") queues.passes.setPriority(id, action.priority);
+      else if (action.type === "enqueue") {
+        const { signal } = (this.#queued = new AbortController());
+        queues.passes.add(() => this.#takeTurn(), { id, priority: action.priority, signal }).catch(() => {});
+      } else if (action.type === "timer") {
+        const { name, ms, event: due } = action;
+        this.#timers.set(name, ms, due && (() => this.#send(due)));
+      }
+    }
+    return actions.find((action) => action.type === "pass");
+  }
+
+  async #takeTurn(): Promise<void> {
+    this.#queued = undefined;
+    this.#send({ type: "turnBegan" });
+    await (this.#running = this.#turn().catch((error: unknown) =>
+      this.#context.log.error({ environment: this.#name, err: error }, "a turn failed"),
+    ));
+    this.#running = undefined;
+    this.#send({ type: "turnEnded" });
+    this.consider();
   }
 
   async #turn(): Promise<void> {
     await this.#considering;
     await this.#comparePauses();
-    const { intervalMs, pool, source, stopping, graceMs } = this.#context;
+    const { pool, source, stopping, graceMs, deadlineMs } = this.#context;
     if (stopping.aborted) return;
-    if (!this.#timers.has("check") || [...this.#causes].some((cause) => WHOLE.includes(cause))) {
-      this.#after("check", jittered(intervalMs, Math.random()), () => this.#check());
-    }
-    if (this.#canPass()) return this.#pass(this.#target.revision!);
-    const revision = this.#target.revision ?? source.head;
-    const stop = AbortSignal.any([stopping, this.#dropped.signal, AbortSignal.timeout(this.#context.deadlineMs)]);
-    await this.#survey(
-      await pool.run("inventory", { root: revision.root, environment: this.#name }, { stop, graceMs }),
-      revision,
-    );
-    this.#sentry.resume();
-    const { view } = this.#board;
+    const drifted = canPass(this.#facts) ? await this.#detector.standAside() : [];
+    const [pass, revision] = [this.#send({ type: "ready", drifted }), this.#target.revision ?? source.head];
+    if (pass) return this.#pass(pass, revision);
+
+    const stop = AbortSignal.any([stopping, this.#dropped.signal, AbortSignal.timeout(deadlineMs)]);
+    const inventory = await pool.run("inventory", { root: revision.root, environment: this.#name }, { stop, graceMs });
+    await this.#track(inventory, revision);
+    this.#detector.resume();
+    const { view } = this.#status;
     if (view.approval?.state === "waiting")
       view.approval.message = view.paused ? "The environment is paused." : this.#target.waitsFor;
-    this.#checkup.request(
+    this.#health.request(
       view.manifests.map(({ id }) => id),
       0,
     );
@@ -275,66 +258,33 @@ export class Reconciler {
     } catch (error) {
       log.debug({ environment, reason: reasonOf(error) }, "the stack's pause was not read");
     }
-    if (this.#board.view.paused) this.#after("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
+    if (this.#status.view.paused) this.#timers.set("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
   }
 
   #lookForLosses(): void {
-    const isWanted = () => !this.#hasPlanned;
+    const isWanted = () => !this.#loop.isWatching;
     if (!isWanted()) return;
-    this.#after(
+    this.#timers.set(
       "losses",
       LOSS_CHECK_MS,
-      () => void this.#checkup.findLosses(isWanted).then(() => this.#lookForLosses()),
+      () => void this.#health.findLosses(isWanted).then(() => this.#lookForLosses()),
     );
   }
 
   #isHeld(id: string): boolean {
-    return this.#board.view.manifests.some((each) => each.id === id && each.sync === "Held");
+    return this.#status.view.manifests.some((each) => each.id === id && each.sync === "Held");
   }
 
-  /** Health asks for a pass once, and again when the cause of a held plan has gone by itself. */
-  #takeHealth(healths: Healths, unread?: string[]): void {
-    this.#board.takeHealth(healths, unread);
-    // What a pass has yet to make looks the same.
-    for (const [id, { needsPass = false }] of this.#running ? [] : Object.entries(healths)) {
-      if (needsPass === this.#asking.has(id)) continue;
-      this.#asking[needsPass ? "add" : "delete"](id);
-      if (needsPass !== this.#isHeld(id)) this.#gather("drift", [id]);
-    }
-  }
-
-  #check(): void {
-    void this.#context.source.refresh();
-    this.#trigger("check");
-  }
-
-  async #pass(revision: Revision): Promise<void> {
-    const { log, metrics, intervalMs, keepUpdates, recordsOf } = this.#context;
-    const [board, environment, id, started] = [this.#board, this.#name, newId(), Date.now()];
-    const { view } = board;
-    const drifted = await this.#sentry.standAside();
-    const [causes, suspect] = [[...this.#causes], this.#suspect];
-    [this.#causes, this.#suspect] = [new Set(), new Set()];
-    clearTimeout(this.#timers.get("retry"));
-
-    const known =
-      causes.some((cause) => WHOLE.includes(cause)) || this.#known?.program !== revision.program
-        ? undefined
-        : this.#known;
-    const unsettled = view.manifests.flatMap(({ id: each, sync }) =>
-      sync === "Applied" || sync === "Paused" ? [] : each,
-    );
-    const paused = new Set(view.manifests.flatMap(({ id: each, sync }) => (sync === "Paused" ? each : [])));
-    const since = known && {
-      ...known,
-      suspect: [...suspect, ...drifted, ...unsettled].filter((each) => !paused.has(each)),
-    };
-    const { approval: order } = recordsOf(environment) ?? {};
-    const approval = order?.at === view.obeyed.approval ? undefined : order;
+  async #pass({ causes, suspect, since }: Pass, revision: Revision): Promise<void> {
+    const { log, metrics, keepUpdates, recordsOf } = this.#context;
+    const [status, environment, id, started] = [this.#status, this.#name, newId(), Date.now()];
+    const { view } = status;
+    const { approval: request } = recordsOf(environment) ?? {};
+    const approval = request?.at === view.obeyed.approval ? undefined : request;
 
     const running = (view.running = { id, since: new Date(started).toISOString(), working: {}, lines: [] });
     [this.#revision, view.revision] = [revision, revision.id];
-    board.changed();
+    status.changed();
     log.info({ environment, pass: id, causes, revision: revision.id }, "a pass started");
     const ended = await this.#runner.run({
       root: revision.root,
@@ -353,72 +303,44 @@ export class Reconciler {
     const lines = [...running.lines, ...(after?.state === "dropped" ? [after.message!] : [])];
     const approver = planned?.wasApproved ? { by: approval?.by, plan: approval?.plan } : { plan: planned?.held?.id };
     if (planned) this.#watched = { reads: planned.reads, selections: planned.selections };
-    if (inventory) await this.#survey(inventory, revision);
-    this.#hasPlanned ||= !!planned && !!inventory;
+    if (inventory) await this.#track(inventory, revision);
     view.running = undefined;
     if (after && after.at === (view.approval ?? after).at) view.approval = after;
-    this.#checkup.applied(planned?.applied ?? []);
-    for (const each of planned?.applied ?? []) this.#asking.delete(each);
-    board.takePass(ended);
-    board.record({ id, type: "pass", result, message, causes, revision: revision.id, seconds, lines, ...approver });
+    this.#health.applied(planned?.applied ?? []);
+    status.takePass(ended);
+    status.record({ id, type: "pass", result, message, causes, revision: revision.id, seconds, lines, ...approver });
     metrics.passes.observe({ environment, result }, seconds);
     log[result === "failed" ? "warn" : "info"](
       { environment, pass: id, result, seconds, detail: message },
       "a pass ended",
     );
 
-    // Invalid files change nothing, so what was known still holds. Any other pass that had no plan may have written.
-    if (result === "invalid") for (const each of suspect) this.#suspect.add(each);
-    else {
-      const isSound =
-        planned &&
-        inventory &&
-        !(planned.scope && result === "failed") &&
-        !view.held?.others.length &&
-        !view.manifests.some(({ sync }) => sync === "Failed");
-      this.#known = isSound
-        ? { basis: planned.basis, program: revision.program, version: inventory.version }
-        : undefined;
-      this.#settled = new Set(
-        planned && inventory ? view.manifests.flatMap(({ id: each, sync }) => (sync === "Applied" ? each : [])) : [],
-      );
-    }
     if (planned && result !== "failed") view.engines = [];
-    this.#sentry.resume(this.#settled, new Set(planned?.applied));
-    this.#checkup.request(
-      view.manifests.flatMap(({ id: each, health }) => (planned?.scope && health === "Healthy" ? [] : each)),
-      0,
-    );
-
-    this.#failures = result === "failed" ? this.#failures + 1 : 0;
-    const retry = retryMs(result, this.#failures, intervalMs, Math.random());
-    if (retry !== undefined) this.#after("retry", retry, () => this.#trigger("retry"));
-    const opensAt = view.held?.opensAt && Date.parse(view.held.opensAt);
-    if (opensAt && opensAt < Date.now() + 2 * intervalMs)
-      this.#after("window", opensAt - Date.now() + 1, () => this.#trigger("window"));
+    this.#send({ type: "passed", ended, program: revision.program, suspect });
+    this.#detector.resume(new Set(this.#loop.settled), new Set(planned?.applied));
   }
 
-  async #survey(inventory: Inventory, revision: Revision): Promise<void> {
+  async #track(inventory: Inventory, revision: Revision): Promise<void> {
     const settings = await settingsAt(revision, this.#name);
     const stored = await openProject(revision.root).then(
       (project) => locateStack(project, this.#name),
       () => undefined,
     );
     if (this.#dropped.signal.aborted) return;
-    [this.#identities, this.#board.view.policy] = [inventory.identities, settings?.policy];
-    this.#sentry.survey(inventory, this.#watched.reads, stored, settings?.ignoreManagers ?? []);
-    this.#lookout.survey(inventory, this.#watched.selections);
+    [this.#identities, this.#status.view.policy] = [inventory.identities, settings?.policy];
+    this.#detector.track(inventory, this.#watched.reads, stored, settings?.ignoreManagers ?? []);
+    this.#healthWatches.track(inventory, this.#watched.selections);
   }
 
   #mayRepair(id: string): boolean {
-    const { policy, paused } = this.#board.view;
+    const { policy, paused } = this.#status.view;
     // An edit that has not been read yet may pause the manifest, or change the policy.
     return (
       (policy === "safe" || policy === "all") &&
       !paused &&
       this.#runner.mayWrite &&
-      this.#settled.has(id) &&
-      !this.#causes.has("files")
+      this.#loop.settled.includes(id) &&
+      !this.#loop.causes.includes("files")
     );
   }
 
@@ -430,18 +352,10 @@ export class Reconciler {
       .filter(({ added }) => !added)
       .map(({ path, manager }) => `${path}${manager ? ` (${manager})` : ""}`);
     const line = `${object}: ${what === "deleted" ? "it was deleted" : edits.join(", ")}`;
-    this.#board.record({ type: "repair", message: "Put back 1 object.", lines: [line] });
+    this.#status.record({ type: "repair", message: "Put back 1 object.", lines: [line] });
     this.#context.log.info({ environment, seconds }, `put back ${line}`);
-    if (this.#board.view.manifests.some(({ id, health }) => id === manifest && health !== "Healthy"))
-      this.#checkup.request([manifest]);
+    if (this.#status.view.manifests.some(({ id, health }) => id === manifest && health !== "Healthy"))
+      this.#health.request([manifest]);
   }
 
-  #after(name: string, ms: number, act: () => void): void {
-    clearTimeout(this.#timers.get(name));
-    if (this.#dropped.signal.aborted) return;
-    this.#timers.set(
-      name,
-      setTimeout(() => (this.#timers.delete(name), act()), Math.min(ms, 2 ** 31 - 1)),
-    );
-  }
 }

@@ -8,19 +8,19 @@ import { digestOf } from "../../components/core/compare.ts";
 import { reasonOf } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import { openProject, requireEnvironment } from "../pulumi/project.ts";
-import { newId } from "./status/store.ts";
 import type { Context, Limits } from "./context.ts";
-import { type Branch, gitSource } from "./source/git.ts";
+import { Watches } from "./drift/watches.ts";
 import { Leases } from "./leases.ts";
+import { Reconciler } from "./reconciler.ts";
+import { sharePause } from "./shared-pause.ts";
+import { type Branch, gitSource } from "./source/git.ts";
+import { folderSource, type Source } from "./source/source.ts";
 import { createMetrics } from "./status/metrics.ts";
 import { post, slackText } from "./status/notify.ts";
-import { Pool } from "./workers/pool.ts";
-import { Reconciler } from "./reconciler.ts";
 import { type Commons, configMapStore, fileStore, type Store } from "./status/records.ts";
-import { sharePause } from "./shared-pause.ts";
-import { folderSource, type Source } from "./source/source.ts";
+import { newId } from "./status/store.ts";
 import { blankView, type Records, type View } from "./status/view.ts";
-import { Watches } from "./drift/watches.ts";
+import { Pool } from "./workers/pool.ts";
 
 export interface ServiceOptions extends Limits {
   root: string;
@@ -95,7 +95,7 @@ export class Service extends EventEmitter<{ view: [View] }> {
         brokenWatches: () => watches.broken,
       }),
       recordsOf: (name) => this.#served.get(name)?.records,
-      adopt: (name, order) => this.#keep(name, order),
+      adopt: (name, request) => this.#keep(name, request),
       publish: (view) => this.#take(view.name, { view }),
       save: (view) => this.#store.write(view.name, { view }),
       notify: notifyUrl === undefined ? undefined : (view) => post(notifyUrl, slackText(project, view)),
@@ -140,10 +140,10 @@ export class Service extends EventEmitter<{ view: [View] }> {
   }
 
   /** Resolves once it is stored. Whichever replica holds the environment then acts on it. */
-  async order(name: string, order: Omit<Records, "view">): Promise<void> {
-    const { pause } = order;
+  async request(name: string, request: Omit<Records, "view">): Promise<void> {
+    const { pause } = request;
     // A pause must hold here even while the backend is down. A resume that only held here would be undone.
-    if (!pause || pause.paused) await this.#keep(name, order);
+    if (!pause || pause.paused) await this.#keep(name, request);
     if (!pause) return;
     await sharePause(this.context.source.head.root, name, pause).catch((error: unknown) => {
       const outcome = pause.paused
@@ -151,12 +151,12 @@ export class Service extends EventEmitter<{ view: [View] }> {
         : `${name} stays paused, since its stack cannot be written`;
       throw new HoldfastError(`${outcome}. ${reasonOf(error)}`);
     });
-    if (!pause.paused) await this.#keep(name, order);
+    if (!pause.paused) await this.#keep(name, request);
   }
 
-  async #keep(name: string, order: Omit<Records, "view">): Promise<void> {
-    await this.#store.write(name, order);
-    this.#take(name, order);
+  async #keep(name: string, request: Omit<Records, "view">): Promise<void> {
+    await this.#store.write(name, request);
+    this.#take(name, request);
   }
 
   #take(name: string, records: Records): void {
@@ -184,8 +184,8 @@ export class Service extends EventEmitter<{ view: [View] }> {
       const served = { records: {}, unwatch() {} };
       this.#served.set(name, served);
       // Our own view is newer than any that was stored.
-      served.unwatch = this.#store.watch(name, ({ view, ...orders }) =>
-        this.#take(name, this.#reconcilers.has(name) ? orders : { ...orders, view }),
+      served.unwatch = this.#store.watch(name, ({ view, ...requests }) =>
+        this.#take(name, this.#reconcilers.has(name) ? requests : { ...requests, view }),
       );
       if (!this.#options.leases) void this.#hold(name);
     }

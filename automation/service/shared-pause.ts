@@ -1,4 +1,4 @@
-/** Keeps the service's record of a pause and the stack's own tag alike. The later order wins. */
+/** Keeps the service's record of a pause and the stack's own tag alike. The later request wins. */
 import type { Pause } from "../../components/runtime/pause.ts";
 import { openProject } from "../pulumi/project.ts";
 import { noStack, StackAccess } from "../pulumi/stack.ts";
@@ -10,7 +10,7 @@ export async function sharePause(root: string, environment: string, pause: Pause
   await (await accessTo(root, environment)).setPause(pause).catch(noStack);
 }
 
-/** Gives the stack's order, if that is the later one. */
+/** Gives the stack's request, if that is the later one. */
 export async function comparePauses(
   root: string,
   environment: string,

@@ -1,7 +1,7 @@
 /** The `holdfast.dev/` annotations that every kind understands. */
-import { refusal, type Finding } from "./findings.ts";
-import type { Manifest } from "./format.ts";
 import { closest } from "fastest-levenshtein";
+import { type Finding, refusal } from "./findings.ts";
+import type { Manifest } from "./format.ts";
 
 export const PREFIX = "holdfast.dev/";
 

@@ -45,3 +45,19 @@ export interface FormerSchedule {
   name: string;
   backups: Omit<Backups, "run">;
 }
+
+/** A schedule finds its backups by these, so they can never change. */
+export const BACKUP_LABELS = {
+  schedule: "holdfast.dev/schedule",
+  /** A digest of what is backed up, so that a schedule which is pointed elsewhere leaves its earlier backups alone. */
+  source: "holdfast.dev/source",
+  time: "holdfast.dev/schedule-time",
+  run: "holdfast.dev/run",
+  origin: "holdfast.dev/origin",
+  cronJob: "holdfast.dev/cron-job",
+  /** On the CronJob for the runs that summer time skips. */
+  catchUp: "holdfast.dev/catch-up",
+};
+
+/** On every object that is applied for a schedule. */
+export const SCHEDULE_LABELS = { "app.kubernetes.io/component": "backup-schedule" };

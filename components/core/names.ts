@@ -1,6 +1,6 @@
 /** Pulumi resource names. They are stored state: a change needs an alias. */
-import type { Part } from "./kind.ts";
 import { keyOf, type ObjectRef, refOf } from "./objects.ts";
+import type { Part } from "./parts.ts";
 
 const SEPARATOR = "#";
 
@@ -18,16 +18,16 @@ export function keyOfId(id: string): string {
   return id.slice(id.indexOf("/") + 1);
 }
 
-export function nameOfPart(owner: string, part: Part): string {
+export function nameOfPart(component: string, part: Part): string {
   // A plain object is its own manifest.
-  if (part.part === "object" && owner.endsWith(`/${keyOf(refOf(part.object))}`)) return owner;
-  if (part.part === "resource") return owner + SEPARATOR + part.key;
+  if (part.part === "object" && component.endsWith(`/${keyOf(refOf(part.object))}`)) return component;
+  if (part.part === "resource") return component + SEPARATOR + part.key;
   const own = part.part === "object" ? keyOf(refOf(part.object)) : `${part.part}/${part.procedure}`;
-  return owner + SEPARATOR + own + (part.part !== "object" && part.key ? `/${part.key}` : "");
+  return component + SEPARATOR + own + (part.part !== "object" && part.key ? `/${part.key}` : "");
 }
 
 /** The id of the manifest that a resource belongs to. */
-export function ownerOfName(name: string): string {
+export function componentOfName(name: string): string {
   return name.split(SEPARATOR)[0]!;
 }
 
@@ -40,3 +40,6 @@ export function patternsOf(id: string): string[] {
 export function isUsableName(name: string): boolean {
   return !/[#*]|::/.test(name);
 }
+
+/** Takes the manifests that name no placement. */
+export const LOCAL = "local";

@@ -1,4 +1,5 @@
 /** Kubernetes objects as plain JSON, and how holdfast names them. */
+import { z } from "zod";
 
 export interface Metadata {
   name: string;
@@ -75,3 +76,7 @@ export function keyOf({ apiVersion, kind, name, namespace }: ObjectRef): string 
 export function labelOf({ kind, name, namespace }: ObjectRef): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
+
+
+export const namespacedNameSchema = z.object({ name: z.string(), namespace: z.string() });
+export type NamespacedName = z.infer<typeof namespacedNameSchema>;

@@ -1,7 +1,8 @@
 import type { z } from "zod";
-import type { Cluster } from "../kubernetes/client/cluster.ts";
+import type { Cluster } from "./cluster.ts";
 import type { Manifest } from "./format.ts";
-import type { Effect, Task, Teardown } from "./kind.ts";
+import type { Effect } from "./impact.ts";
+import type { Task, Teardown } from "./parts.ts";
 
 /** What a running procedure can do. */
 export interface Step {

@@ -3,8 +3,8 @@ import { uniqBy } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import type { Difference } from "./compare.ts";
 import type { FieldPath } from "./findings.ts";
-import type { Child } from "./kind.ts";
 import type { Live } from "./objects.ts";
+import type { Child } from "./parts.ts";
 import { isSecret } from "./secrets.ts";
 import { hiderOf, MASK, secretPathsOf } from "./sensitive.ts";
 

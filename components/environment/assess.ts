@@ -1,22 +1,22 @@
 /** Runs every manifest's guards against the live clusters. Writes nothing. */
 import { memoize } from "es-toolkit/function";
-import { connect } from "../kubernetes/client/connect.ts";
 import { unanswered } from "../core/errors.ts";
 import { HoldfastError, isRefusal, refusal } from "../core/findings.ts";
 import type { Manifest } from "../core/format.ts";
-import { findHolders, type Uids } from "../kubernetes/workloads/holders.ts";
-import { ownerFor } from "../kubernetes/objects/ownership.ts";
 import { idOf } from "../core/names.ts";
 import { keyOf, type KubeObject, labelOf, type ObjectRef, refOf } from "../core/objects.ts";
+import { ownerFor } from "../core/owner.ts";
+import { fillSecrets } from "../kubernetes/objects/from-config.ts";
 import { aliasesOf } from "../kubernetes/objects/references.ts";
 import { createContext, judge, type Verdict } from "../kubernetes/objects/verdict.ts";
-import { formerNamesOf, refuseReuse, refuseTwins } from "./placement/identity.ts";
-import { fillSecrets } from "../kubernetes/objects/from-config.ts";
-import type { Identities } from "../runtime/identities.ts";
-import { refuseRivals } from "./handover.ts";
-import { connectionOf, type Definition } from "./load.ts";
-import { type DataLoss, describeLoss } from "./lost.ts";
+import { findHolders, type Uids } from "../kubernetes/workloads/holders.ts";
 import type { Entry } from "../manifests/order.ts";
+import type { Identities } from "../runtime/identities.ts";
+import { clusterNamed } from "./clusters.ts";
+import { refuseRivals } from "./handover.ts";
+import type { Definition } from "./load.ts";
+import { type DataLoss, describeLoss } from "./lost.ts";
+import { formerNamesOf, refuseReuse, refuseTwins } from "./placement/identity.ts";
 
 export interface Assessed {
   entry: Entry;
@@ -74,7 +74,7 @@ export async function assessEnvironment(definition: Definition, options: AssessO
       ),
     );
     const declared = (ref: ObjectRef) => byKey.get(keyOf(ref));
-    return createContext(await connect(connectionOf(definition, name)), {
+    return createContext(await clusterNamed(definition, name), {
       all,
       config,
       declared,

@@ -1,26 +1,20 @@
 /** Everything that can be said of manifests without a cluster. */
 import { uniqBy } from "es-toolkit/array";
-import { KINDS } from "../kinds/index.ts";
 import { checkOptions } from "../core/annotations.ts";
 import { isRefusal, refusal } from "../core/findings.ts";
 import type { Manifest } from "../core/format.ts";
 import { checkKeep } from "../core/keep.ts";
 import type { Kind } from "../core/kind.ts";
 import { isUsableName } from "../core/names.ts";
-import { keyOf, type KubeObject, labelOf, refOf } from "../core/objects.ts";
-import type { Clusters } from "./placement/choice.ts";
-import { WRAPPERS } from "./placement/wrappers.ts";
-import { plainKind } from "../kinds/plain/index.ts";
-import { place, type Placed, unwrap } from "./placement/place.ts";
+import { keyOf, labelOf, refOf } from "../core/objects.ts";
+import { KINDS } from "../kinds/index.ts";
+import { plainKind } from "../kinds/plain/api.ts";
+import type { Checked } from "../manifests/order.ts";
 import { type Problem, problemAt } from "../manifests/problems.ts";
 import { readManifests } from "../manifests/read.ts";
-
-/** A manifest on one cluster. */
-export interface Checked extends Placed {
-  kind: Kind;
-  /** What a first install makes. */
-  rendered: KubeObject[];
-}
+import type { Clusters } from "./placement/choice.ts";
+import { place, unwrap } from "./placement/place.ts";
+import { WRAPPERS } from "./placement/wrappers.ts";
 
 /** Without `clusters`, placements are only checked for their form, and each manifest is there once. */
 export async function checkManifests(

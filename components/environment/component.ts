@@ -2,31 +2,32 @@ import { writeFile } from "node:fs/promises";
 import { relative } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { memoize } from "es-toolkit/function";
-import { declare, type Site } from "../runtime/declare.ts";
-import { type Directions, readDirections } from "../runtime/directions.ts";
 import { HoldfastError, isRefusal } from "../core/findings.ts";
-import { effectsIn, type ProviderMaker } from "../core/kind.ts";
 import { idOf } from "../core/names.ts";
 import { labelOf, refOf } from "../core/objects.ts";
-import { ClusterProvider } from "../runtime/provider.ts";
+import { effectsIn, type ProviderMaker } from "../core/parts.ts";
+import { formatProblem, InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
 import { refuseDiscards, refuseLoss } from "../runtime/approval.ts";
+import { declare, type Site } from "../runtime/declare.ts";
+import { type Directions, readDirections } from "../runtime/directions.ts";
 import { identitiesIn } from "../runtime/identities.ts";
 import { readOwnPause, readOwnState } from "../runtime/own-state.ts";
 import { Paused } from "../runtime/pause.ts";
 import { declarePaused, stillThere } from "../runtime/paused.ts";
+import { ClusterProvider } from "../runtime/provider.ts";
+import { runError } from "../runtime/run-error.ts";
 import { perishableNamespacesIn, type State, type StoredResource } from "../runtime/state.ts";
 import { ENVIRONMENT_TYPE, labelOfId } from "../runtime/urns.ts";
 import { type Assessed, assessEnvironment, isRefused } from "./assess.ts";
+import { connectionOf, stackOf } from "./clusters.ts";
 import { guardDeletions, storedByManifest } from "./deletions.ts";
 import { checkHandovers } from "./handover.ts";
-import { connectionOf, type Definition, loadEnvironment, stackOf } from "./load.ts";
-import { formatProblem, InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
-import { identitiesAfter } from "./record.ts";
-import { reportOf } from "./report.ts";
-import { runError } from "../runtime/run-error.ts";
-import { refuseOtherSettings } from "./settings.ts";
+import { type Definition, loadEnvironment } from "./load.ts";
 import { addStages } from "./placement/staging.ts";
 import { refuseStrangers } from "./placement/strangers.ts";
+import { identitiesAfter } from "./record.ts";
+import { reportOf } from "./report.ts";
+import { refuseOtherSettings } from "./settings.ts";
 
 /** Everything under `stacks/<name>/`, on the clusters that `stacks/Pulumi.<name>.yaml` names. */
 export class Environment extends pulumi.ComponentResource {
@@ -40,14 +41,14 @@ export class Environment extends pulumi.ComponentResource {
       const [directions, config] = [readDirections(), pulumi.runtime.allConfig()];
       refuseOtherSettings(definition.settings, config, name);
       const [state] = directions ? [] : await Promise.all([readOwnState(), heedPause(name)]);
-      const { identities, held, away } = directions ?? { identities: identitiesIn(state!), held: [], away: [] };
+      const { identities, excluded, away } = directions ?? { identities: identitiesIn(state!), excluded: [], away: [] };
       await refuseStrangers(definition, identities, away);
       const assessed = await assessEnvironment(definition, {
         project: pulumi.getProject(),
         config,
         identities,
         adopting: directions?.adopt,
-        skip: held,
+        skip: excluded,
         only: directions?.only,
         away,
       });
@@ -57,7 +58,7 @@ export class Environment extends pulumi.ComponentResource {
         ? { ...directions, paused: new Map() }
         : await consultState(definition, admitted, state!);
       const done = pulumi.all(register(this, definition, admitted, known).map(({ urn }) => urn));
-      const record = () => identitiesAfter(definition, admitted, config, { identities, held, away });
+      const record = () => identitiesAfter(definition, admitted, config, { identities, excluded, away });
       this.registerOutputs({ identities: pulumi.runtime.isDryRun() ? identities : done.apply(record) });
     } catch (error) {
       if (error instanceof InvalidInput) throw runError(error.problems.map(shown).join("\n"));
@@ -161,15 +162,15 @@ function register(
   const providerOf = memoize(
     (cluster: string) => new ClusterProvider(cluster, connectionOf(definition, cluster), { parent: environment }),
   );
-  // A held manifest's objects still need their provider.
+  // An excluded manifest's objects still need their provider.
   for (const { cluster } of definition.entries) if (!away.includes(cluster)) providerOf(cluster);
 
   const shared = memoize((make: ProviderMaker) => make({ parent: environment }));
   const resources = new Map<string, pulumi.Resource[]>();
   for (const { entry, manifest, verdict, formerClusters } of admitted) {
     const { id, kind, cluster } = entry;
-    const formerOwners = formerClusters.map((former) => idOf(former, refOf(manifest)));
-    const aliases = formerOwners.map((name) => ({ name }));
+    const formerComponents = formerClusters.map((former) => idOf(former, refOf(manifest)));
+    const aliases = formerComponents.map((name) => ({ name }));
     const parent = kind.type
       ? new pulumi.ComponentResource(kind.type, id, {}, { parent: environment, aliases })
       : environment;
@@ -177,12 +178,12 @@ function register(
       (needed) => resources.get(needed) ?? [],
     );
     const site: Site = {
-      owner: id,
+      component: id,
       parent,
       provider: providerOf(cluster),
       connection: connectionOf(definition, cluster),
       cluster,
-      formerOwners,
+      formerComponents,
       shared,
       dependsOn,
       perishable: perishable.includes(manifest.metadata.namespace ?? ""),

@@ -6,7 +6,8 @@ import { takeLastLook } from "../runtime/spare.ts";
 import { isWrappedSecret, type State, type StoredResource } from "../runtime/state.ts";
 import { labelOfId, manifestOf, nameOf, withClusterRenamed } from "../runtime/urns.ts";
 import type { Assessed } from "./assess.ts";
-import { type Definition, stackOf } from "./load.ts";
+import { stackOf } from "./clusters.ts";
+import type { Definition } from "./load.ts";
 import { effectsOf } from "./teardowns.ts";
 
 /** By manifest id, under the present names of their clusters. */

@@ -1,16 +1,13 @@
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { join } from "node:path";
 import { uniqBy } from "es-toolkit/array";
-import { memoize } from "es-toolkit/function";
 import { digestOf } from "../core/compare.ts";
-import { connect, type Connection } from "../kubernetes/client/connect.ts";
-import { HoldfastError, isRefusal } from "../core/findings.ts";
+import { isRefusal } from "../core/findings.ts";
 import type { Surroundings } from "../core/kind.ts";
 import type { KubeObject } from "../core/objects.ts";
 import { guardSecretNames } from "../kubernetes/objects/from-config.ts";
-import type { Stack } from "../runtime/spare.ts";
-import { checkManifests } from "./check.ts";
 import { type Entry, order } from "../manifests/order.ts";
 import { InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
+import { checkManifests } from "./check.ts";
 import { readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
 
 /** An environment as its files describe it. */
@@ -63,18 +60,3 @@ export function surroundingsOf({ entries, settings }: Definition, cluster: strin
   };
 }
 
-export function stackOf(definition: Subject, project: string): Stack {
-  const clusterNamed = memoize(async (name: string) => {
-    if (Object.hasOwn(definition.settings.clusters, name)) return connect(connectionOf(definition, name));
-    const fix = `Put it back to remove its objects. If it is gone for good, run \`holdfast forget ${definition.name} ${name}\`.`;
-    throw new HoldfastError(`Cluster ${name} is no longer in holdfast:clusters. ${fix}`);
-  });
-  return { project, environment: definition.name, entries: definition.entries, clusterNamed };
-}
-
-/** A relative path stays relative, to the working directory, so that state holds no path of this machine. */
-export function connectionOf({ root, settings }: Pick<Definition, "root" | "settings">, cluster: string): Connection {
-  const { context, kubeconfig } = settings.clusters[cluster]!;
-  const asGiven = kubeconfig === undefined || isAbsolute(kubeconfig) || kubeconfig.startsWith("~/");
-  return { context, kubeconfig: asGiven ? kubeconfig : relative(".", resolve(root, kubeconfig)) };
-}

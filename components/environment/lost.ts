@@ -1,10 +1,10 @@
 /** Says what a manifest has lost, and which backups there are of it. */
-import type { Cluster } from "../kubernetes/client/cluster.ts";
+import type { Cluster } from "../core/cluster.ts";
 import { unanswered } from "../core/errors.ts";
 import type { Surroundings } from "../core/kind.ts";
+import type { Entry } from "../manifests/order.ts";
 import { labelOfName } from "../runtime/urns.ts";
 import type { Definition } from "./load.ts";
-import type { Entry } from "../manifests/order.ts";
 
 export interface DataLoss {
   /** What has vanished or been replaced. */

@@ -1,6 +1,6 @@
+import type { Procedure } from "../core/procedure.ts";
 import { KINDS } from "../kinds/index.ts";
 import type { Job } from "../runtime/steps/input.ts";
-import type { Procedure } from "../core/procedure.ts";
 import { awaitStage } from "./placement/stages.ts";
 
 export async function findProcedure({ kind, procedure }: Pick<Job, "kind" | "procedure">): Promise<Procedure> {

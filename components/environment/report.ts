@@ -1,11 +1,12 @@
 /** What the program tells a pass that previews it: the things that the engine's events do not say. */
 import type { Difference } from "../core/compare.ts";
 import type { FieldPath, Finding } from "../core/findings.ts";
-import type { CloudResource, Effect } from "../core/kind.ts";
-import { isMark } from "../kubernetes/objects/ownership.ts";
+import type { Effect } from "../core/impact.ts";
 import { nameOfPart } from "../core/names.ts";
+import type { CloudResource } from "../core/parts.ts";
 import { MASK } from "../core/sensitive.ts";
 import { secretFieldsOf } from "../core/shown.ts";
+import { isOwnAnnotation } from "../kubernetes/objects/ownership.ts";
 import type { JudgedChild } from "../kubernetes/objects/verdict.ts";
 import type { Assessed } from "./assess.ts";
 import type { DataLoss } from "./lost.ts";
@@ -14,7 +15,7 @@ export interface PartReport {
   /** For an object: it is there in the cluster. */
   exists?: boolean;
   /** For an object: it may exist without being in state. */
-  reclaimable?: boolean;
+  mayBeTakenBack?: boolean;
   restarts?: string[];
   /** For an object that is being adopted: what that changes in it. Secret values are left out. */
   unmet?: Difference[];
@@ -60,22 +61,22 @@ function reportOne({
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
     if (part.part === "resource")
-      return [name, { exists: part.exists, reclaimable: part.reclaimable, changes: part.unmet, due: part.effect }];
+      return [name, { exists: part.exists, mayBeTakenBack: part.mayBeTakenBack, changes: part.unmet, due: part.effect }];
     if (part.part !== "object") return [name, part.part === "task" ? { due: part.due } : {}];
     return [
       name,
       {
         exists: part.exists,
-        reclaimable: part.retain || part.shared || kept,
+        mayBeTakenBack: part.retain || part.shared || kept,
         restarts: part.restarts,
         due: part.effect,
         bookkeeping: part.bookkeeping,
         opaque: part.opaque,
         owner: adopting ? part.owner : undefined,
-        unmet: adopting ? withoutMarks(part) : undefined,
+        unmet: adopting ? withoutOwnAnnotations(part) : undefined,
         besideSecrets:
           part.unmet.length > 0 && secretFieldsOf(part).length > 0
-            ? withoutMarks(part).filter(({ to }) => to !== MASK)
+            ? withoutOwnAnnotations(part).filter(({ to }) => to !== MASK)
             : undefined,
       },
     ];
@@ -86,10 +87,10 @@ function reportOne({
   return { paused, adopting, findings, succeeds, loss, isUnrecorded, parts: Object.fromEntries(parts) };
 }
 
-function withoutMarks({ unmet }: JudgedChild): Difference[] {
+function withoutOwnAnnotations({ unmet }: JudgedChild): Difference[] {
   return unmet
     .flatMap((gap) => (gap.path.join(".") === "metadata.annotations" ? eachAnnotation(gap) : gap))
-    .filter(({ path }) => !isMark(String(path.at(-1))));
+    .filter(({ path }) => !isOwnAnnotation(String(path.at(-1))));
 }
 
 function eachAnnotation({ path, to }: Difference): Difference[] {

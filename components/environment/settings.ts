@@ -5,17 +5,16 @@ import { dirname, join } from "node:path";
 import { isEqual } from "es-toolkit/predicate";
 import { attempt } from "es-toolkit/util";
 import { z } from "zod";
-import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/schema/schema.ts";
 import { digestOf } from "../core/compare.ts";
 import { HoldfastError, refusal } from "../core/findings.ts";
+import { LOCAL } from "../core/names.ts";
+import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/schema/schema.ts";
 import { checkValue } from "../manifests/issues.ts";
 import { nearest } from "../manifests/nearest.ts";
-import { policySchema } from "./policy.ts";
 import { fileProblem, type Problem, problemIn } from "../manifests/problems.ts";
 import { parseYamlFile } from "../manifests/yaml/index.ts";
+import { policySchema } from "./policy.ts";
 
-/** Takes the manifests that name no placement. */
-export const LOCAL = "local";
 export const STACKS = "stacks";
 
 const clusterName = z

@@ -1,13 +1,14 @@
 /** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
-import { connect } from "../kubernetes/client/connect.ts";
 import { HoldfastError } from "../core/findings.ts";
-import { jobSchema } from "../runtime/steps/input.ts";
-import type { Effect } from "../core/kind.ts";
+import type { Effect } from "../core/impact.ts";
 import { clusterOfId } from "../core/names.ts";
-import { findProcedure } from "./procedures.ts";
+import { connect } from "../kubernetes/client/connect.ts";
 import { type StoredResource, unwrap } from "../runtime/state.ts";
+import { jobSchema } from "../runtime/steps/input.ts";
 import { COMMAND_TYPE } from "../runtime/urns.ts";
-import { connectionOf, type Subject } from "./load.ts";
+import { clusterNamed } from "./clusters.ts";
+import type { Subject } from "./load.ts";
+import { findProcedure } from "./procedures.ts";
 
 /** By URN. Their inputs must be decrypted. */
 export async function effectsOf(doomed: StoredResource[], subject: Subject): Promise<Map<string, Effect>> {
@@ -21,12 +22,12 @@ export async function effectsOf(doomed: StoredResource[], subject: Subject): Pro
     jobs.map(async ({ urn, job }) => {
       const procedure = await findProcedure(job);
       const cluster = clusterOfId(job.owner);
-      const connection = cluster in subject.settings.clusters ? connectionOf(subject, cluster) : job.connection;
+      const client = await (cluster in subject.settings.clusters ? clusterNamed(subject, cluster) : connect(job.connection));
       const alongside = {
         manifests: subject.entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
         teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),
       };
-      const effect = await procedure.effect?.(job.input, await connect(connection), alongside).catch(unknownEffect);
+      const effect = await procedure.effect?.(job.input, client, alongside).catch(unknownEffect);
       if (effect) effects.set(urn, effect);
     }),
   );

@@ -1,6 +1,6 @@
+import type { Kind } from "../core/kind.ts";
 import { alloyDbKinds } from "./alloydb/index.ts";
 import { backupKinds } from "./backup/index.ts";
-import type { Kind } from "../core/kind.ts";
 import { rabbitmqKind } from "./rabbitmq/index.ts";
 import { teamCityKind } from "./teamcity/index.ts";
 import { topologyKinds } from "./topology/index.ts";

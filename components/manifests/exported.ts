@@ -1,6 +1,6 @@
 /** Turns the output of `kubectl get -o yaml` back into what its author would have written. */
-import { isObject, type JsonObject } from "../kubernetes/schema/values.ts";
 import { type Finding, warning } from "../core/findings.ts";
+import { isObject, type JsonObject } from "../kubernetes/schema/values.ts";
 
 const SERVER_METADATA = [
   "creationTimestamp",

@@ -1,8 +1,8 @@
 /** Decides from its apiVersion and kind what a manifest is. A near miss must not pass as someone else's kind. */
-import { type BuiltInKind, builtInKind, builtInKinds, KUBERNETES_VERSION } from "../kubernetes/schema/kinds.ts";
 import { type Finding, refusal } from "../core/findings.ts";
 import type { Format } from "../core/format.ts";
 import { groupOf } from "../core/objects.ts";
+import { type BuiltInKind, builtInKind, builtInKinds, KUBERNETES_VERSION } from "../kubernetes/schema/kinds.ts";
 import { nearest } from "./nearest.ts";
 
 /** Set to "true", it has a plain object passed on with only its metadata checked. */

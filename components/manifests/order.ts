@@ -1,7 +1,8 @@
+import type { Kind } from "../core/kind.ts";
 import { idOf } from "../core/names.ts";
 import { type KubeObject, type ObjectRef, refOf } from "../core/objects.ts";
 import { aliasesOf, referencesOf } from "../kubernetes/objects/references.ts";
-import type { Checked } from "../environment/check.ts";
+import type { Loaded } from "./problems.ts";
 
 export interface Entry extends Checked {
   id: string;
@@ -50,4 +51,17 @@ export function order(manifests: Checked[]): Entry[] {
   }
   manifests.forEach(enter);
   return [...entries.values()];
+}
+
+export interface Placed extends Loaded {
+  cluster: string;
+  /** Left out for a manifest that names no placement. Stages count from 0. */
+  placement?: { stage: number; soakMs: number };
+}
+
+/** A manifest on one cluster. */
+export interface Checked extends Placed {
+  kind: Kind;
+  /** What a first install makes. */
+  rendered: KubeObject[];
 }

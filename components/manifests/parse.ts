@@ -1,9 +1,9 @@
 /** One value to one manifest. Nothing here knows about files. */
 import { z } from "zod";
-import { KUBERNETES_VERSION } from "../kubernetes/schema/kinds.ts";
-import { explained, isObject, type JsonObject } from "../kubernetes/schema/values.ts";
 import { type Finding, isRefusal, refusal } from "../core/findings.ts";
 import type { Format, Manifest } from "../core/format.ts";
+import { KUBERNETES_VERSION } from "../kubernetes/schema/kinds.ts";
+import { explained, isObject, type JsonObject } from "../kubernetes/schema/values.ts";
 import { dropServerFields } from "./exported.ts";
 import { identify, UNCHECKED, UNCHECKED_HINT } from "./identify.ts";
 import { checkValue, NO_SUCH_FIELD, NO_SUCH_VALUE } from "./issues.ts";

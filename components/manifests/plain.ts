@@ -1,9 +1,9 @@
 /** Schemas for plain Kubernetes objects: those that holdfast applies as they are written. */
 import { z } from "zod";
+import type { Manifest } from "../core/format.ts";
 import type { BuiltInKind } from "../kubernetes/schema/kinds.ts";
 import type { MetadataOptions } from "../kubernetes/schema/metadata.ts";
 import { kubeShape, metadataSchema, strictObject } from "../kubernetes/schema/schema.ts";
-import type { Manifest } from "../core/format.ts";
 
 /** The kinds whose names are not DNS subdomains. */
 const NAME_RULES: Record<string, MetadataOptions["name"]> = {

@@ -65,8 +65,8 @@ export function fileProblem(file: string, message: string, fix: string, position
  * ```
  */
 export function formatProblem({ file, line, column, severity, subject, field, message, fix }: Problem): string {
-  const place = [file, line, column].filter(Boolean).join(":");
-  const parts = [place, severity === "refusal" ? "error" : "warning", subject, formatPath(field), message];
+  const position = [file, line, column].filter(Boolean).join(":");
+  const parts = [position, severity === "refusal" ? "error" : "warning", subject, formatPath(field), message];
   return `${parts.filter(Boolean).join(": ")}\n  ${fix}`;
 }
 

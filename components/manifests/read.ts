@@ -1,7 +1,7 @@
-import { isObject } from "../kubernetes/schema/values.ts";
 import { isRefusal, refusal } from "../core/findings.ts";
 import type { Format } from "../core/format.ts";
 import { keyOf, labelOf, refOf } from "../core/objects.ts";
+import { isObject } from "../kubernetes/schema/values.ts";
 import { findFiles } from "./files.ts";
 import { formatCount, LIMITS } from "./limits.ts";
 import { parseDocument } from "./parse.ts";

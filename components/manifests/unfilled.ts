@@ -1,10 +1,10 @@
 /** Refuses what another tool was meant to fill in, and what would otherwise be taken for the secret itself. Pure. */
-import type { JsonObject } from "../kubernetes/schema/values.ts";
 import { type Finding, refusal } from "../core/findings.ts";
 import type { Manifest } from "../core/format.ts";
 import type { KubeObject } from "../core/objects.ts";
 import { isSecret, valuesOf } from "../core/secrets.ts";
 import { namesSecret, textsIn } from "../core/sensitive.ts";
+import type { JsonObject } from "../kubernetes/schema/values.ts";
 
 const PLACEHOLDER = /\$\{([A-Za-z_]\w{0,99})(?:[:=/-][^}\n]{0,200})?\}/;
 const FROM_CONFIG = "keep it in the stack's config, and name it in a Secret's annotation holdfast.dev/from-config";

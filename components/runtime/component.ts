@@ -2,25 +2,27 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapKeys } from "es-toolkit/object";
 import { checkOptions } from "../core/annotations.ts";
-import { connect, type Connection } from "../kubernetes/client/connect.ts";
-import { declare } from "./declare.ts";
 import { unanswered } from "../core/errors.ts";
 import { type Finding, formatFinding, HoldfastError, isRefusal } from "../core/findings.ts";
 import type { Manifest } from "../core/format.ts";
-import { findHolders, type Uids, uidsToKeep } from "../kubernetes/workloads/holders.ts";
 import { checkKeep } from "../core/keep.ts";
-import { effectsIn, type Kind } from "../core/kind.ts";
-import { ownerFor } from "../kubernetes/objects/ownership.ts";
+import type { Kind } from "../core/kind.ts";
 import type { Metadata } from "../core/objects.ts";
-import { ClusterProvider } from "./provider.ts";
-import { type SecretKeys, secretKeysOf } from "./secret-metadata.ts";
+import { ownerFor } from "../core/owner.ts";
+import { effectsIn } from "../core/parts.ts";
+import { connect } from "../kubernetes/client/connect.ts";
+import type { Connection } from "../kubernetes/client/connection.ts";
 import { createContext, judge } from "../kubernetes/objects/verdict.ts";
+import { findHolders, type Uids, uidsToKeep } from "../kubernetes/workloads/holders.ts";
+import { parseManifest } from "../manifests/parse.ts";
 import { refuseDiscards, refuseLoss } from "./approval.ts";
+import { declare } from "./declare.ts";
 import { tracesOf } from "./identities.ts";
 import { isInPerishableNamespace, readOwnState, storedOf } from "./own-state.ts";
 import { declarePaused, stillThere } from "./paused.ts";
-import { parseManifest } from "../manifests/parse.ts";
+import { ClusterProvider } from "./provider.ts";
 import { runError } from "./run-error.ts";
+import { type SecretKeys, secretKeysOf } from "./secret-metadata.ts";
 
 /** `T`, with an `Input` allowed at any depth. */
 export type DeepInput<T> = pulumi.Input<
@@ -205,7 +207,7 @@ async function build<M extends Manifest>(
 
   // The given provider says where the cluster is. It need not have the settings that make a change safe.
   const provider = new ClusterProvider(name, connection, { parent, dependsOn });
-  const site = { owner: name, parent, provider, connection, secret, perishable };
+  const site = { component: name, parent, provider, connection, secret, perishable };
   const resources = verdict.paused
     ? declarePaused(verdict, await stillThere(children, context.cluster), site)
     : declare(manifest, verdict, site);

@@ -4,25 +4,25 @@ import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import update from "es-toolkit/compat/update";
 import { timeoutMsOf } from "../core/annotations.ts";
-import { type Connection, isKubeconfigText } from "../kubernetes/client/connect.ts";
 import type { Manifest } from "../core/format.ts";
-import { type Job, STEP_COMMAND, STEP_INTERPRETER } from "./steps/input.ts";
-import type { ProviderMaker, Task, Teardown } from "../core/kind.ts";
-import { markCluster } from "../kubernetes/objects/ownership.ts";
 import { nameOfPart } from "../core/names.ts";
 import { groupOf, keyOf, type KubeObject, refOf } from "../core/objects.ts";
-import { PROVIDER_VERSION } from "./provider.ts";
-import { type SecretKeys, withoutSecretKeys } from "./secret-metadata.ts";
+import type { ProviderMaker, Task, Teardown } from "../core/parts.ts";
 import { isSecret } from "../core/secrets.ts";
 import { secretPathsOf } from "../core/sensitive.ts";
 import { secretFieldsOf } from "../core/shown.ts";
+import { type Connection, isKubeconfigText } from "../kubernetes/client/connection.ts";
+import { withClusterAnnotation } from "../kubernetes/objects/ownership.ts";
 import type { JudgedChild, Verdict } from "../kubernetes/objects/verdict.ts";
+import { PROVIDER_VERSION } from "./provider.ts";
+import { type SecretKeys, withoutSecretKeys } from "./secret-metadata.ts";
+import { type Job, STEP_COMMAND, STEP_INTERPRETER } from "./steps/input.ts";
 
 export interface Site {
   /** The name that the resources' names start with. */
-  owner: string;
-  /** What `owner` was before its cluster was renamed. */
-  formerOwners?: string[];
+  component: string;
+  /** What `component` was before its cluster was renamed. */
+  formerComponents?: string[];
   /** The name of its cluster, in an environment. */
   cluster?: string;
   parent: pulumi.Resource;
@@ -43,7 +43,7 @@ export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, s
   for (const phase of phases.filter((parts) => parts.length > 0)) {
     const shared = { parent: site.parent, dependsOn, retainOnDelete: kept || undefined };
     dependsOn = phase.map((part) => {
-      const opts = { ...shared, aliases: site.formerOwners?.map((former) => ({ name: nameOfPart(former, part) })) };
+      const opts = { ...shared, aliases: site.formerComponents?.map((former) => ({ name: nameOfPart(former, part) })) };
       // Pulumi refuses, in its preview already, any run that would delete what is protected.
       const protect = (site.perishable && part === keeper) || undefined;
       if (part.part === "object") return declareObject(part, site, { ...opts, protect });
@@ -54,7 +54,7 @@ export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, s
           ...opts,
           dependsOn: [...shared.dependsOn, ...(site.dependsOn ?? [])],
         });
-      return part.declare(nameOfPart(site.owner, part), { ...opts, provider: site.shared?.(part.provider) });
+      return part.declare(nameOfPart(site.component, part), { ...opts, provider: site.shared?.(part.provider) });
     });
     declared.push(...dependsOn);
   }
@@ -65,7 +65,7 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const { apiVersion, kind } = child.object;
   const object = (pulumi.runtime.isDryRun() && child.previewAs) || child.object;
   // What outlives its manifest could come back after its cluster's name has gone to another.
-  const inputs = structuredClone(site.cluster && !child.retain ? markCluster(object, site.cluster) : object);
+  const inputs = structuredClone(site.cluster && !child.retain ? withClusterAnnotation(object, site.cluster) : object);
   // To anyone but an administrator, a dry run refuses to bind a role that is yet to be made. An unknown value skips it.
   if (pulumi.runtime.isDryRun() && !child.exists && "roleRef" in inputs) inputs.roleRef = pulumi.output(pulumi.unknown);
   if (site.secret && isSecret(inputs)) inputs.metadata = withoutSecretKeys(inputs.metadata, site.secret);
@@ -79,7 +79,7 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const secretOutputs = secretOutputsOf(inputs, secrets.length > 0);
   for (const path of secrets) update(inputs, [...path], (value: unknown) => pulumi.secret(value));
 
-  return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.owner, child), inputs, {
+  return new KubernetesObject(typeOf(apiVersion, kind), nameOfPart(site.component, child), inputs, {
     ...opts,
     // The version is part of the type, and a new type would be applied and then deleted as the old one.
     aliases: [
@@ -120,16 +120,16 @@ function typeOf(apiVersion: string, kind: string): string {
  * that keeping its input current runs nothing.
  */
 function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, given: pulumi.CustomResourceOptions) {
-  const name = nameOfPart(site.owner, step);
+  const name = nameOfPart(site.component, step);
   // A soak holds for a removal too. This option stays in state when the manifest has gone, and is no input.
   const customTimeouts = step.part === "task" && step.soakMs ? { delete: `${step.soakMs}ms` } : undefined;
   const opts = { ...given, customTimeouts };
   if (step.part === "task" && !step.due) return new local.Command(name, {}, { ...opts, ignoreChanges: ["*"] });
 
-  const { owner, connection } = site;
+  const { component, connection } = site;
   const { procedure, input } = step;
   const timeoutMs = timeoutMsOf(manifest) + ((step.part === "task" && step.soakMs) || 0);
-  const job: Job = { kind: manifest.kind, procedure, owner, connection, timeoutMs, input };
+  const job: Job = { kind: manifest.kind, procedure, owner: component, connection, timeoutMs, input };
   // The engine takes a new option alone for no change, so a pass would not store that a teardown is not to run.
   const text = JSON.stringify({
     ...job,
@@ -141,7 +141,7 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, give
   const stdin = secret ? pulumi.secret(text) : text;
   const aliases = [
     ...(opts.aliases ?? []),
-    ...formerNamesOf(step, manifest, owner).map((former) => ({ name: former })),
+    ...formerNamesOf(step, manifest, component).map((former) => ({ name: former })),
   ];
   // A stored teardown may go through a POSIX shell, which works wherever there is one.
   const ignoreChanges = step.part === "teardown" && process.platform !== "win32" ? ["delete", "interpreter"] : [];
@@ -149,10 +149,10 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, give
   return new local.Command(name, args, { ...opts, aliases, ignoreChanges });
 }
 
-function formerNamesOf(step: Task | Teardown, manifest: Manifest, owner: string): string[] {
+function formerNamesOf(step: Task | Teardown, manifest: Manifest, component: string): string[] {
   if (step.part === "task" || !step.formerMaker) return [];
-  // In an environment, an owner's name is its cluster's followed by the manifest's key.
+  // In an environment, a component's name is its cluster's followed by the manifest's key.
   const key = keyOf(refOf(manifest));
-  const cluster = owner.endsWith(`/${key}`) ? owner.slice(0, -key.length) : "";
+  const cluster = component.endsWith(`/${key}`) ? component.slice(0, -key.length) : "";
   return [nameOfPart(cluster + step.formerMaker, step)];
 }

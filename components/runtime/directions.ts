@@ -10,7 +10,7 @@ const directionsSchema = z.object({
   /** The digest of the manifests that the pass was planned from. */
   revision: z.string().optional(),
   /** Manifests that the pass has excluded from the engine's run. */
-  held: z.array(z.string()).default([]),
+  excluded: z.array(z.string()).default([]),
   /** The only manifests that the engine's run targets, if it is not for all. */
   only: z.array(z.string()).optional(),
   /** Clusters that it has excluded whole. */

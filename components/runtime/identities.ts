@@ -4,9 +4,9 @@
  */
 import get from "es-toolkit/compat/get";
 import { z } from "zod";
-import { CLAIMS } from "../kubernetes/workloads/claims.ts";
-import { TEMPLATE_DIGEST } from "../kubernetes/objects/ownership.ts";
 import { keyOf } from "../core/objects.ts";
+import { TEMPLATE_DIGEST } from "../kubernetes/objects/ownership.ts";
+import { CLAIMS } from "../kubernetes/workloads/claims.ts";
 import { objectOf, type State, type StoredResource } from "./state.ts";
 import { ENVIRONMENT_TYPE, isInCloud, manifestOf, nameOf } from "./urns.ts";
 

@@ -5,7 +5,7 @@ import { HoldfastError } from "../core/findings.ts";
 export const PAUSE_TAG = "holdfast:pause";
 const MOST_BYTES = 256;
 
-/** Stored data. A resume is kept too, so that the later of two orders can be told. */
+/** Stored data. A resume is kept too, so that the later of two requests can be told. */
 export const pauseSchema = z.object({
   by: z.string(),
   at: z.iso.datetime(),

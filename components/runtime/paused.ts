@@ -1,11 +1,11 @@
 /** Pulumi deletes what a program does not register, so a paused manifest registers just what state has of it. */
-import * as pulumi from "@pulumi/pulumi";
-import type { Cluster } from "../kubernetes/client/cluster.ts";
-import type { Site } from "./declare.ts";
-import { nameOfPart } from "../core/names.ts";
-import { PROVIDER_VERSION } from "./provider.ts";
-import type { Verdict } from "../kubernetes/objects/verdict.ts";
 import { local } from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
+import type { Cluster } from "../core/cluster.ts";
+import { nameOfPart } from "../core/names.ts";
+import type { Verdict } from "../kubernetes/objects/verdict.ts";
+import type { Site } from "./declare.ts";
+import { PROVIDER_VERSION } from "./provider.ts";
 import { objectOf, type StoredResource } from "./state.ts";
 import { COMMAND_TYPE, nameOf } from "./urns.ts";
 
@@ -22,11 +22,11 @@ export async function stillThere(stored: StoredResource[], cluster: Cluster): Pr
 }
 
 export function declarePaused({ phases }: Verdict, stored: StoredResource[], site: Site): pulumi.Resource[] {
-  const { owner, parent, provider, formerOwners = [], dependsOn: needed = [] } = site;
+  const { component, parent, provider, formerComponents = [], dependsOn: needed = [] } = site;
   const optionsOf = (name: string) => ({
     parent,
     ignoreChanges: ["*"],
-    aliases: formerOwners.map((former) => ({ name: former + name.slice(owner.length) })),
+    aliases: formerComponents.map((former) => ({ name: former + name.slice(component.length) })),
   });
   const declared = new Map<string, pulumi.Resource>();
   for (const { urn, type, retainOnDelete, protect, dependencies, customTimeouts } of stored) {
@@ -47,7 +47,7 @@ export function declarePaused({ phases }: Verdict, stored: StoredResource[], sit
   }
   const inCloud = phases.flat().flatMap((part) => {
     if (part.part !== "resource" || !part.exists) return [];
-    const name = nameOfPart(owner, part);
+    const name = nameOfPart(component, part);
     const dependsOn = [...needed, ...declared.values()];
     return part.declare(name, { ...optionsOf(name), dependsOn, provider: site.shared?.(part.provider) });
   });

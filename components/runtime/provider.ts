@@ -1,6 +1,6 @@
 import { getVersion } from "@pulumi/kubernetes/utilities.js";
 import * as pulumi from "@pulumi/pulumi";
-import { type Connection, isKubeconfigText } from "../kubernetes/client/connect.ts";
+import { type Connection, isKubeconfigText } from "../kubernetes/client/connection.ts";
 
 export const PROVIDER_VERSION: string = getVersion();
 

@@ -1,10 +1,11 @@
 /** The last look before a deletion. Pulumi deletes by name, whoever the object has come to belong to. */
-import type { Cluster } from "../kubernetes/client/cluster.ts";
+import type { Cluster } from "../core/cluster.ts";
 import { HoldfastError } from "../core/findings.ts";
 import { keptBy } from "../core/keep.ts";
-import { ownerFor, ownerOf } from "../kubernetes/objects/ownership.ts";
 import { clusterOfId, idOf, keyOfId } from "../core/names.ts";
 import { type KubeObject, labelOf, type Live, refOf } from "../core/objects.ts";
+import { ownerFor } from "../core/owner.ts";
+import { ownerOf } from "../kubernetes/objects/ownership.ts";
 import { objectOf, type StoredResource } from "./state.ts";
 import { labelOfName, manifestOf } from "./urns.ts";
 

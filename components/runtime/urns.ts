@@ -1,6 +1,5 @@
 /** What a resource's URN and type say of it. */
-import { LOCAL } from "../environment/settings.ts";
-import { clusterOfId, ownerOfName } from "../core/names.ts";
+import { clusterOfId, componentOfName, LOCAL } from "../core/names.ts";
 
 export const COMMAND_TYPE = "command:local:Command";
 export const ENVIRONMENT_TYPE = "holdfast:index:Environment";
@@ -18,7 +17,7 @@ export function nameOf(urn: string): string {
 export function manifestOf(urn: string): string | undefined {
   const [, , types = ""] = urn.split("::");
   const isOurs = types.startsWith(`${ENVIRONMENT_TYPE}$`) && !types.includes("$pulumi:providers:");
-  return isOurs ? ownerOfName(nameOf(urn)) : undefined;
+  return isOurs ? componentOfName(nameOf(urn)) : undefined;
 }
 
 /** `Service shop/orders` for the id `local/Service/shop/orders`, or for a part's name that ends so. */

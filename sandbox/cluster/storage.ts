@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CoreV1Api, KubeConfig, StorageV1Api } from "@kubernetes/client-node";
 import { BackupControllers } from "../stand-ins/backup-controllers.ts";
-import { STORAGE_CLASSES, volumeTasks, type VolumeTask } from "./volumes.ts";
+import { STORAGE_CLASSES, type VolumeTask, volumeTasks } from "./volumes.ts";
 
 const INTERVAL_MS = 500;
 

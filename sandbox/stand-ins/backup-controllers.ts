@@ -3,9 +3,10 @@ import { mkdir, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { V1PersistentVolume } from "@kubernetes/client-node";
 import pRetry from "p-retry";
-import { type Claim, CLAIMS, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { type KubeObject, type Live, refOf } from "../../components/core/objects.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
+import { type Claim, CLAIMS, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
 import { run } from "../programs.ts";
 
 const SNAPSHOTS = { apiVersion: "snapshot.storage.k8s.io/v1", kind: "VolumeSnapshot" };
@@ -58,12 +59,12 @@ export class BackupControllers {
   }
 
   static async install(kubeconfig: string): Promise<BackupControllers> {
-    const installer = new Cluster({ kubeconfig });
+    const installer = new ClusterClient({ kubeconfig });
     for (const definition of [definitionOf(SNAPSHOTS, SNAPSHOT_SPEC), definitionOf(BACKUPS, anything)])
       await installer.create(definition);
     // A client remembers what is not served, so each try has a new one.
     async function served(): Promise<Cluster> {
-      const cluster = new Cluster({ kubeconfig });
+      const cluster = new ClusterClient({ kubeconfig });
       if ((await cluster.resourceOf(SNAPSHOTS)) && (await cluster.resourceOf(BACKUPS))) return cluster;
       throw new Error("The stand-ins' kinds are not served.");
     }

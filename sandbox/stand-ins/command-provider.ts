@@ -12,7 +12,7 @@ import empty from "google-protobuf/google/protobuf/empty_pb.js";
 import struct from "google-protobuf/google/protobuf/struct_pb.js";
 import { killChildren } from "./children.ts";
 import { CHANNEL_OPTIONS, engineAddress, servePlugin } from "./plugin.ts";
-import { runScript, type CommandInputs, type Output } from "./script.ts";
+import { type CommandInputs, type Output, runScript } from "./script.ts";
 
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 const UNKNOWN_OUTPUT: Output = { stdout: UNKNOWN, stderr: UNKNOWN };

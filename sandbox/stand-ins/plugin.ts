@@ -1,5 +1,5 @@
-import { createServer, type AddressInfo, type Socket } from "node:net";
-import { Server, ServerCredentials, status, type handleUnaryCall, type ServiceDefinition } from "@grpc/grpc-js";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import { type handleUnaryCall, Server, ServerCredentials, type ServiceDefinition, status } from "@grpc/grpc-js";
 import { mapValues } from "es-toolkit";
 
 export const CHANNEL_OPTIONS = { "grpc.max_receive_message_length": 400 * 1024 ** 2 };

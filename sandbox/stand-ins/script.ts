@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import { startChild, type Ending } from "./children.ts";
+import { type Ending, startChild } from "./children.ts";
 
 /** The inputs of `command:local:Command`. A type, not an interface, so that it passes for a protobuf Struct. */
 export type CommandInputs = {

@@ -55,7 +55,7 @@ test("a first apply is never red, and is Converged only with every manifest heal
 test("a Job that was cleaned up is not run again by a check, a label or plain pulumi, but is for a new template", async () => {
   await cleanedUp(1);
   await service.passAfter(project, () => project.write("job", job("first", { team: "shop" })));
-  await service.passAfter(project, () => service.order(project, "reconcile"));
+  await service.passAfter(project, () => service.request(project, "reconcile"));
   const { code, output } = await project.pulumi("up", "--yes", "--skip-preview");
   expect([code, await runs()], output).toEqual([0, 1]);
   await service.passAfter(project, () => project.write("job", job("second")));

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import type { V1ConfigMap, V1Deployment } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { EnvironmentStatus } from "../../automation/commands/status.ts";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { valuesOf } from "../../components/core/secrets.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { eventually, options, TestProject } from "../support/project.ts";
 import { deployment } from "../support/service.ts";
@@ -23,7 +23,7 @@ const at = (name: keyof typeof planes, more = {}) => ({
 });
 const configure = (clusters: object) =>
   project.configure({ "holdfast:clusters": { local: { context: "sandbox" }, ...clusters } });
-const clusterOf = (name: Name) => (name === "local" ? project.cluster : new Cluster(at(name)));
+const clusterOf = (name: Name) => (name === "local" ? project.cluster : new ClusterClient(at(name)));
 const read = <Body>(name: Name, kind: string, object: string) => clusterOf(name).get<Body>(project.ref(kind, object));
 const valueOn = async (name: Name) => (await read<V1ConfigMap>(name, "ConfigMap", "settings"))?.data?.value;
 const versionOn = async (name: Name) =>

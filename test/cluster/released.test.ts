@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { pick } from "es-toolkit/object";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { heldSchema, type View } from "../../automation/service/status/view.ts";
+import { heldSchema } from "../../automation/plan/detail.ts";
+import type { View } from "../../automation/service/status/view.ts";
 import type { Backup } from "../../components/core/backups.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { replay } from "../release/replay.ts";
@@ -147,10 +148,10 @@ describe.each(readdirSync(FIXTURES))("what release %s left", (version) => {
     });
     expect(await service.history(served)).toMatchObject(view.history);
 
-    await service.passAfter(served, () => service.order(served, "resume"));
+    await service.passAfter(served, () => service.request(served, "resume"));
     const { held } = await service.reaches(served, "Held");
     expect(held?.manifests.map(({ id }) => id)).toEqual([`local/ConfigMap/${served.name}/held`]);
-    await service.order(served, `plans/${held!.id}/approve`);
+    await service.request(served, `plans/${held!.id}/approve`);
     await service.reaches(served, "Converged");
     expect(await served.uids("ConfigMap")).not.toHaveProperty("held");
     await service.stop();

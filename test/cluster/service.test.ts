@@ -174,7 +174,7 @@ describe("under the policy safe", () => {
     expect(message).toContain(`stacks/${project.name}/settings.yaml:4:1`);
     await editData(project, "settings", { colour: "blue" });
     await expectSettings({ colour: "red" });
-    await service.passAfter(project, () => service.order(project, "reconcile"));
+    await service.passAfter(project, () => service.request(project, "reconcile"));
     await eventually(async () => expect(notifications.length).toBeGreaterThan(told));
 
     // Only that manifest is targeted, and what is left out of the program stays.
@@ -204,8 +204,8 @@ describe("under the policy safe", () => {
     expect(await cli("approve", first.id)).toMatchObject({ code: 1, output: expect.stringContaining("is paused") });
     expect((await project.holdfast("up", ["--yes"])).output).toContain("Paused by on-call: an incident.");
     // The pass that a resume starts has yet to find that the plan is another.
-    expect(await service.order(project, "resume")).toBe(202);
-    expect(await service.order(project, `plans/${first.id}/approve`)).toBe(202);
+    expect(await service.request(project, "resume")).toBe(202);
+    expect(await service.request(project, `plans/${first.id}/approve`)).toBe(202);
     await service.reaches(project, "Held", ({ approval }) => expect(approval?.state).toBe("dropped"));
     const second = (await service.reaches(project, "Held", ({ heldPlan }) => expect(heldPlan).not.toBe(first.id)))
       .held!;
@@ -264,13 +264,13 @@ describe("under the policies that apply nothing by themselves", () => {
     const field = { path: "data.colour", from: "black", to: "yellow", manager: "kubectl-patch" };
     expect(drift).toMatchObject([{ object: `ConfigMap ${project.name}/settings`, fields: [field] }]);
     expect(await service.metric("holdfast_drifted_objects")).toBe(1);
-    expect(await service.order(project, `plans/${heldPlan}/approve`)).toBe(409);
+    expect(await service.request(project, `plans/${heldPlan}/approve`)).toBe(409);
     expect([await dataOf(project, "settings"), await project.storedState()]).toEqual([{ colour: "black" }, state]);
   });
 
   test("a watch that is cut, or whose version has expired, misses no drift", async () => {
     // Paused, it runs no pass, so only a watch can find anything.
-    await service.order(project, "pause");
+    await service.request(project, "pause");
     const expectSeen = (colour: string) =>
       service.reaches(project, "Paused", ({ drift }) => expect(drift[0]?.fields[0]?.from).toBe(colour));
     proxy.mode = "cut";

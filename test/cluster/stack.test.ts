@@ -6,13 +6,13 @@ import { fileURLToPath } from "node:url";
 import { Client } from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { isEngine, processesWith, signal } from "../support/processes.ts";
 import { CHECKOUT, eventually, type TestProject } from "../support/project.ts";
-import { configMap, dataOf, listen } from "../support/service.ts";
 import { behindProxy, newProject } from "../support/service-projects.ts";
+import { configMap, dataOf, listen } from "../support/service.ts";
 
 const settingsFileOf = ({ root, name }: TestProject) => join(root, "stacks", `Pulumi.${name}.yaml`);
 const stateFileOf = ({ name }: TestProject) =>
@@ -118,7 +118,7 @@ test("a context that has come to lead to another cluster is refused, until the f
   await Promise.all([plane.start(), project.up()]);
   await cp(plane.kubeconfig, kubeconfig);
 
-  const other = new Cluster({ context: "sandbox", kubeconfig });
+  const other = new ClusterClient({ context: "sandbox", kubeconfig });
   const elsewhere = refusal(/leads to another cluster/);
   for (const command of ["up", "destroy"]) expect(await project.holdfast(command, ["--yes"])).toMatchObject(elsewhere);
   expect(await project.holdfast("status")).toMatchObject(elsewhere);

@@ -2,8 +2,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { removeOperator } from "../support/operator.ts";
 import { options, planOf, TestProject } from "../support/project.ts";
-import { credentialsOf, drain, numbered, publish, rabbitmq } from "../support/rabbitmq.ts";
 import { identityOf, runAsOperator } from "../support/rabbitmq-operator.ts";
+import { credentialsOf, drain, numbered, publish, rabbitmq } from "../support/rabbitmq.ts";
 
 describe("a cluster that an older operator runs", () => {
   let project: TestProject;

@@ -4,8 +4,8 @@ import { type Claim, sizeOf } from "../../components/kubernetes/workloads/claims
 import { killAfterEachStep, type Sweep } from "../support/kill.ts";
 import { removeOperator } from "../support/operator.ts";
 import { options, TestProject } from "../support/project.ts";
-import { drain, jsonInPod, membersOf, NEWER, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";
 import { runAsOperator } from "../support/rabbitmq-operator.ts";
+import { drain, jsonInPod, membersOf, NEWER, numbered, OLDER, publish, rabbitmq } from "../support/rabbitmq.ts";
 
 let project: TestProject;
 beforeEach(async () => void (project = await TestProject.create("kills")));

@@ -58,7 +58,7 @@ test("L8: prod keeps its version while a change fails in dev, says what it waits
   await eventually(async () => expect(await service.metric("holdfast_unready_manifests", dev.name)).toBe(1));
   const { message, revision } = await service.reaches(prod, "Waiting");
   expect(message).toContain(`It keeps revision ${good} until ${bad} has been healthy in ${dev.name} for 10 s.`);
-  expect(await service.passAfter(prod, () => service.order(prod, "reconcile"))).toMatchObject({ revision });
+  expect(await service.passAfter(prod, () => service.request(prod, "reconcile"))).toMatchObject({ revision });
   expect([await dataOf(dev, "settings"), await dataOf(prod, "settings")]).toEqual([
     { colour: "blue" },
     { colour: "red" },

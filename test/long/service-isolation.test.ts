@@ -3,8 +3,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually } from "../support/project.ts";
-import { configMap, dataOf, TestService } from "../support/service.ts";
 import { behindProxy, newProject } from "../support/service-projects.ts";
+import { configMap, dataOf, TestService } from "../support/service.ts";
 
 test("L5: deadlines free the workers from two hung environments, and three others converge", async () => {
   const project = await newProject("a-hung");

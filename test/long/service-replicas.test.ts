@@ -58,7 +58,7 @@ test("either replica shows an environment and takes orders, and its holder repai
   await convergedOn("first", 2);
   const second = await startReplica("second");
   await convergedOn("first", 2, second);
-  expect(await first.passAfter(project, () => second.order(project, "reconcile"))).toMatchObject({
+  expect(await first.passAfter(project, () => second.request(project, "reconcile"))).toMatchObject({
     causes: ["request"],
   });
   await convergedOn("first", 2);

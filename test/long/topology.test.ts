@@ -27,7 +27,7 @@ const binding = (routingKey: string) =>
 const billing = (name: string) => topology("User", name, { importCredentialsSecret: { name: "billing-login" } });
 
 /** Everything that a plan would do, in its own words. */
-function stepsOf({ plan }: { plan: Plan }): string[] {
+function opsOf({ plan }: { plan: Plan }): string[] {
   return plan.manifests.flatMap(({ changes }) => changes.map(({ subject }) => subject)).toSorted();
 }
 
@@ -115,7 +115,7 @@ describe("topology", () => {
     await api("PUT", at("vhosts", VHOST), { tags: "us", description: "by hand", default_queue_type: "quorum" });
     expect(await project.status("Policy ttl")).toMatchObject({ state: "Unhealthy" });
 
-    expect(stepsOf(await project.up())).toEqual([
+    expect(opsOf(await project.up())).toEqual([
       `put back policy "ttl" ${within}: it was deleted`,
       `put back queue "${ORDERS}" ${within}: it was deleted`,
       `put back the binding from "${EVENTS}" to queue "${ORDERS}" with key "order.#" and arguments {"note":"a/b"} ${within}: it was deleted`,

@@ -34,9 +34,10 @@ describe("a broker without a disk", () => {
     await publish(project, "orders", numbered(50));
     await using client = await openChannel(project);
     await client.channel.assertExchange("spread", "x-consistent-hash");
-    const place = { name: "r", namespace: project.name };
-    const input = { place, upheaval: { stopping: ["r-server-0"], wipes: false }, all: false, lossPlanned: false };
-    await expect(stop.run(input, { cluster: project.cluster, approved: false } as Step)).rejects.toThrow(EVERYTHING);
+    const rabbitmqName = { name: "r", namespace: project.name };
+    const input = { rabbitmqName, upheaval: { stopping: ["r-server-0"], wipes: false }, all: false, lossPlanned: false };
+    const step: Pick<Step, "cluster" | "approved"> = { cluster: project.cluster, approved: false };
+    await expect(stop.run(input, step as Step)).rejects.toThrow(EVERYTHING);
   });
 
   test("waits for approval to restart once it holds something", async () => {

@@ -150,7 +150,7 @@ test("the service takes the first approval of a new environment, and of 40 remov
   const service = await TestService.start(fresh);
   async function approve(): Promise<number> {
     const { heldPlan } = await service.reaches(fresh, "Held");
-    await service.passAfter(fresh, () => service.order(fresh, `plans/${heldPlan}/approve`));
+    await service.passAfter(fresh, () => service.request(fresh, `plans/${heldPlan}/approve`));
     await service.reaches(fresh, "Converged", undefined, 10);
     return Object.keys(await fresh.uids("ConfigMap")).filter((name) => /^c\d/.test(name)).length;
   }

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { isEngine, isWorker, processesWith, signal } from "../support/processes.ts";
 import type { TestProject } from "../support/project.ts";
-import { configMap, TestService } from "../support/service.ts";
 import { behindProxy, newProject } from "../support/service-projects.ts";
+import { configMap, TestService } from "../support/service.ts";
 
 async function pendingOperations(project: TestProject): Promise<unknown[]> {
   const { deployment } = JSON.parse((await project.pulumi("stack", "export")).stdout) as {

@@ -6,11 +6,11 @@ import type { KubeObject } from "../../components/core/objects.ts";
 import type { Step } from "../../components/core/procedure.ts";
 import { valuesOf } from "../../components/core/secrets.ts";
 import { path } from "../../components/kinds/topology/address.ts";
+import { definitionsOf, type Policy, shiftsOf } from "../../components/kinds/topology/guards/policies/predict.ts";
 import { policy as policyKind } from "../../components/kinds/topology/kinds/policy.ts";
 import { queue as queueKind } from "../../components/kinds/topology/kinds/queue.ts";
-import { Observer } from "../../components/kinds/topology/observe.ts";
-import { definitionsOf, type Policy, shiftsOf } from "../../components/kinds/topology/policies/predict.ts";
-import { reach, type Session } from "../../components/kinds/topology/reach.ts";
+import { Observer } from "../../components/kinds/topology/observe/index.ts";
+import { reach, type Session } from "../../components/kinds/topology/observe/reach.ts";
 import { declarationOf } from "../../components/kinds/topology/steps/declare.ts";
 import { removalOf } from "../../components/kinds/topology/steps/remove.ts";
 import { policyOf, SEED, TARGETS } from "../support/policy-arbitraries.ts";
@@ -263,7 +263,7 @@ describe("topology", () => {
 
     // As planned while no broker answered.
     const { spec } = policy("late", "^orders$", 9, { ...DEAD_LETTERS, "message-ttl": 1 });
-    const write = { place, holder, spec, foreseen: { risks: [] }, wait: false };
+    const write = { rabbitmqName: place, holder, spec, foreseen: { risks: [] }, wait: false };
     await expect(declarationOf(policyKind).run(write, unapproved())).rejects.toThrow(
       "let new messages in orders expire",
     );

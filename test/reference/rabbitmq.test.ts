@@ -1,5 +1,4 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { readManifests } from "../../components/manifests/read.ts";
 import { isRefusal } from "../../components/core/findings.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { newCookie, newPassword, newUsername } from "../../components/kinds/rabbitmq/credentials.ts";
@@ -7,6 +6,7 @@ import { rabbitmqFormat } from "../../components/kinds/rabbitmq/format.ts";
 import { configuredUser, renderCluster } from "../../components/kinds/rabbitmq/render/index.ts";
 import type { RabbitmqManifest } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { DEFAULT_IMAGE } from "../../components/kinds/rabbitmq/version.ts";
+import { readManifests } from "../../components/manifests/read.ts";
 import { dryRun, ensureNamespaces, notKept } from "./api-server.ts";
 import { type Case, readCases } from "./cases.ts";
 import { listedAsShown, withDifferences } from "./differences.ts";

@@ -1,10 +1,10 @@
 import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-node";
 import { beforeAll, describe, expect, test } from "vitest";
-import { readManifests } from "../../components/manifests/read.ts";
 import { isRefusal } from "../../components/core/findings.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { teamCityFormat } from "../../components/kinds/teamcity/format.ts";
 import type { TeamCityManifest } from "../../components/kinds/teamcity/schema/index.ts";
+import { readManifests } from "../../components/manifests/read.ts";
 import { dryRun, ensureNamespaces, notKept } from "./api-server.ts";
 import { type Case, readCases } from "./cases.ts";
 import { type Edit, listedAsShown, withDifferences } from "./differences.ts";

@@ -47,11 +47,11 @@ async function serve(project: TestProject): Promise<void> {
   const service = await TestService.start(project);
   await service.reaches(project, "Converged");
   await project.remove("approved");
-  await service.order(project, `plans/${(await service.reaches(project, "Held")).heldPlan}/approve`);
+  await service.request(project, `plans/${(await service.reaches(project, "Held")).heldPlan}/approve`);
   await service.reaches(project, "Converged");
   await project.remove("held");
   await service.reaches(project, "Held");
-  await service.order(project, "pause");
+  await service.request(project, "pause");
   await service.reaches(project, "Paused");
   await service.stop();
 }

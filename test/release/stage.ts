@@ -2,9 +2,9 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
-import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
+import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
 import { ControlPlane } from "../../sandbox/control-planes.ts";
 import { Google } from "../support/alloydb.ts";
 import { eventually, TestProject } from "../support/project.ts";
@@ -65,7 +65,7 @@ export async function openStage(version: string) {
   return {
     projects,
     google,
-    edge: new Cluster({ context: "sandbox", kubeconfig: plane.kubeconfig }),
+    edge: new ClusterClient({ context: "sandbox", kubeconfig: plane.kubeconfig }),
     /** Exports the broker's definitions, or imports these. */
     async definitions(imported?: unknown): Promise<string> {
       const { username, password, host } = await credentialsOf(environment);

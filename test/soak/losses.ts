@@ -1,7 +1,7 @@
 /** Faults that delete data, and a witness of everything that the service says meanwhile. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import type { Detail } from "../../automation/service/status/view.ts";
+import type { Detail } from "../../automation/plan/detail.ts";
 import { eventually } from "../support/project.ts";
 import { TOKENS } from "../support/service.ts";
 import type { World } from "./faults.ts";
@@ -25,7 +25,7 @@ export async function lose(world: World, object: string, ...others: string[]): P
 
   await eventually(async () => {
     const { state, message, heldPlan, running } = await world.service.detail(VICTIM);
-    if (heldPlan && !running) await world.service.order(VICTIM, `plans/${heldPlan}/approve`);
+    if (heldPlan && !running) await world.service.request(VICTIM, `plans/${heldPlan}/approve`);
     expect([["Converged", "Waiting"].includes(state), running], message).toEqual([true, undefined]);
   }, ACCEPTED_WITHIN_SECONDS);
   world.isLosing = false;

@@ -1,5 +1,5 @@
-import { API_VERSION } from "../../components/kinds/alloydb/names.ts";
 import type { KubeObject, Metadata } from "../../components/core/objects.ts";
+import { API_VERSION } from "../../components/kinds/alloydb/names.ts";
 
 type Spec = Record<string, unknown>;
 

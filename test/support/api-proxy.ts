@@ -1,9 +1,9 @@
 /** Stands between a client and the sandbox's real API server, and can spoil its watches and its answers. */
+import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { request, type ServerResponse } from "node:http";
 import { basename, join } from "node:path";
 import { createInterface } from "node:readline";
-import { once } from "node:events";
 import { execa } from "execa";
 import type { TestProject } from "./project.ts";
 import { listen } from "./service.ts";

@@ -1,9 +1,9 @@
 /** Schedules that never fire by themselves, and ways to run and read them. */
 import type { V1Job } from "@kubernetes/client-node";
 import { expect } from "vitest";
-import { endingOf } from "../../components/kinds/backup/sources/container/driver.ts";
 import type { Backup } from "../../components/core/backups.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
+import { endingOf } from "../../components/kinds/backup/sources/container/driver.ts";
 import { eventually, type TestProject } from "./project.ts";
 
 export const EL_CARRO = "oracle.db.anthosapis.com/v1alpha1";

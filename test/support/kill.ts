@@ -25,14 +25,14 @@ export async function killAfterEachStep(
   project: TestProject,
   { command = "up", only, between }: Sweep = {},
 ): Promise<string[]> {
-  const ledger = join(project.root, "kills");
-  await writeFile(ledger, "");
+  const record = join(project.root, "kills");
+  await writeFile(record, "");
   const preload = `--import=${pathToFileURL(join(import.meta.dirname, "kill-switch.ts"))}`;
-  const env = { KILL_LEDGER: ledger, KILL_AFTER: only?.source ?? "", NODE_OPTIONS: preload };
+  const env = { KILL_RECORD: record, KILL_AFTER: only?.source ?? "", NODE_OPTIONS: preload };
 
   for (let pass = 0; pass < MOST_PASSES; pass++) {
     const { code, output } = await project.holdfast(command, ["--yes"], env);
-    const writes = (await readFile(ledger, "utf8"))
+    const writes = (await readFile(record, "utf8"))
       .split("\n")
       .filter(Boolean)
       .map((line) => line.slice(LINE.did.length));

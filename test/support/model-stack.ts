@@ -3,10 +3,10 @@
  * stops at a failure, deletes last, and keeps whatever an excluded resource depends on.
  */
 import type { Run } from "../../automation/plan/apply.ts";
-import type { EngineStep, Failure } from "../../automation/pulumi/events.ts";
 import type { Preview } from "../../automation/plan/plan.ts";
+import type { Failure, ResourceOp } from "../../automation/pulumi/events.ts";
+import type { Effect } from "../../components/core/impact.ts";
 import type { Entry } from "../../components/manifests/order.ts";
-import type { Effect } from "../../components/core/kind.ts";
 import type { StoredResource } from "../../components/runtime/state.ts";
 
 /** A `Queue` stands for any kind with a teardown, which an edit of `address` points at something else. */
@@ -50,7 +50,7 @@ export class ModelStack {
   preview(): Preview {
     const wanted = new Set(this.manifests.map(urnOf));
     const still = new Set(this.manifests.flatMap((each) => (isLeftOut(each) ? idOf(each) : [])));
-    const step = (urn: string, type: string, operation: EngineStep["operation"]): EngineStep => ({
+    const step = (urn: string, type: string, operation: ResourceOp["operation"]): ResourceOp => ({
       urn,
       type,
       operation,
@@ -76,7 +76,7 @@ export class ModelStack {
       environment: "dev",
       entries: this.manifests.map((each) => this.#entryOf(each)),
       report: Object.fromEntries(report) as Preview["report"],
-      steps: [...writes, ...doomed.map(({ urn, type }) => step(urn, type, "delete"))],
+      ops: [...writes, ...doomed.map(({ urn, type }) => step(urn, type, "delete"))],
       state: { resources: new Map(this.resources), pendingCreates: new Set(), interrupted: false },
       effects: new Map(doomed.map((each) => [each.urn, effectOf(each)])),
       warnings: [],
@@ -89,8 +89,8 @@ export class ModelStack {
     };
   }
 
-  run({ held }: Run): Failure[] {
-    const registered = this.manifests.filter((each) => !held.includes(idOf(each)));
+  run({ excluded }: Run): Failure[] {
+    const registered = this.manifests.filter((each) => !excluded.includes(idOf(each)));
     for (const each of registered) {
       const [urn, { identity, kind, version }] = [urnOf(each), each];
       if (each.trouble === "fails" && this.resources.get(urn)?.version !== version)
@@ -101,12 +101,12 @@ export class ModelStack {
       this.resources.set(urn, { ...stored, manifest: idOf(each), identity, version, holdsData });
     }
 
-    const excluded = new Set(
-      [...this.resources.values()].flatMap((each) => (held.includes(each.manifest) ? each.urn : [])),
+    const kept = new Set(
+      [...this.resources.values()].flatMap((each) => (excluded.includes(each.manifest) ? each.urn : [])),
     );
-    for (const urn of excluded) for (const other of this.resources.get(urn)!.dependencies ?? []) excluded.add(other);
+    for (const urn of kept) for (const other of this.resources.get(urn)!.dependencies ?? []) kept.add(other);
     const wanted = new Set(registered.map(urnOf));
-    for (const urn of this.resources.keys()) if (!wanted.has(urn) && !excluded.has(urn)) this.resources.delete(urn);
+    for (const urn of this.resources.keys()) if (!wanted.has(urn) && !kept.has(urn)) this.resources.delete(urn);
     return [];
   }
 

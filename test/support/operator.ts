@@ -1,9 +1,9 @@
 /** Lays objects down as an operator leaves them. No operator runs: its resource, webhooks and Deployment are inert. */
 import { execa } from "execa";
 import { expect } from "vitest";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
 import { absent } from "../../components/core/errors.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
 import { eventually, type TestProject } from "./project.ts";
 
 function crdNameOf({ apiVersion, kind }: KubeObject): string {
@@ -51,7 +51,7 @@ export async function layDown(
   const { metadata } = await create({ ...resource, metadata: { ...resource.metadata, finalizers: [finalizer] } });
   // If the test fails before adoption, the finalizer would hold up the CRD's deletion in the next one.
   const ref = { apiVersion, kind, name: resource.metadata.name, namespace: project.name };
-  project.cleanUps.push(() => new Cluster({}).patch(ref, { metadata: { finalizers: null } }).catch(absent));
+  project.cleanUps.push(() => new ClusterClient({}).patch(ref, { metadata: { finalizers: null } }).catch(absent));
   const owner = {
     apiVersion,
     kind,

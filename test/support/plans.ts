@@ -1,7 +1,7 @@
 /** Plans for unit tests. */
 import type { Change } from "../../automation/plan/changes.ts";
 import type { ManifestPlan, Plan } from "../../automation/plan/plan.ts";
-import type { Impact } from "../../components/core/kind.ts";
+import type { Impact } from "../../components/core/impact.ts";
 
 export function manifestPlan(id: string, impact: Impact, more: Partial<ManifestPlan> = {}): ManifestPlan {
   return {

@@ -1,6 +1,6 @@
 /** Random policies, and queues and exchanges for them to fall on. */
 import * as fc from "fast-check";
-import type { Policy, Target } from "../../components/kinds/topology/policies/predict.ts";
+import type { Policy, Target } from "../../components/kinds/topology/guards/policies/predict.ts";
 
 export const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 1);
 

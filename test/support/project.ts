@@ -8,12 +8,12 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { expect } from "vitest";
 import { parse, stringify } from "yaml";
+import type { ManifestStatus } from "../../automation/commands/status.ts";
 import type { Outcome } from "../../automation/plan/pass.ts";
 import type { Plan } from "../../automation/plan/plan.ts";
-import type { ManifestStatus } from "../../automation/commands/status.ts";
-import { Cluster } from "../../components/kubernetes/client/cluster.ts";
 import { isRefusal } from "../../components/core/findings.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
+import { ClusterClient } from "../../components/kubernetes/client/cluster.ts";
 
 /** The holdfast that the projects run. Recording a release's fixture names a checkout of that release. */
 export const CHECKOUT = resolve(process.env.HOLDFAST_TEST_CHECKOUT ?? join(import.meta.dirname, "../.."));
@@ -39,7 +39,7 @@ export class TestProject {
   readonly root: string;
   /** Of the environment, and of its namespace. */
   readonly name: string;
-  readonly cluster = new Cluster({ context: "sandbox" });
+  readonly cluster = new ClusterClient({ context: "sandbox" });
   /** Everything that any command has printed. */
   transcript = "";
   /** Run before the namespace is deleted. */

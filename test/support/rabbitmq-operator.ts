@@ -1,8 +1,8 @@
+import type { KubeObject } from "../../components/core/objects.ts";
 import { newCookie, newPassword, newUsername } from "../../components/kinds/rabbitmq/credentials.ts";
 import { OPERATOR } from "../../components/kinds/rabbitmq/operator.ts";
 import { renderCluster } from "../../components/kinds/rabbitmq/render/index.ts";
 import { rabbitmqClusterSchema } from "../../components/kinds/rabbitmq/schema/index.ts";
-import type { KubeObject } from "../../components/core/objects.ts";
 import { layDown } from "./operator.ts";
 import type { TestProject } from "./project.ts";
 import { NEWER } from "./rabbitmq.ts";

@@ -8,7 +8,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "vitest";
-import type { Detail, HistoryEntry } from "../../automation/service/status/view.ts";
+import type { Detail, HistoryEntry } from "../../automation/plan/detail.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { type Process, processesWith, signal } from "./processes.ts";
 import { CHECKOUT, eventually, type TestProject } from "./project.ts";
@@ -102,7 +102,7 @@ export class TestService {
     return (await (await this.fetch(`/api/environments/${name}/history`)).json()) as HistoryEntry[];
   }
 
-  async order({ name }: Named, route: string): Promise<number> {
+  async request({ name }: Named, route: string): Promise<number> {
     return (await this.fetch(`/api/environments/${name}/${route}`, { method: "POST" })).status;
   }
 

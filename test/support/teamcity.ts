@@ -124,14 +124,14 @@ export function keepPolling(project: TestProject) {
 
 /** Runs `resource` as the operator would have, which makes no Service for a node's root URL. */
 export async function runAsOperator(project: TestProject, resource: KubeObject): Promise<void> {
-  const place = (object: KubeObject) => ({ ...object, metadata: { ...object.metadata, namespace: project.name } });
+  const serverNames = (object: KubeObject) => ({ ...object, metadata: { ...object.metadata, namespace: project.name } });
   const children = teamCityFormat
-    .render(teamCityFormat.schema.parse(place(resource)))
+    .render(teamCityFormat.schema.parse(serverNames(resource)))
     .filter(({ kind, metadata }) => kind !== "Service" || !metadata.name.endsWith("-0"));
   const sets = children.filter(({ kind }) => kind === "StatefulSet");
   await project.kubectl("create", "namespace", project.name);
-  await project.cluster.create(place(SECRETS[0]!));
-  await layDown(project, place(resource), FINALIZER, () => children);
+  await project.cluster.create(serverNames(SECRETS[0]!));
+  await layDown(project, serverNames(resource), FINALIZER, () => children);
   for (const { metadata } of sets)
     await project.kubectl("rollout", "status", `statefulset/${metadata.name}`, "--timeout=120s");
   for (const { metadata } of sets)

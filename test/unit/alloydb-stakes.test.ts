@@ -1,13 +1,13 @@
 /** What each edit of a cluster, an instance or a user costs, against what Google has. */
 import { describe, expect, test } from "vitest";
-import { argumentsOf } from "../../components/kinds/alloydb/render.ts";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { membersOf } from "../../components/kinds/alloydb/family.ts";
 import { compare } from "../../components/kinds/alloydb/fields.ts";
 import { effectOf, rolesEffectOf } from "../../components/kinds/alloydb/guards/stakes.ts";
-import { parseDocument } from "../../components/manifests/parse.ts";
+import { argumentsOf } from "../../components/kinds/alloydb/render.ts";
 import { KINDS } from "../../components/kinds/index.ts";
 import type { JsonObject } from "../../components/kubernetes/schema/values.ts";
-import type { KubeObject } from "../../components/core/objects.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
 import { shownCluster, shownInstance, shownUser } from "../../sandbox/alloydb/defaults.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
 

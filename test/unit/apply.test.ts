@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { apply, type Run } from "../../automation/plan/apply.ts";
-import type { Failure } from "../../automation/pulumi/events.ts";
 import { gate } from "../../automation/plan/gate.ts";
 import type { ManifestPlan } from "../../automation/plan/plan.ts";
+import type { Failure } from "../../automation/pulumi/events.ts";
 import { manifestPlan, planWith } from "../support/plans.ts";
 
 interface Script {
@@ -25,7 +25,7 @@ async function applied(manifests: ManifestPlan[], script: Script = {}) {
     wait: async ({ id }: ManifestPlan) => (stuck.includes(id) ? "It is stuck." : undefined),
     async run(run: Run): Promise<Failure[]> {
       runs.push(run);
-      const [id] = failing.filter((each) => !run.held.includes(each));
+      const [id] = failing.filter((each) => !run.excluded.includes(each));
       return general ? [general] : id ? [{ id, message: "It failed." }] : [];
     },
   };
@@ -42,17 +42,17 @@ describe("applying a plan", () => {
       changed("d", { state: "paused" }),
       changed("e", { state: "unchanged" }),
     ]);
-    expect(runs).toEqual([{ going: ["a"], held: ["b", "c", "d"], approved: [] }]);
+    expect(runs).toEqual([{ going: ["a"], excluded: ["b", "c", "d"], approved: [] }]);
   });
 
   test("approves only the steps of what the plan called destructive", async () => {
     const { runs } = await applied([changed("a"), manifestPlan("b", "destructive")], { approved: true });
-    expect(runs).toEqual([{ going: ["a", "b"], held: [], approved: ["b"] }]);
+    expect(runs).toEqual([{ going: ["a", "b"], excluded: [], approved: ["b"] }]);
   });
 
   test("starts no engine for nothing, unless it is told to", async () => {
     expect((await applied([manifestPlan("a", "destructive")])).runs).toEqual([]);
-    expect((await applied([manifestPlan("a", "destructive")], { always: true })).runs).toMatchObject([{ held: ["a"] }]);
+    expect((await applied([manifestPlan("a", "destructive")], { always: true })).runs).toMatchObject([{ excluded: ["a"] }]);
   });
 
   test("goes on without a failed manifest and what needs it", async () => {
@@ -63,7 +63,7 @@ describe("applying a plan", () => {
 
   test("leaves out an unchanged manifest that fails", async () => {
     const result = await applied([changed("a", { state: "unchanged" }), changed("b")], { failing: ["a"] });
-    expect(result).toMatchObject({ applied: ["b"], runs: [{ held: [] }, { held: ["a"] }] });
+    expect(result).toMatchObject({ applied: ["b"], runs: [{ excluded: [] }, { excluded: ["a"] }] });
   });
 
   test("ends at a failure of the whole run", async () => {
@@ -96,7 +96,7 @@ describe("applying a plan", () => {
   test("removes stage by stage, and what a later stage depends on with that", async () => {
     const [first, second] = (await applied(staged)).runs;
     expect(first).toMatchObject({ going: ["eu/Deployment/shop/web"] });
-    expect(second).toMatchObject({ held: [] });
+    expect(second).toMatchObject({ excluded: [] });
     expect((await applied(staged, { stuck: ["us/Deployment/shop/web"] })).applied).toEqual(["eu/Deployment/shop/web"]);
   });
 });

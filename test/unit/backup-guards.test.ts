@@ -1,18 +1,18 @@
 /** Edits of a schedule, judged from its live objects and backups. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import type { KubeObject } from "../../components/core/objects.ts";
 import { nextRuns } from "../../components/kinds/backup/cron.ts";
 import { expiriesOf } from "../../components/kinds/backup/expiry.ts";
 import { effectOf, treatsBackupsAlike, type Version } from "../../components/kinds/backup/guards.ts";
-import { schedulesAmong } from "../../components/kinds/backup/schema/index.ts";
 import { renderSchedule } from "../../components/kinds/backup/render/index.ts";
 import { renderPod } from "../../components/kinds/backup/render/pod.ts";
 import { withLiveRunner } from "../../components/kinds/backup/render/program.ts";
 import { type Stored, toPrune } from "../../components/kinds/backup/retention.ts";
-import { parseDocument } from "../../components/manifests/parse.ts";
+import { schedulesAmong } from "../../components/kinds/backup/schema/index.ts";
 import { KINDS } from "../../components/kinds/index.ts";
-import { mark } from "../../components/kubernetes/objects/ownership.ts";
-import type { KubeObject } from "../../components/core/objects.ts";
+import { withOwnership } from "../../components/kubernetes/objects/ownership.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
 import { cronAnything, elCarroSchedule, schedule } from "../support/backup.ts";
 
 const NOW = new Date("2026-03-04T12:00:00Z");
@@ -194,7 +194,7 @@ describe("the runner in a schedule's ConfigMap", () => {
     data: { ...(object.data as object), "runner.mjs": runner },
   });
   const earlier = running(programOf(keeping(5)), "an earlier build");
-  const live = mark({ part: "object", object: earlier }, "owner");
+  const live = withOwnership({ part: "object", object: earlier }, "owner");
 
   test("stays while nothing else in it changes", () => {
     expect(withLiveRunner(programOf(keeping(5)), live, "owner")).toEqual(earlier);

@@ -3,12 +3,12 @@ import { range } from "es-toolkit/math";
 import { expect, test } from "vitest";
 import { wallClock } from "../../components/kinds/backup/clock.ts";
 import { healthOf } from "../../components/kinds/backup/health.ts";
-import { withSummerTime } from "../../components/kinds/backup/kind.ts";
-import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
 import { renderSchedule } from "../../components/kinds/backup/render/index.ts";
 import { newestFirst, type Stored } from "../../components/kinds/backup/retention.ts";
 import { runBackup } from "../../components/kinds/backup/runner/run.ts";
+import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
 import type { Driver } from "../../components/kinds/backup/sources/driver.ts";
+import { withSummerTime } from "../../components/kinds/backup/summer-time.ts";
 import { schedule } from "../support/backup.ts";
 
 const QUARTER_MS = 900_000;

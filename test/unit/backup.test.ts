@@ -1,26 +1,21 @@
 import { describe, expect, test } from "vitest";
-import { healthOf, type Seen } from "../../components/kinds/backup/health.ts";
-import { isTimeZone, nextRuns, readCron, type Timing } from "../../components/kinds/backup/cron.ts";
-import { readField } from "../../components/kinds/backup/field-path.ts";
-import { describe as describeSchedule } from "../../components/kinds/backup/kind.ts";
-import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
-import { formatTime, slotOf } from "../../components/kinds/backup/names.ts";
-import type { RunnerConfig } from "../../components/kinds/backup/runner-config.ts";
-import type { Stored } from "../../components/kinds/backup/retention.ts";
-import { runBackup } from "../../components/kinds/backup/runner/run.ts";
-import type { Driver } from "../../components/kinds/backup/sources/driver.ts";
-import { accessTo } from "../../components/kinds/backup/sources/rabbitmq/access.ts";
-import {
-  forDrill,
-  forImport,
-  missingFrom,
-  parseDefinitions,
-} from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
-import { parseDocument } from "../../components/manifests/parse.ts";
-import { KINDS } from "../../components/kinds/index.ts";
 import { formatFinding } from "../../components/core/findings.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
+import { isTimeZone, nextRuns, readCron, type Timing } from "../../components/kinds/backup/cron.ts";
+import { describe as describeSchedule } from "../../components/kinds/backup/describe.ts";
+import { readField } from "../../components/kinds/backup/field-path.ts";
+import { healthOf, type Seen } from "../../components/kinds/backup/health.ts";
+import { formatTime, slotOf } from "../../components/kinds/backup/names.ts";
+import type { Stored } from "../../components/kinds/backup/retention.ts";
+import type { RunnerConfig } from "../../components/kinds/backup/runner-config.ts";
+import { runBackup } from "../../components/kinds/backup/runner/run.ts";
+import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
+import type { Driver } from "../../components/kinds/backup/sources/driver.ts";
+import { accessTo } from "../../components/kinds/backup/sources/rabbitmq/access.ts";
+import { forDrill, forImport, missingFrom, parseDefinitions } from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
+import { KINDS } from "../../components/kinds/index.ts";
 import { rabbitmqFormat } from "../../components/kinds/rabbitmq/format.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
 import { cronAnything, EL_CARRO, elCarroSchedule, schedule } from "../support/backup.ts";
 import { manifestOf } from "./rabbitmq-fixtures.ts";
 

@@ -1,12 +1,12 @@
 import { hostname } from "node:os";
 import { describe, expect, test } from "vitest";
-import { manifestOf } from "../../components/runtime/urns.ts";
 import { changeOf } from "../../automation/plan/changes.ts";
-import { type EngineStep, failuresOf, type Operation } from "../../automation/pulumi/events.ts";
+import { failuresOf, type Operation, type ResourceOp } from "../../automation/pulumi/events.ts";
 import { holdersOf, isDead } from "../../automation/pulumi/locks.ts";
+import { manifestOf } from "../../components/runtime/urns.ts";
 
 const urnOf = (type: string, name: string) => `urn:pulumi:dev::p::holdfast:index:Environment$${type}::${name}`;
-function step(kind: string, operation: Operation, more: Partial<EngineStep> = {}): EngineStep {
+function step(kind: string, operation: Operation, more: Partial<ResourceOp> = {}): ResourceOp {
   const type = `kubernetes:core/v1:${kind}`;
   return { urn: urnOf(type, `local/${kind}/ns/x`), type, operation, paths: [], refreshedPaths: [], ...more };
 }

@@ -1,14 +1,14 @@
 /** An environment's state, and what an approval is answered with. */
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import type { Held } from "../../automation/plan/detail.ts";
 import { type Facts, stateOf } from "../../automation/plan/environment-state.ts";
 import { approvalAfter } from "../../automation/service/status/approval.ts";
 import type { PassResult } from "../../automation/service/workers/jobs.ts";
-import type { Held } from "../../automation/service/status/view.ts";
 import type { Live } from "../../components/core/objects.ts";
-import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
 import { healthOf } from "../../components/kinds/plain/health.ts";
-import { pauseIn, PAUSE_TAG, tagOf } from "../../components/runtime/pause.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import { PAUSE_TAG, pauseIn, tagOf } from "../../components/runtime/pause.ts";
 
 const AT = "2026-01-01T00:00:00.000Z";
 const held = { id: "p", approvable: true, manifests: [{ id: "a" }], others: [] } as unknown as Held;

@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { gate, heldBy } from "../../automation/plan/gate.ts";
+import { excludedBy, gate } from "../../automation/plan/gate.ts";
 import { hasWork, type ManifestPlan } from "../../automation/plan/plan.ts";
-import { IMPACTS } from "../../components/core/kind.ts";
+import { IMPACTS } from "../../components/core/impact.ts";
 import { change, manifestPlan, planWith } from "../support/plans.ts";
 
 const POLICIES = ["report", "approve", "safe", "all"] as const;
@@ -100,7 +100,7 @@ describe("the gate", () => {
       .map((rows) => planWith(...rows.map(([impact, state], index) => manifestPlan(`m${index}`, impact, { state }))));
     const property = fc.property(plans, fc.constantFrom(...POLICIES), fc.boolean(), (plan, policy, approved) => {
       const decision = gate(plan, policy, approved);
-      const held = heldBy(plan, decision);
+      const held = excludedBy(plan, decision);
       for (const each of plan.manifests) {
         const applied = decision.apply.includes(each.id);
         expect(held.includes(each.id)).toBe(each.state !== "unchanged" && !applied);

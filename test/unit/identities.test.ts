@@ -1,11 +1,11 @@
 /** What a stack remembers of its data and its Jobs, and what counts as lost. */
 import { describe, expect, test } from "vitest";
 import { gate } from "../../automation/plan/gate.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
-import { findHolders, type Uids, uidsToKeep } from "../../components/kubernetes/workloads/holders.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
 import { plainKind } from "../../components/kinds/plain/index.ts";
 import { childOfJob, templateDigestOf } from "../../components/kubernetes/objects/jobs.ts";
+import { findHolders, type Uids, uidsToKeep } from "../../components/kubernetes/workloads/holders.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { parseState } from "../../components/runtime/state.ts";
 import { manifestPlan, planWith } from "../support/plans.ts";
@@ -97,17 +97,17 @@ test("a Job that is gone runs again only for a new template, or with approval", 
     spec: { ttlSecondsAfterFinished: 0, template: { spec: { containers: [{ image }] } }, ...spec },
   });
   const ran = templateDigestOf(job("v1"));
-  const fate = (manifest: KubeObject, ranWith?: string, live?: object) => {
+  const outcome = (manifest: KubeObject, ranWith?: string, live?: object) => {
     const child = childOfJob(manifest, live as Live, ranWith);
     return child && (child.effect?.impact ?? "applied");
   };
   expect([
-    fate(job("v1")),
-    fate(job("v1"), ran, { metadata: {} }),
-    fate(job("v2"), ran),
-    fate(job("v1"), ran),
-    fate(job("v1", { backoffLimit: 1 }, { team: "a" }), ran),
-    fate(job("v1", { ttlSecondsAfterFinished: undefined }), ran),
-    fate(job("v1"), ""),
+    outcome(job("v1")),
+    outcome(job("v1"), ran, { metadata: {} }),
+    outcome(job("v2"), ran),
+    outcome(job("v1"), ran),
+    outcome(job("v1", { backoffLimit: 1 }, { team: "a" }), ran),
+    outcome(job("v1", { ttlSecondsAfterFinished: undefined }), ran),
+    outcome(job("v1"), ""),
   ]).toEqual(["applied", "applied", "applied", undefined, undefined, "destructive", "destructive"]);
 });

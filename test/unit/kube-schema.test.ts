@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { checkValue } from "../../components/manifests/issues.ts";
+import { formatFinding } from "../../components/core/findings.ts";
 import { builtInKind } from "../../components/kubernetes/schema/kinds.ts";
 import { kubeSchema, metadataSchema, strictObject } from "../../components/kubernetes/schema/schema.ts";
 import { table } from "../../components/kubernetes/schema/table.ts";
-import { formatFinding } from "../../components/core/findings.ts";
+import { checkValue } from "../../components/manifests/issues.ts";
 
 function complaints(schema: z.ZodType, value: unknown): string[] {
   const checked = checkValue(schema, value);

@@ -2,8 +2,8 @@
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { describe, expect, test } from "vitest";
 import { changeOf } from "../../automation/plan/changes.ts";
-import { type EngineStep, type Operation, stepsOf } from "../../automation/pulumi/events.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import { type Operation, opsOf, type ResourceOp } from "../../automation/pulumi/events.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { differences } from "../../components/core/compare.ts";
 import { formatPath } from "../../components/core/findings.ts";
 import { checkKeep, keptBy } from "../../components/core/keep.ts";
@@ -12,7 +12,7 @@ import { lossOfDeletingLive } from "../../components/kubernetes/objects/use.ts";
 
 const RBAC = "rbac.authorization.k8s.io/v1";
 
-function step(token: string, operation: Operation, more: Partial<EngineStep> = {}): EngineStep {
+function step(token: string, operation: Operation, more: Partial<ResourceOp> = {}): ResourceOp {
   const type = `kubernetes:${token}`;
   const urn = `urn:pulumi:dev::p::holdfast:index:Environment$${type}::local/Kind/ns/x`;
   return { urn, type, operation, paths: [], refreshedPaths: [], ...more };
@@ -112,7 +112,7 @@ describe("editing", () => {
     const { urn, type } = step("core/v1:Secret", "update");
     const detailedDiff = { "data.old": { diffKind: "delete" }, "data.new": { diffKind: "add" } };
     const metadata = { op: "update", urn, type, old: masked, new: masked, detailedDiff };
-    const [found] = stepsOf([{ resourcePreEvent: { metadata } } as unknown as EngineEvent]);
+    const [found] = opsOf([{ resourcePreEvent: { metadata } } as unknown as EngineEvent]);
     expect(changeOf(found!, {})).toMatchObject({
       impact: "destructive",
       fields: [{ to: "[secret]" }, { path: "data.old", to: undefined }],

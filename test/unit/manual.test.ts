@@ -7,10 +7,10 @@ import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { program } from "../../automation/cli/program.ts";
 import { readTokens } from "../../automation/service/http/tokens.ts";
-import { checkManifests } from "../../components/environment/check.ts";
-import { formatProblem } from "../../components/manifests/problems.ts";
-import { readSettings } from "../../components/environment/settings.ts";
 import { isRefusal } from "../../components/core/findings.ts";
+import { checkManifests } from "../../components/environment/check.ts";
+import { readSettings } from "../../components/environment/settings.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { folderWith } from "../support/folder.ts";
 

@@ -7,13 +7,13 @@ import { stringify } from "yaml";
 import { gate } from "../../automation/plan/gate.ts";
 import type { ManifestPlan } from "../../automation/plan/plan.ts";
 import { wavesOf } from "../../automation/plan/waves.ts";
+import type { Health } from "../../components/core/health.ts";
 import { checkManifests } from "../../components/environment/check.ts";
-import { order } from "../../components/manifests/order.ts";
-import { formatProblem } from "../../components/manifests/problems.ts";
-import type { Health } from "../../components/core/kind.ts";
 import { chosenBy, readChoice } from "../../components/environment/placement/choice.ts";
 import { stageBlocker } from "../../components/environment/placement/stages.ts";
 import { placedStatus } from "../../components/environment/placement/status.ts";
+import { order } from "../../components/manifests/order.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
 import { manifestsIn } from "../support/alloydb-manifests.ts";
 import { manifestPlan, planWith } from "../support/plans.ts";
 

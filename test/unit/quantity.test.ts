@@ -1,11 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import {
-  canonicalQuantity,
-  compareQuantities,
-  isQuantity,
-  quantityValue,
-} from "../../components/kubernetes/schema/quantity.ts";
+import { canonicalQuantity, compareQuantities, isQuantity, quantityValue } from "../../components/kubernetes/schema/quantity.ts";
 
 test.each([
   ["2000m", "2"],

@@ -2,23 +2,23 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Live } from "../../components/core/objects.ts";
-import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
 import { encodeValues } from "../../components/core/secrets.ts";
-import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
 import type { ClusterStatus, QueueInfo } from "../../components/kinds/rabbitmq/broker.ts";
-import { healthOf } from "../../components/kinds/rabbitmq/health.ts";
 import { decideUser } from "../../components/kinds/rabbitmq/guards/credentials.ts";
 import { guardScaleDown, strandedOn } from "../../components/kinds/rabbitmq/guards/replicas.ts";
+import { CONFIG_DIGEST, withRestartStamps } from "../../components/kinds/rabbitmq/guards/restart.ts";
 import { decideStorage } from "../../components/kinds/rabbitmq/guards/storage.ts";
 import { flagProblemOf, guardVersion, versionsThatRan } from "../../components/kinds/rabbitmq/guards/version.ts";
+import { healthOf } from "../../components/kinds/rabbitmq/health.ts";
 import type { Observed } from "../../components/kinds/rabbitmq/observe/index.ts";
 import { restartDigest } from "../../components/kinds/rabbitmq/render/config.ts";
-import { CONFIG_DIGEST, withRestartStamps } from "../../components/kinds/rabbitmq/guards/restart.ts";
 import { versionOf } from "../../components/kinds/rabbitmq/version.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
 import { manifestOf, render } from "./rabbitmq-fixtures.ts";
 
 const observed = (more: Partial<Observed> = {}): Observed => ({
-  place: { name: "r", namespace: "default" },
+  rabbitmqName: { name: "r", namespace: "default" },
   swapping: false,
   pods: [],
   claims: [],
@@ -88,8 +88,8 @@ describe("scaling down", () => {
   const allowed = manifestOf({ replicas: 1 }, { annotations: { "holdfast.dev/allow-scale-down": "true" } });
 
   test("is refused while a member is down, or nobody answers, since unknown is not empty", () => {
-    const survey = [{ pod: "r-server-0", status: status({ running_nodes: [node(0), node(1)] }) }];
-    expect(guardScaleDown(allowed, 1, observed(), survey)).toMatchObject([
+    const statuses = [{ pod: "r-server-0", status: status({ running_nodes: [node(0), node(1)] }) }];
+    expect(guardScaleDown(allowed, 1, observed(), statuses)).toMatchObject([
       { message: expect.stringContaining("r-server-2 is not running") },
     ]);
     expect(guardScaleDown(allowed, 1, observed({ checkpoint: { members: 3 } }), [])).toHaveLength(1);
@@ -201,7 +201,7 @@ test("deprecated features in use are a warning, and a partition is unhealthy", (
       statefulSet: render().statefulSet as unknown as StatefulSet,
       pods: [pod(0)],
       readyEndpoints: 1,
-      brokers: { survey: [{ pod: "r-server-0", status: status(more) }], quorum: [], deprecated },
+      brokers: { statuses: [{ pod: "r-server-0", status: status(more) }], quorum: [], deprecated },
     });
   const warned = judge({}, ["classic_queue_mirroring"]);
   expect(warned.state).toBe("Healthy");

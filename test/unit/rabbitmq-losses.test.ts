@@ -1,26 +1,26 @@
 /** What a restart, a plugin's removal, a scale-down or an image is said to lose, from what the brokers answer. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Claim } from "../../components/kubernetes/workloads/claims.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import type { Context } from "../../components/core/kind.ts";
-import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
-import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
 import type { ClusterStatus, Definitions, QueueInfo } from "../../components/kinds/rabbitmq/broker.ts";
-import { delayedOn } from "../../components/kinds/rabbitmq/observe/contents.ts";
 import { type Contents, dataLocationOf, lossesIn } from "../../components/kinds/rabbitmq/guards/losses.ts";
 import { pluginLosses } from "../../components/kinds/rabbitmq/guards/plugins.ts";
 import { effectOfScaleDown } from "../../components/kinds/rabbitmq/guards/replicas.ts";
+import { restartsOf } from "../../components/kinds/rabbitmq/guards/restart.ts";
+import { delayedOn } from "../../components/kinds/rabbitmq/observe/contents.ts";
 import type { Observed } from "../../components/kinds/rabbitmq/observe/index.ts";
 import { renderVersionPod } from "../../components/kinds/rabbitmq/render/version-pod.ts";
-import { restartsOf } from "../../components/kinds/rabbitmq/guards/restart.ts";
 import type { RabbitmqSpecInput } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { assessStop } from "../../components/kinds/rabbitmq/steps/stop.ts";
 import { assessUpgrade } from "../../components/kinds/rabbitmq/steps/upgrade.ts";
+import type { Claim } from "../../components/kubernetes/workloads/claims.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
 import { manifestOf, podOf, render, withPod } from "./rabbitmq-fixtures.ts";
 
 const DELAYED = "rabbitmq_delayed_message_exchange";
-const PLACE = { name: "r", namespace: "ns" };
+const NAME = { name: "r", namespace: "ns" };
 const NOTHING: Definitions = {
   vhosts: [{ name: "/" }],
   users: [{ name: "default" }],
@@ -66,7 +66,7 @@ function restart(stopping: Pod, contents: Partial<Contents>): string[] {
 }
 
 const observed = (more: Partial<Observed>): Observed => ({
-  place: PLACE,
+  rabbitmqName: NAME,
   swapping: false,
   pods: [],
   claims: [],
@@ -233,7 +233,7 @@ test.for([
     manifest: manifestOf(spec),
     observed: observed({ current: statefulSet, pods: [pod(0, true)] }),
     context: { cluster: { exec } } as unknown as Context,
-    survey: async () => [{ pod: "r-server-0", status }],
+    statuses: async () => [{ pod: "r-server-0", status }],
   };
   const { task } = await assessStop(situation, { part: "object", object: statefulSet, restarts: [] }, serverConf);
   expect(task.due?.stake).toBe(stake);
@@ -246,7 +246,7 @@ describe("scaling down", () => {
   const { statefulSet } = render({ replicas: 1 });
 
   test("names what moves, the claims and the delayed messages, and promises nothing of claims that do not exist", () => {
-    const leavers = { survey: seenBy([0, 1]), leaving: [node(1)], queues: [queue({ nodes: [node(0), node(1)] })] };
+    const leavers = { statuses: seenBy([0, 1]), leaving: [node(1)], queues: [queue({ nodes: [node(0), node(1)] })] };
     expect(effectOfScaleDown(observed({ claims: claims(2) }), statefulSet, { ...leavers, delayed: 3 })).toMatchObject({
       stake:
         "would move 1 queue(s) with 50 messages off 1 node(s), delete 1 claim(s), and discard 3 delayed messages on RabbitmqCluster ns/r",
@@ -262,7 +262,7 @@ describe("scaling down", () => {
     const deleting = render({
       override: { statefulSet: { spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } } } },
     });
-    const nobody = { survey: seenBy([0]), leaving: [], queues: [], delayed: 0 };
+    const nobody = { statuses: seenBy([0]), leaving: [], queues: [], delayed: 0 };
     const impacts = [statefulSet, deleting.statefulSet].map(
       (set) => effectOfScaleDown(observed({ claims: claims(2) }), set, nobody).impact,
     );
@@ -283,7 +283,7 @@ describe("an image whose tag gives no version", () => {
       manifest: manifestOf({ image }),
       observed: seen,
       context: {} as Context,
-      survey: async () => [],
+      statuses: async () => [],
     };
     return (await assessUpgrade(situation, { part: "object", object: render({ image }).statefulSet, restarts })).task
       .due;
@@ -303,7 +303,7 @@ describe("an image whose tag gives no version", () => {
   });
 
   test("is asked in a pod that has no data, no secret and no label for a Service to select", () => {
-    const { metadata, spec } = renderVersionPod(PLACE, podOf(render({ image: PINNED })));
+    const { metadata, spec } = renderVersionPod(NAME, podOf(render({ image: PINNED })));
     expect(metadata.labels).toBeUndefined();
     expect(spec?.volumes).toEqual([{ name: "home", emptyDir: expect.anything() }]);
     expect(spec?.containers).toMatchObject([{ image: PINNED, securityContext: { readOnlyRootFilesystem: true } }]);

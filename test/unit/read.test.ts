@@ -3,12 +3,12 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { z } from "zod";
-import { formatProblem } from "../../components/manifests/problems.ts";
-import { parseManifest, readManifests } from "../../components/manifests/read.ts";
-import { metadataSchema, strictObject } from "../../components/kubernetes/schema/schema.ts";
 import { refusal, warning } from "../../components/core/findings.ts";
 import type { Format } from "../../components/core/format.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
+import { metadataSchema, strictObject } from "../../components/kubernetes/schema/schema.ts";
+import { formatProblem } from "../../components/manifests/problems.ts";
+import { parseManifest, readManifests } from "../../components/manifests/read.ts";
 
 const schema = strictObject({
   apiVersion: z.string(),

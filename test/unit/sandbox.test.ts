@@ -9,7 +9,7 @@ import { cached, cachePath } from "../../sandbox/cache.ts";
 import { STORAGE_CLASSES, volumeTasks } from "../../sandbox/cluster/volumes.ts";
 import { writeScript } from "../../sandbox/programs.ts";
 import { livePid, stateOf } from "../../sandbox/state.ts";
-import { unsupportedReason, type Machine } from "../../sandbox/support.ts";
+import { type Machine, unsupportedReason } from "../../sandbox/support.ts";
 import { officialPulumi } from "../../sandbox/toolchain/official.ts";
 import { sdkVersion } from "../../sandbox/toolchain/providers.ts";
 import { KUBERNETES_PROVIDER } from "../../sandbox/toolchain/source-builds.ts";

@@ -2,11 +2,11 @@
 import { describe, expect, test } from "vitest";
 import { changeOf } from "../../automation/plan/changes.ts";
 import { driftedFields } from "../../automation/service/drift/compare.ts";
-import { parseDocument } from "../../components/manifests/parse.ts";
-import { KINDS } from "../../components/kinds/index.ts";
 import { formatFinding, formatPath, isRefusal } from "../../components/core/findings.ts";
 import type { KubeObject, Live } from "../../components/core/objects.ts";
 import { hiderOf, redact, secretPathsOf } from "../../components/core/sensitive.ts";
+import { KINDS } from "../../components/kinds/index.ts";
+import { parseDocument } from "../../components/manifests/parse.ts";
 
 const withEnv = (...env: object[]): KubeObject => ({
   apiVersion: "apps/v1",

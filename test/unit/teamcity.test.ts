@@ -2,17 +2,14 @@ import type { V1Pod } from "@kubernetes/client-node";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { differences } from "../../components/core/compare.ts";
-import { secretPathsOf } from "../../components/core/sensitive.ts";
 import { formatFinding, formatPath } from "../../components/core/findings.ts";
-import { describeChange } from "../../components/kubernetes/workloads/kept-template.ts";
 import type { Context } from "../../components/core/kind.ts";
-import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
-import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
+import { secretPathsOf } from "../../components/core/sensitive.ts";
 import { checkManifest } from "../../components/kinds/teamcity/checks/index.ts";
-import { healthOf } from "../../components/kinds/teamcity/health.ts";
 import { dataVersionOf, guardDowngrade, guardIdentity } from "../../components/kinds/teamcity/guards.ts";
+import { healthOf } from "../../components/kinds/teamcity/health.ts";
+import { serverNamesOf } from "../../components/kinds/teamcity/names.ts";
 import type { Observed } from "../../components/kinds/teamcity/observe.ts";
-import { placeOf } from "../../components/kinds/teamcity/names.ts";
 import { heapOf } from "../../components/kinds/teamcity/render/heap.ts";
 import { renderReplica, renderTeamCity, serverOf } from "../../components/kinds/teamcity/render/index.ts";
 import { literalValuesOf, withoutRepeats } from "../../components/kinds/teamcity/render/variables.ts";
@@ -20,6 +17,9 @@ import { teamCitySchema } from "../../components/kinds/teamcity/schema/index.ts"
 import type { Stance } from "../../components/kinds/teamcity/server.ts";
 import { assessBackup } from "../../components/kinds/teamcity/steps/backup.ts";
 import { compareMajor, formatVersion, versionOf } from "../../components/kinds/teamcity/version.ts";
+import { describeChange } from "../../components/kubernetes/workloads/kept-template.ts";
+import type { Pod } from "../../components/kubernetes/workloads/pods.ts";
+import type { StatefulSet } from "../../components/kubernetes/workloads/statefulsets.ts";
 import { BUGFIX, claim, FIRST, MAJOR, node, teamCity, zeroDowntime } from "../support/teamcity.ts";
 
 const manifestOf = (spec: object = {}, annotations?: Record<string, string>, version: string = FIRST) =>
@@ -217,7 +217,7 @@ describe("a running server", () => {
     } satisfies V1Pod as unknown as Pod;
     const checkpoint = { served: served && `jetbrains/teamcity-server:${served}` };
     return {
-      place: placeOf(manifestOf()),
+      serverNames: serverNamesOf(manifestOf()),
       nodes: [{ name: "main", set, pod, stance }],
       mains: [set],
       replica: { name: "" },
@@ -271,10 +271,10 @@ describe("a running server", () => {
   });
 
   test("its main node and data claim keep their names", () => {
-    const { place, mains } = observed(FIRST, "serving");
-    expect(guardIdentity({ place, mains })).toEqual([]);
+    const { serverNames, mains } = observed(FIRST, "serving");
+    expect(guardIdentity({ serverNames, mains })).toEqual([]);
     expect(
-      guardIdentity({ place: { ...place, main: "a", dataClaim: "b" }, mains }).map(({ field }) => formatPath(field)),
+      guardIdentity({ serverNames: { ...serverNames, main: "a", dataClaim: "b" }, mains }).map(({ field }) => formatPath(field)),
     ).toEqual(["spec.mainNode.name", "spec.dataDirVolumeClaim.name"]);
   });
 });

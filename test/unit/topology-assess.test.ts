@@ -1,23 +1,23 @@
 /** What a topology manifest does when there is no broker to ask, and when it changes hands. */
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { checkHandovers, refuseRivals } from "../../components/environment/handover.ts";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { formatFinding } from "../../components/core/findings.ts";
 import type { KubeObject, ObjectRef } from "../../components/core/objects.ts";
 import type { Step } from "../../components/core/procedure.ts";
-import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
+import { checkHandovers, refuseRivals } from "../../components/environment/handover.ts";
 import { rabbitmqClusterSchema } from "../../components/kinds/rabbitmq/schema/index.ts";
 import { keyOfAddress } from "../../components/kinds/topology/address.ts";
 import { TOPOLOGY } from "../../components/kinds/topology/index.ts";
 import { queue } from "../../components/kinds/topology/kinds/queue.ts";
 import { removalOf } from "../../components/kinds/topology/steps/remove.ts";
+import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
 
 const remove = removalOf(queue);
 const apiVersion = "rabbitmq.com/v1beta1";
-const place = { name: "r", namespace: "mq" };
+const rabbitmqName = { name: "r", namespace: "mq" };
 const address = { type: "queue", vhost: "/", name: "orders" } as const;
-const KEY = keyOfAddress(place, address);
+const KEY = keyOfAddress(rabbitmqName, address);
 const OWNER = "p/dev/Queue.rabbitmq.com/mq/q";
 const FORMER = "p/dev/Queue.rabbitmq.com/mq/old";
 
@@ -28,7 +28,7 @@ const declaredCluster = (replicas: number, annotations = {}) =>
   rabbitmqClusterSchema.parse({
     apiVersion,
     kind: "RabbitmqCluster",
-    metadata: { ...place, annotations },
+    metadata: { ...rabbitmqName, annotations },
     spec: { replicas },
   });
 
@@ -49,7 +49,7 @@ async function assess(live: KubeObject[], declared?: KubeObject, metadata: objec
     apiVersion,
     kind: "Queue",
     metadata: { name: "q", namespace: "mq", ...metadata },
-    spec: { name, rabbitmqClusterReference: place },
+    spec: { name, rabbitmqClusterReference: rabbitmqName },
   });
   const context = createContext(clusterOf(live), {
     declared: ({ kind }) => (kind === "RabbitmqCluster" ? declared : undefined),
@@ -111,7 +111,7 @@ describe("without a broker", () => {
     [[inventory(OWNER), statefulSet(1)], "destructive", "no broker of RabbitmqCluster mq/r answers"],
     [[inventory(FORMER), statefulSet(1)], "safe", "mq/old holds it now"],
   ])("%#: a teardown succeeds with a note", async (live, impact, note) => {
-    const input = { place, holder: OWNER, address, keep: {}, deleteData: true };
+    const input = { place: rabbitmqName, holder: OWNER, address, keep: {}, deleteData: true };
     const notes: string[] = [];
     const step: Step = {
       cluster: clusterOf(live),
@@ -149,7 +149,7 @@ describe("changing hands", () => {
 
   test("what another stack holds is refused, unless it is adopted", async () => {
     const live = [statefulSet(1), inventory("p/prod/Queue.rabbitmq.com/mq/q")];
-    expect((await assess(live)).said).toContain('p/prod/Queue.rabbitmq.com/mq/q holds queue "orders"');
+    expect((await assess(live)).said).toContain('Queue "orders" belongs to p/prod/Queue.rabbitmq.com/mq/q');
     const adopted = await assess(live, undefined, { annotations: { "holdfast.dev/adopt": "true" } });
     expect(adopted).toMatchObject({ said: "", teardowns: [{ formerMaker: undefined }] });
   });

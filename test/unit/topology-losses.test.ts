@@ -1,23 +1,24 @@
 /** What removals and changes of access cost, and what their steps then do, against a broker that is a table of answers. */
 import { describe, expect, test, vi } from "vitest";
-import type { Cluster } from "../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../components/core/cluster.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import type { KubeObject, ObjectRef } from "../../components/core/objects.ts";
 import type { Step } from "../../components/core/procedure.ts";
-import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
-import { droppedTags, narrowing } from "../../components/kinds/topology/access.ts";
 import { type Address, keyOfAddress, pathOf } from "../../components/kinds/topology/address.ts";
-import type { Api, Keep } from "../../components/kinds/topology/description.ts";
+import type { Keep } from "../../components/kinds/topology/description.ts";
+import { droppedTags, narrowing } from "../../components/kinds/topology/guards/access.ts";
 import { TOPOLOGY } from "../../components/kinds/topology/index.ts";
-import { Observer } from "../../components/kinds/topology/observe.ts";
+import { Observer } from "../../components/kinds/topology/observe/index.ts";
+import type { Api } from "../../components/kinds/topology/observe/management.ts";
+import { reach, type Session } from "../../components/kinds/topology/observe/reach.ts";
 import { storedPasswordOf } from "../../components/kinds/topology/password.ts";
-import { reach, type Session } from "../../components/kinds/topology/reach.ts";
+import { createContext, judge } from "../../components/kubernetes/objects/verdict.ts";
 import { topology } from "../support/topology.ts";
 
-vi.mock("../../components/kinds/topology/reach.ts");
+vi.mock("../../components/kinds/topology/observe/reach.ts");
 vi.mock("node:timers/promises", () => ({ setTimeout: async () => {} }));
 
-const place = { name: "r", namespace: "mq" };
+const rabbitmqName = { name: "r", namespace: "mq" };
 const HOLDER = "p/dev/it";
 const vhost: Address = { type: "vhost", name: "v" };
 const inVhost = (type: "queue" | "exchange" | "policy" | "permission", name: string): Address => ({
@@ -114,14 +115,14 @@ function world(answers: Record<string, unknown> = {}, secrets: Record<string, ob
   } as unknown as Cluster;
   const hold = (address: Address, more: object = {}) => {
     const holding = { by: HOLDER, vhost: "vhost" in address ? address.vhost : undefined, ...more };
-    inventory.data[keyOfAddress(place, address)] = JSON.stringify(holding);
+    inventory.data[keyOfAddress(rabbitmqName, address)] = JSON.stringify(holding);
   };
 
   async function removal(address: Address, keep: Keep = {}, deleteData = false) {
     hold(address);
     const { procedures } = await TOPOLOGY[address.type].load();
     const procedure = procedures!.find(({ name }) => name === "remove")!;
-    const input = { place, holder: HOLDER, address, keep, deleteData };
+    const input = { place: rabbitmqName, holder: HOLDER, address, keep, deleteData };
     return {
       teardown: { procedure: "remove", input },
       effect: (...teardowns: { procedure: string; input: unknown }[]) =>

@@ -3,7 +3,7 @@ import { createServer, type RequestListener } from "node:http";
 import { type AddressInfo, connect, type Socket } from "node:net";
 import { Duplex } from "node:stream";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Management } from "../../components/kinds/topology/management.ts";
+import { Management } from "../../components/kinds/topology/observe/management.ts";
 
 /** A client whose tunnels are, like real ones, streams that are not sockets. */
 async function clientOf(handler: RequestListener) {

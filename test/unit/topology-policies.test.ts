@@ -1,23 +1,14 @@
 /** The prediction of what a policy does. `test/losses/topology.test.ts` holds it against a broker. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Load } from "../../components/kinds/topology/observe.ts";
-import { matchAll } from "../../components/kinds/topology/pattern.ts";
-import { costsOf } from "../../components/kinds/topology/policies/costs.ts";
-import {
-  type Definition,
-  definitionsOf,
-  type Landscape,
-  type Policy,
-  type PolicyEdit,
-  shiftsOf,
-  type Target,
-  withEdits,
-} from "../../components/kinds/topology/policies/predict.ts";
-import { effectOfRisks, idOfRisk, obstaclesAmong, targetIdOf } from "../../components/kinds/topology/risks.ts";
+import { matchAll } from "../../components/kinds/topology/guards/pattern.ts";
+import { costsOf } from "../../components/kinds/topology/guards/policies/costs.ts";
+import { type Definition, definitionsOf, type Landscape, type Policy, type PolicyEdit, shiftsOf, type Target, withEdits } from "../../components/kinds/topology/guards/policies/predict.ts";
+import { effectOfRisks, idOfRisk, obstaclesAmong, targetIdOf } from "../../components/kinds/topology/guards/risks.ts";
+import type { Load } from "../../components/kinds/topology/observe/index.ts";
 import { policyOf, SEED, TARGETS } from "../support/policy-arbitraries.ts";
 
-const place = { namespace: "shop", name: "bus" };
+const rabbitmqName = { namespace: "shop", name: "bus" };
 const policy = (name: string, definition: Definition, more: Partial<Policy> = {}): Policy => ({
   name,
   pattern: "^orders",
@@ -44,7 +35,7 @@ function risksOf(edit: PolicyEdit, { others, load = { messages: 50, bytes: 500 }
   const loads = new Map(landscape.targets.map(({ name }) => [name, load]));
   return costsOf(shiftsOf(landscape, edit, others), { loads, deliveryLimit: 20 });
 }
-const judged = (edit: PolicyEdit, given?: Given) => effectOfRisks("", risksOf(edit, given), place);
+const judged = (edit: PolicyEdit, given?: Given) => effectOfRisks("", risksOf(edit, given), rabbitmqName);
 
 const DLX = { "dead-letter-exchange": "dead" };
 const REJECT = { overflow: "reject-publish" };

@@ -3,15 +3,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { checkManifests } from "../../components/environment/check.ts";
-import { order } from "../../components/manifests/order.ts";
 import { formatFinding } from "../../components/core/findings.ts";
 import type { KubeObject, Live, ObjectRef } from "../../components/core/objects.ts";
+import { checkManifests } from "../../components/environment/check.ts";
 import { keyOfAddress, pathOf } from "../../components/kinds/topology/address.ts";
-import { describeGaps, gapsBetween } from "../../components/kinds/topology/compare.ts";
+import { describeGaps, gapsBetween } from "../../components/kinds/topology/guards/compare.ts";
 import { generatedUsername, loginOf } from "../../components/kinds/topology/login.ts";
+import { listenerOf } from "../../components/kinds/topology/observe/reach.ts";
 import { accepts, storedPasswordOf } from "../../components/kinds/topology/password.ts";
-import { listenerOf } from "../../components/kinds/topology/reach.ts";
+import { order } from "../../components/manifests/order.ts";
 
 const apiVersion = "rabbitmq.com/v1beta1";
 

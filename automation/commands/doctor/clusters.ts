@@ -1,21 +1,21 @@
 /** Whether an environment's clusters answer, and allow what its manifests need. */
 import { uniq } from "es-toolkit/array";
-import { connectionOf, type Definition } from "../../../components/environment/load.ts";
-import type { Entry } from "../../../components/manifests/order.ts";
-import { findStrangers } from "../../../components/environment/placement/strangers.ts";
-import type { Cluster } from "../../../components/kubernetes/client/cluster.ts";
-import { connect } from "../../../components/kubernetes/client/connect.ts";
+import type { Cluster } from "../../../components/core/cluster.ts";
 import { unanswered } from "../../../components/core/errors.ts";
 import { HoldfastError } from "../../../components/core/findings.ts";
 import { groupOf, type KubeObject } from "../../../components/core/objects.ts";
-import { selectionsOfObject } from "../../../components/kubernetes/workloads/selections.ts";
-import { isWorkload } from "../../../components/kubernetes/workloads/restarts.ts";
 import { APPLY_VERBS, type Right } from "../../../components/core/rights.ts";
+import { clusterNamed } from "../../../components/environment/clusters.ts";
+import type { Definition } from "../../../components/environment/load.ts";
+import { findStrangers } from "../../../components/environment/placement/strangers.ts";
+import { isWorkload } from "../../../components/kubernetes/workloads/restarts.ts";
+import { selectionsOfObject } from "../../../components/kubernetes/workloads/selections.ts";
+import type { Entry } from "../../../components/manifests/order.ts";
 import { identitiesIn } from "../../../components/runtime/identities.ts";
-import type { Project } from "../../pulumi/project.ts";
-import { StackAccess } from "../../pulumi/stack.ts";
 import { usedClusters } from "../../plan/reach.ts";
 import { count } from "../../plan/words.ts";
+import type { Project } from "../../pulumi/project.ts";
+import { StackAccess } from "../../pulumi/stack.ts";
 import { type Check, failed, ok } from "./check.ts";
 
 type Need = Right & { namespace?: string };
@@ -28,7 +28,7 @@ export async function checkClusters(project: Project, definition: Definition): P
       const subject = `${definition.name}: cluster ${name}`;
       if (strangers?.has(name)) return failed(subject, strangers.get(name)!);
       try {
-        const cluster = await connect(connectionOf(definition, name));
+        const cluster = await clusterNamed(definition, name);
         await cluster.reach();
         return await checkRights(
           subject,

@@ -1,10 +1,10 @@
 /** Pulumi, its plugins and its backend. Nothing here writes. */
 import { execa } from "execa";
 import semver from "semver";
-import { OLDEST_PULUMI } from "../../../components/runtime/versions.ts";
-import { secretsProviderOf } from "../../../components/environment/settings.ts";
 import { HoldfastError } from "../../../components/core/findings.ts";
+import { secretsProviderOf } from "../../../components/environment/settings.ts";
 import { describePause } from "../../../components/runtime/pause.ts";
+import { OLDEST_PULUMI } from "../../../components/runtime/versions.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { backendOf } from "../../pulumi/backends/locate.ts";
 import { faultOf, InvalidState } from "../../pulumi/integrity.ts";

@@ -1,15 +1,15 @@
 /** The Kubernetes objects that a stack's state holds, and the Secrets that its manifests read. Pure. */
 import { resolve } from "node:path";
 import { mapValues } from "es-toolkit/object";
-import type { Entry } from "../../../components/manifests/order.ts";
-import type { Settings } from "../../../components/environment/settings.ts";
-import type { Connection } from "../../../components/kubernetes/client/connect.ts";
-import { clusterOfId } from "../../../components/core/names.ts";
 import type { Selection } from "../../../components/core/kind.ts";
+import { clusterOfId } from "../../../components/core/names.ts";
 import type { KubeObject, ObjectRef } from "../../../components/core/objects.ts";
-import { referencesOf } from "../../../components/kubernetes/objects/references.ts";
 import { isSecret } from "../../../components/core/secrets.ts";
+import type { Settings } from "../../../components/environment/settings.ts";
+import type { Connection } from "../../../components/kubernetes/client/connection.ts";
+import { referencesOf } from "../../../components/kubernetes/objects/references.ts";
 import { selectionsOfObject } from "../../../components/kubernetes/workloads/selections.ts";
+import type { Entry } from "../../../components/manifests/order.ts";
 import { type Identities, identitiesIn } from "../../../components/runtime/identities.ts";
 import { holdsSecret, type State } from "../../../components/runtime/state.ts";
 import { manifestOf } from "../../../components/runtime/urns.ts";

@@ -1,15 +1,15 @@
 /** Compares a live object with what was applied. It sees what was added too, which Pulumi's refresh cannot. Pure. */
 import { isEqual } from "es-toolkit/predicate";
-import { isObject, type JsonObject } from "../../../components/kubernetes/schema/values.ts";
 import { differences, unmet } from "../../../components/core/compare.ts";
 import { formatPath } from "../../../components/core/findings.ts";
-import { FIELD_MANAGER, STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
 import type { KubeObject, Live, ManagedFields } from "../../../components/core/objects.ts";
 import { isSecret } from "../../../components/core/secrets.ts";
 import { hiderOf, MASK } from "../../../components/core/sensitive.ts";
+import { FIELD_MANAGER, STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
+import { isObject, type JsonObject } from "../../../components/kubernetes/schema/values.ts";
 import { isWrappedSecret } from "../../../components/runtime/state.ts";
 import { masked } from "../../plan/changes.ts";
-import type { Drift } from "../status/view.ts";
+import type { Drift } from "../../plan/detail.ts";
 
 export type DriftedField = Drift["fields"][number];
 
@@ -19,87 +19,87 @@ const CONTROL_PLANE = ["kube-controller-manager", "kube-scheduler", "kubelet", "
 const OPEN_FIELDS = ["metadata", "status"];
 
 /** A manager, with the part of its set of fields that lies under the field in hand. */
-interface Owner {
+interface Manager {
   entry: ManagedFields;
   fields: JsonObject;
 }
 
-interface Place {
+interface Field {
   path: string;
-  owners: Owner[];
+  managers: Manager[];
   /** Additions here are no drift. */
   open: boolean;
 }
 
 export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: string[] = []): DriftedField[] {
   const found: DriftedField[] = [];
-  const isAddedBy = ({ entry }: Owner) =>
+  const isAddedBy = ({ entry }: Manager) =>
     !entry.subresource && ![FIELD_MANAGER, STEP_MANAGER, ...CONTROL_PLANE, ...ignoreManagers].includes(entry.manager);
   // Whoever created the object owns the server's defaults too.
-  const isCreator = ({ entry }: Owner) =>
+  const isCreator = ({ entry }: Manager) =>
     entry.operation === "Update" && entry.time === live.metadata.creationTimestamp;
 
-  function added(value: unknown, { path, owners, open }: Place, isItem = false): void {
-    const strangers = owners.filter((owner) => isAddedBy(owner) && (isItem || !isCreator(owner)));
-    if (open || strangers.length === 0 || owners.some(isOurs)) return;
+  function added(value: unknown, { path, managers, open }: Field, isItem = false): void {
+    const strangers = managers.filter((each) => isAddedBy(each) && (isItem || !isCreator(each)));
+    if (open || strangers.length === 0 || managers.some(isOurs)) return;
     found.push({ path, from: value, added: true, manager: latestOf(strangers) });
   }
 
   /** The outermost fields under `place` that only others own. */
-  function takenIn(place: Place): Place[] {
-    const strangers = place.owners.filter(isAddedBy);
-    if (!place.owners.some(isOurs)) return strangers.length > 0 ? [place] : [];
+  function takenIn(field: Field): Field[] {
+    const strangers = field.managers.filter(isAddedBy);
+    if (!field.managers.some(isOurs)) return strangers.length > 0 ? [field] : [];
     const members = new Set(strangers.flatMap(({ fields }) => Object.keys(fields)).filter((key) => key !== "."));
     return [...members].flatMap((member) => {
-      if (member.startsWith("f:")) return takenIn(at(place, member.slice("f:".length)));
+      if (member.startsWith("f:")) return takenIn(at(field, member.slice("f:".length)));
       const name = member.startsWith("k:") && nameOf(JSON.parse(member.slice("k:".length)));
-      return takenIn({ ...under(place, member), path: `${place.path}[${name || "*"}]` });
+      return takenIn({ ...under(field, member), path: `${field.path}[${name || "*"}]` });
     });
   }
 
-  function compare(wanted: unknown, actual: unknown, place: Place): void {
-    const { path, owners } = place;
+  function compare(wanted: unknown, actual: unknown, field: Field): void {
+    const { path, managers } = field;
     const changed = (at: string, from: unknown, to: unknown) =>
-      found.push({ path: at, from, to: masked(to), added: false, manager: latestOf(owners) });
-    const members = owners.flatMap(({ fields }) => Object.keys(fields)).filter((key) => key !== ".");
+      found.push({ path: at, from, to: masked(to), added: false, manager: latestOf(managers) });
+    const members = managers.flatMap(({ fields }) => Object.keys(fields)).filter((key) => key !== ".");
 
     if (isWrappedSecret(wanted)) {
       // The value is encrypted in state, but a field that someone changes passes to them.
-      for (const each of (isObject(actual) ? Object.keys(actual).map((key) => at(place, key)) : [place]).flatMap(
+      for (const each of (isObject(actual) ? Object.keys(actual).map((key) => at(field, key)) : [field]).flatMap(
         takenIn,
       )) {
-        found.push({ path: each.path, from: MASK, to: MASK, added: false, manager: latestOf(each.owners) });
+        found.push({ path: each.path, from: MASK, to: MASK, added: false, manager: latestOf(each.managers) });
       }
     } else if (Array.isArray(wanted) && Array.isArray(actual) && members.some((key) => key.startsWith("k:"))) {
       const keys = [...new Set(members)].filter((key) => key.startsWith("k:"));
       const items = actual.map((item: unknown, index) => {
         const key = keys.find((each) => isItemOf(each, item)) ?? "";
-        return { item, key, place: { ...under(place, key), path: `${path}[${nameOf(item) ?? index}]` } };
+        return { item, key, field: { ...under(field, key), path: `${path}[${nameOf(item) ?? index}]` } };
       });
       const unmatched = new Set(items);
       for (const [index, item] of wanted.entries()) {
         const match = [...unmatched].find(({ key }) => key !== "" && isItemOf(key, item, true));
-        if (match && unmatched.delete(match)) compare(item, match.item, match.place);
+        if (match && unmatched.delete(match)) compare(item, match.item, match.field);
         else found.push({ path: `${path}[${nameOf(item) ?? index}]`, to: masked(item), added: false });
       }
-      for (const each of unmatched) added(each.item, each.place, true);
-    } else if (isObject(wanted) && isObject(actual) && (members.length > 0 || owners.length === 0)) {
+      for (const each of unmatched) added(each.item, each.field, true);
+    } else if (isObject(wanted) && isObject(actual) && (members.length > 0 || managers.length === 0)) {
       for (const key of Object.keys({ ...wanted, ...actual })) {
-        if (key in wanted) compare(wanted[key], actual[key], at(place, key));
-        else added(actual[key], at(place, key));
+        if (key in wanted) compare(wanted[key], actual[key], at(field, key));
+        else added(actual[key], at(field, key));
       }
-    } else if (!owners.some(isOurs)) {
+    } else if (!managers.some(isOurs)) {
       // While the field is ours, any difference is the server's own doing: a default, or a webhook.
-      const isTaken = owners.length > 0 && actual !== undefined;
+      const isTaken = managers.length > 0 && actual !== undefined;
       for (const gap of isTaken ? differences(actual, wanted) : unmet(wanted, actual)) {
         changed(joined(path, formatPath(gap.path)), gap.from, gap.to);
       }
     }
   }
 
-  const owners = (live.metadata.managedFields ?? []).map((entry) => ({ entry, fields: entry.fieldsV1 ?? {} }));
+  const managers = (live.metadata.managedFields ?? []).map((entry) => ({ entry, fields: entry.fieldsV1 ?? {} }));
   const { apiVersion: _version, kind: _kind, ...wanted } = applied;
-  compare(wanted, live, { path: "", owners, open: false });
+  compare(wanted, live, { path: "", managers, open: false });
   // Where state encrypts a value, the live one is no less secret.
   const isHidden = ({ path, to }: DriftedField) =>
     isSecret(applied) ? !path.startsWith("metadata.labels") : JSON.stringify(to ?? "").includes(MASK);
@@ -111,24 +111,24 @@ export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: s
   }));
 }
 
-function isOurs({ entry }: Owner): boolean {
+function isOurs({ entry }: Manager): boolean {
   return entry.manager === FIELD_MANAGER;
 }
 
-function latestOf(owners: Owner[]): string | undefined {
-  return owners.toSorted((a, b) => (a.entry.time ?? "").localeCompare(b.entry.time ?? "")).at(-1)?.entry.manager;
+function latestOf(managers: Manager[]): string | undefined {
+  return managers.toSorted((a, b) => (a.entry.time ?? "").localeCompare(b.entry.time ?? "")).at(-1)?.entry.manager;
 }
 
-function under(place: Place, member: string): Place {
-  const owners = place.owners.flatMap(({ entry, fields: { [member]: fields } }) =>
+function under(field: Field, member: string): Field {
+  const managers = field.managers.flatMap(({ entry, fields: { [member]: fields } }) =>
     isObject(fields) ? { entry, fields } : [],
   );
-  return { ...place, owners };
+  return { ...field, managers };
 }
 
-function at(place: Place, key: string): Place {
-  const path = joined(place.path, formatPath([key]));
-  return { ...under(place, `f:${key}`), path, open: place.open || OPEN_FIELDS.includes(key) };
+function at(field: Field, key: string): Field {
+  const path = joined(field.path, formatPath([key]));
+  return { ...under(field, `f:${key}`), path, open: field.open || OPEN_FIELDS.includes(key) };
 }
 
 function joined(path: string, rest: string): string {

@@ -1,20 +1,20 @@
 /** Watches one environment's objects, and decides what each change calls for. */
 import { isEqual } from "es-toolkit/predicate";
 import { digestOf } from "../../../components/core/compare.ts";
-import type { Connection } from "../../../components/kubernetes/client/connect.ts";
 import { clusterOfId, idOf } from "../../../components/core/names.ts";
 import { labelOf, type Live, type ObjectRef, refOf } from "../../../components/core/objects.ts";
 import { isSecret } from "../../../components/core/secrets.ts";
 import { isKnownAs } from "../../../components/environment/placement/identity.ts";
+import type { Connection } from "../../../components/kubernetes/client/connection.ts";
 import { isCleanedUp } from "../../../components/kubernetes/objects/jobs.ts";
 import type { Identities } from "../../../components/runtime/identities.ts";
+import type { Drift } from "../../plan/detail.ts";
 import type { StoredStack } from "../../pulumi/backends/stack.ts";
+import type { Applied, Inventory, Read } from "./applied.ts";
 import { driftedFields } from "./compare.ts";
 import { pausedUntil, type Quarrel, withRound } from "./fights.ts";
 import { isHarmless } from "./harmless.ts";
-import type { Applied, Inventory, Read } from "./applied.ts";
 import { isAtRest, putBack } from "./repair.ts";
-import type { Drift } from "../status/view.ts";
 import type { Watches } from "./watches.ts";
 
 export interface Post {
@@ -50,7 +50,7 @@ interface Tracked {
   timer?: NodeJS.Timeout;
 }
 
-export class Sentry {
+export class DriftDetector {
   readonly #watches: Watches;
   readonly #post: Post;
   #tracked = new Map<string, Tracked>();
@@ -78,7 +78,7 @@ export class Sentry {
   }
 
   /** Takes up what state holds now. */
-  survey(
+  track(
     { objects, connections, version, identities }: Inventory,
     reads: Read[],
     stored: StoredStack | undefined,

@@ -1,13 +1,13 @@
 /** Which drift may be put back at once, with no guard run and no plan made. Pure. */
 import type { V1Service } from "@kubernetes/client-node";
-import { STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
-import { builtInKind } from "../../../components/kubernetes/schema/kinds.ts";
-import { ownerOf } from "../../../components/kubernetes/objects/ownership.ts";
 import type { KubeObject, Live } from "../../../components/core/objects.ts";
-import { isWorkload } from "../../../components/kubernetes/workloads/restarts.ts";
+import { STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
 import { lossOfScale } from "../../../components/kubernetes/objects/losses.ts";
+import { ownerOf } from "../../../components/kubernetes/objects/ownership.ts";
+import { builtInKind } from "../../../components/kubernetes/schema/kinds.ts";
+import { isWorkload } from "../../../components/kubernetes/workloads/restarts.ts";
+import type { Drift } from "../../plan/detail.ts";
 import type { Applied } from "./applied.ts";
-import type { Drift } from "../status/view.ts";
 
 /** These hold no data and run nothing. Any other kind has guards that must see it first. */
 const INERT = [

@@ -1,6 +1,6 @@
 /** Puts an object back as state has it, exactly as Pulumi's provider would apply it. */
 import pRetry from "p-retry";
-import type { Cluster } from "../../../components/kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../components/core/cluster.ts";
 import { ApiError } from "../../../components/core/errors.ts";
 import type { KubeObject, Live } from "../../../components/core/objects.ts";
 import { pauseIn } from "../../../components/runtime/pause.ts";

@@ -1,11 +1,11 @@
 /** Watches on single objects. All that are in one collection share a connection, whichever environments they belong to. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Cluster } from "../../../components/kubernetes/client/cluster.ts";
-import { connect, type Connection } from "../../../components/kubernetes/client/connect.ts";
+import type { Cluster, Collection } from "../../../components/core/cluster.ts";
 import { reasonOf } from "../../../components/core/errors.ts";
 import type { Live, ObjectRef } from "../../../components/core/objects.ts";
-import type { Collection } from "../../../components/kubernetes/client/rest.ts";
+import { connect } from "../../../components/kubernetes/client/connect.ts";
+import type { Connection } from "../../../components/kubernetes/client/connection.ts";
 import { backoffMs } from "../schedule.ts";
 
 const LONGEST_RETRY_MS = 30_000;

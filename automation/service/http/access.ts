@@ -2,8 +2,8 @@
 import { createHmac } from "node:crypto";
 import type { Context, Hono } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { isSameSecret, type Token } from "./tokens.ts";
 import { signInPage } from "./pages.ts";
+import { isSameSecret, type Token } from "./tokens.ts";
 
 const COOKIE = "holdfast";
 

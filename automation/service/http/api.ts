@@ -3,8 +3,9 @@ import { createRoute, type OpenAPIHono } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
+import { detailSchema, eventSchema, heldSchema, summarySchema } from "../../plan/detail.ts";
 import type { Service } from "../service.ts";
-import { detailSchema, eventSchema, heldSchema, type Records, summarySchema, type View } from "../status/view.ts";
+import type { Records, View } from "../status/view.ts";
 import type { Env } from "./access.ts";
 
 const KEEP_ALIVE_MS = 20_000;
@@ -33,9 +34,9 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
       });
     return view;
   }
-  async function order(name: string, given: Omit<Records, "view">) {
+  async function request(name: string, given: Omit<Records, "view">) {
     viewOf(name);
-    await service.order(name, given);
+    await service.request(name, given);
     return { accepted: true as const, at: (given.approval ?? given.pause ?? given.reconcile)!.at };
   }
   const signed = ({ name }: Env["Variables"]["token"]) => ({ by: name, at: new Date().toISOString() });
@@ -109,7 +110,7 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
       if (paused) return c.json({ error: `${name} is paused, so nothing was approved. Resume it first.` }, 409);
       if (history.find(({ type }) => type === "pass")?.result === "invalid")
         return c.json({ error: `The files of ${name} have errors, so nothing was approved. Fix them first.` }, 409);
-      return c.json(await order(name, { approval: { ...signed(c.var.token), plan } }), 202);
+      return c.json(await request(name, { approval: { ...signed(c.var.token), plan } }), 202);
     },
   );
   app.openapi(
@@ -120,7 +121,7 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
       request: { params },
       responses: ordered,
     }),
-    async (c) => c.json(await order(c.req.valid("param").name, { reconcile: signed(c.var.token) }), 202),
+    async (c) => c.json(await request(c.req.valid("param").name, { reconcile: signed(c.var.token) }), 202),
   );
   app.openapi(
     createRoute({
@@ -132,7 +133,7 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
     }),
     async (c) => {
       const pause = { ...signed(c.var.token), paused: true, reason: c.req.valid("query").reason || undefined };
-      return c.json(await order(c.req.valid("param").name, { pause }), 202);
+      return c.json(await request(c.req.valid("param").name, { pause }), 202);
     },
   );
   app.openapi(
@@ -144,7 +145,7 @@ export function addApi(app: OpenAPIHono<Env>, service: Service): void {
       responses: ordered,
     }),
     async (c) =>
-      c.json(await order(c.req.valid("param").name, { pause: { ...signed(c.var.token), paused: false } }), 202),
+      c.json(await request(c.req.valid("param").name, { pause: { ...signed(c.var.token), paused: false } }), 202),
   );
 
   app.get("/api/events", (c) =>

@@ -5,10 +5,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { z } from "zod";
+import { explained, strictObject } from "../../../components/kubernetes/schema/values.ts";
 import { checkValue } from "../../../components/manifests/issues.ts";
 import { fileProblem, InvalidInput, problemIn } from "../../../components/manifests/problems.ts";
 import { parseYamlFile } from "../../../components/manifests/yaml/index.ts";
-import { explained, strictObject } from "../../../components/kubernetes/schema/values.ts";
 
 const tokensSchema = z
   .array(

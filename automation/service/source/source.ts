@@ -4,10 +4,10 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { watch } from "chokidar";
 import { debounce } from "es-toolkit/function";
+import { digestOf } from "../../../components/core/compare.ts";
+import { listEnvironments, settingsFileOf, STACKS } from "../../../components/environment/settings.ts";
 import { findFiles } from "../../../components/manifests/files.ts";
 import { MAX_FILE_BYTES } from "../../../components/manifests/limits.ts";
-import { listEnvironments, settingsFileOf, STACKS } from "../../../components/environment/settings.ts";
-import { digestOf } from "../../../components/core/compare.ts";
 
 /** An editor saves in several steps, and a checkout writes many files. */
 const SETTLE_MS = 100;

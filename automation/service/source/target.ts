@@ -1,9 +1,9 @@
 /** Which revision an environment is to run. */
 import { readSettings, type Settings, settingsFileOf } from "../../../components/environment/settings.ts";
 import type { Context } from "../context.ts";
+import type { Proof } from "../status/view.ts";
 import { provenAt, revisionToTake } from "./follow.ts";
 import type { Revision } from "./source.ts";
-import type { Proof } from "../status/view.ts";
 
 export interface Target {
   /** Undefined if there is none that it may have a pass on. */

@@ -1,6 +1,7 @@
 /** What has become of an approval after a pass that was given it. Pure. */
+import type { Held } from "../../plan/detail.ts";
 import type { PassResult } from "../workers/jobs.ts";
-import type { Held, View } from "./view.ts";
+import type { View } from "./view.ts";
 
 type Approval = NonNullable<View["approval"]>;
 

@@ -3,8 +3,8 @@ import { mapValues, omitBy } from "es-toolkit/object";
 import { reasonOf } from "../../../components/core/errors.ts";
 import { isWell } from "../../plan/environment-state.ts";
 import type { Context } from "../context.ts";
-import type { JobOf, Jobs } from "../workers/jobs.ts";
 import { backoffMs } from "../schedule.ts";
+import type { JobOf, Jobs } from "../workers/jobs.ts";
 
 /** Reading health may run commands in pods, so a rollout's many events are taken together. */
 const GATHER_MS = 2_000;
@@ -13,7 +13,7 @@ const LIMIT_MS = 120_000;
 export type Healths = ReturnType<Jobs["health"]>;
 type Basis = Pick<JobOf<"health">, "root" | "identities">;
 
-export class Checkup {
+export class HealthChecker {
   readonly #environment: string;
   readonly #context: Context;
   readonly #basisOf: () => Basis | undefined;

@@ -11,7 +11,7 @@ interface Interest {
   labels?: Record<string, string>;
 }
 
-export class Lookout {
+export class HealthWatches {
   readonly #watches: Watches;
   readonly #stirred: (manifests: string[]) => void;
   #unwatch: (() => void)[] = [];
@@ -20,7 +20,7 @@ export class Lookout {
     [this.#watches, this.#stirred] = [watches, stirred];
   }
 
-  survey({ objects, connections }: Inventory, selections: Selected[]): void {
+  track({ objects, connections }: Inventory, selections: Selected[]): void {
     const all = [...objects.map(({ manifest, object }) => ({ ...refOf(object), manifest })), ...selections];
     const byCollection = Map.groupBy(
       all.filter(({ manifest }) => clusterOfId(manifest) in connections),

@@ -1,7 +1,7 @@
 /** An environment's history. Pure. */
 import { isEqual } from "es-toolkit/predicate";
+import type { HistoryEntry } from "../../plan/detail.ts";
 import { count } from "../../plan/words.ts";
-import type { HistoryEntry } from "./view.ts";
 
 const MOST_ENTRIES = 100;
 export const MOST_LINES = 60;

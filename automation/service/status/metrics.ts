@@ -1,6 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import { STATES } from "../../plan/detail.ts";
 import { isWell } from "../../plan/environment-state.ts";
-import { STATES, type View } from "./view.ts";
+import type { View } from "./view.ts";
 
 interface Readings {
   /** Of the environments that this replica holds, so that none is counted twice. */

@@ -5,13 +5,13 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { mapValues } from "es-toolkit/object";
 import pLimit from "p-limit";
 import { digestOf } from "../../../components/core/compare.ts";
-import type { Connection } from "../../../components/kubernetes/client/connect.ts";
 import { absent, alreadyExists } from "../../../components/core/errors.ts";
 import { HoldfastError } from "../../../components/core/findings.ts";
 import type { Live } from "../../../components/core/objects.ts";
+import type { Connection } from "../../../components/kubernetes/client/connection.ts";
 import { missing } from "../../pulumi/backends/files.ts";
-import { type Records, recordsSchema } from "./view.ts";
 import type { Watches } from "../drift/watches.ts";
+import { type Records, recordsSchema } from "./view.ts";
 
 export interface Store {
   read(environment: string): Promise<Records>;

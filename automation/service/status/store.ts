@@ -3,13 +3,14 @@ import { randomBytes } from "node:crypto";
 import { throttle } from "es-toolkit/function";
 import pLimit from "p-limit";
 import { reasonOf } from "../../../components/core/errors.ts";
+import type { Drift, HistoryEntry } from "../../plan/detail.ts";
 import { type Ending, isWell, stateOf } from "../../plan/environment-state.ts";
 import type { Context } from "../context.ts";
 import { closed, withStanding } from "../source/follow.ts";
 import type { Jobs, PassResult } from "../workers/jobs.ts";
-import { newsOf } from "./notify.ts";
 import { withEntry } from "./history.ts";
-import type { Drift, HistoryEntry, View } from "./view.ts";
+import { newsOf } from "./notify.ts";
+import type { View } from "./view.ts";
 
 const MOST_DRIFT = 200;
 const SHOW_MS = 100;
@@ -30,7 +31,7 @@ export function newId(): string {
   return randomBytes(4).toString("hex");
 }
 
-export class Board {
+export class StatusStore {
   readonly view: View;
   readonly #context: Context;
   readonly #facts: Facts;

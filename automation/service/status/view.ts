@@ -1,138 +1,7 @@
 /** What the service knows of an environment. It is stored, shared between replicas and served, so it holds no secret. */
 import { z } from "zod";
-import { POLICIES } from "../../../components/environment/policy.ts";
-import { IMPACTS } from "../../../components/core/kind.ts";
 import { pauseSchema } from "../../../components/runtime/pause.ts";
-
-const time = z.iso.datetime();
-const impact = z.enum(IMPACTS);
-const values = { path: z.string(), from: z.unknown().optional(), to: z.unknown().optional() };
-
-const changeSchema = z
-  .object({
-    action: z.enum(["create", "update", "replace", "delete", "adopt", "keep", "abandon", "run", "accept"]),
-    subject: z.string(),
-    impact,
-    stake: z.string().optional().describe("What may be lost, as the live state shows it"),
-    drift: z.boolean(),
-    fields: z.array(z.object({ ...values, drift: z.boolean() })),
-    restarts: z.array(z.string()),
-  })
-  .meta({ id: "Change" });
-
-export const heldSchema = z
-  .object({
-    id: z.string().describe("Made from the plan's content"),
-    approvable: z.boolean().describe("False under the policy `report`"),
-    opensAt: time.optional().describe("When a maintenance window will release some of it"),
-    manifests: z.array(
-      z.object({
-        id: z.string(),
-        label: z.string(),
-        file: z.string().optional(),
-        state: z.string(),
-        impact,
-        changes: z.array(changeSchema),
-        notes: z.array(z.string()),
-      }),
-    ),
-    others: z.array(changeSchema),
-  })
-  .meta({ id: "HeldPlan" });
-
-const driftSchema = z
-  .object({
-    manifest: z.string(),
-    object: z.string(),
-    what: z.enum(["deleted", "edited"]),
-    since: time,
-    fields: z
-      .array(z.object({ ...values, added: z.boolean(), manager: z.string().optional() }))
-      .describe("`from` is the live value, and `to` the one that was applied"),
-    fight: z.object({ manager: z.string().optional(), until: time }).optional(),
-  })
-  .meta({ id: "Drift" });
-
-const manifestSchema = z
-  .object({
-    id: z.string(),
-    label: z.string(),
-    cluster: z.string(),
-    sync: z.enum(["Applied", "Held", "Refused", "Failed", "Paused"]),
-    problem: z.string().optional(),
-    health: z.string().optional().describe("As `holdfast status` has it. Left out until it has been read"),
-    summary: z.string().optional(),
-    backups: z.record(z.string(), z.string()).optional().describe("For a schedule: its last success, and its history"),
-  })
-  .meta({ id: "Manifest" });
-
-export const eventSchema = z
-  .object({
-    id: z.string().describe("The `pass` in the logs"),
-    type: z.enum(["pass", "repair", "approve", "pause", "resume"]),
-    at: time,
-    message: z.string(),
-    by: z.string().optional().describe("The name of the token that asked for it, or approved it"),
-    plan: z.string().optional(),
-    result: z.enum(["converged", "held", "waiting", "invalid", "failed"]).optional(),
-    causes: z.array(z.string()).optional(),
-    revision: z.string().optional(),
-    seconds: z.number().optional(),
-    lines: z.array(z.string()).default([]),
-    times: z.number().default(1).describe("Like entries in a row are kept as one"),
-  })
-  .meta({ id: "HistoryEntry" });
-
-export const STATES = [
-  "Starting",
-  "Converged",
-  "Progressing",
-  "Lost",
-  "Drifted",
-  "Unhealthy",
-  "Held",
-  "Waiting",
-  "Invalid",
-  "Failed",
-  "Paused",
-] as const;
-
-export const summarySchema = z
-  .object({
-    name: z.string(),
-    state: z.enum(STATES),
-    message: z.string(),
-    policy: z.enum(POLICIES).optional(),
-    revision: z.string().optional().describe("That of the last pass"),
-    replica: z.string().optional(),
-    lastPassAt: time.optional(),
-    paused: z.object({ by: z.string(), at: time, reason: z.string().optional() }).optional(),
-    heldPlan: z.string().optional(),
-    approval: z
-      .object({
-        plan: z.string(),
-        by: z.string(),
-        at: time,
-        state: z.enum(["waiting", "applying", "applied", "dropped", "failed"]),
-        message: z.string().optional().describe("What it waits for, or why it came to nothing"),
-      })
-      .optional()
-      .describe("What has become of the last approval"),
-    counts: z.object({ manifests: z.number(), healthy: z.number(), drifted: z.number(), fights: z.number() }),
-    running: z
-      .object({
-        id: z.string(),
-        since: time,
-        working: z.record(z.string(), z.string()),
-        lines: z.array(z.string()),
-      })
-      .optional(),
-  })
-  .meta({ id: "Summary" });
-
-export const detailSchema = summarySchema
-  .extend({ manifests: z.array(manifestSchema), drift: z.array(driftSchema), held: heldSchema.optional() })
-  .meta({ id: "Environment" });
+import { detailSchema, eventSchema, time } from "../../plan/detail.ts";
 
 const proofSchema = z.object({ revision: z.string(), since: z.number(), until: z.number().optional() });
 
@@ -140,7 +9,7 @@ const proofSchema = z.object({ revision: z.string(), since: z.number(), until: z
 export const viewSchema = detailSchema.extend({
   format: z.literal(1),
   history: z.array(eventSchema),
-  /** The times of the last orders that were carried out. */
+  /** The times of the last requests that were carried out. */
   obeyed: z.object({ approval: z.string(), reconcile: z.string(), pause: z.string() }).partial(),
   /** Revisions that were healthy here, oldest first, and the one that this environment took from another. */
   proofs: z.array(proofSchema),
@@ -150,26 +19,20 @@ export const viewSchema = detailSchema.extend({
   notified: z.string().optional(),
 });
 
-const order = z.object({ by: z.string(), at: time });
+const request = z.object({ by: z.string(), at: time });
 
 /** Each is a record of its own, so that any replica can write one without undoing another. */
 export const recordsSchema = z
   .object({
     view: viewSchema,
-    approval: order.extend({ plan: z.string() }),
-    reconcile: order,
+    approval: request.extend({ plan: z.string() }),
+    reconcile: request,
     pause: pauseSchema,
   })
   .partial();
 
 export type Records = z.infer<typeof recordsSchema>;
 export type View = z.infer<typeof viewSchema>;
-export type Summary = z.infer<typeof summarySchema>;
-export type Detail = z.infer<typeof detailSchema>;
-export type Held = z.infer<typeof heldSchema>;
-export type Drift = z.infer<typeof driftSchema>;
-export type ManifestView = z.infer<typeof manifestSchema>;
-export type HistoryEntry = z.infer<typeof eventSchema>;
 export type Proof = z.infer<typeof proofSchema>;
 
 export function blankView(name: string): View {

@@ -1,18 +1,18 @@
 /** What the service asks of a worker process, and what comes back. */
-import type { Health } from "../../../components/core/kind.ts";
+import type { Health } from "../../../components/core/health.ts";
 import type { Identities } from "../../../components/runtime/identities.ts";
-import type { Fenced } from "../../pulumi/locks.ts";
-import type { Basis } from "../../plan/scope.ts";
-import type { Inventory, Read, Selected } from "../drift/applied.ts";
+import type { Drift, Held, ManifestView } from "../../plan/detail.ts";
 import type { Ending } from "../../plan/environment-state.ts";
-import type { Drift, Held, ManifestView } from "../status/view.ts";
+import type { Basis } from "../../plan/scope.ts";
+import type { Fenced } from "../../pulumi/locks.ts";
+import type { Inventory, Read, Selected } from "../drift/applied.ts";
 
-interface Place {
+interface Target {
   root: string;
   environment: string;
 }
 
-export interface PassJob extends Place {
+export interface PassJob extends Target {
   /** Without it, the pass looks at everything. */
   since?: { basis: Basis; version?: string; suspect: string[] };
   /** The id of the one held plan that may be applied. */
@@ -41,10 +41,10 @@ export interface PassResult extends Ending {
 
 export interface Jobs {
   pass(job: PassJob): PassResult;
-  inventory(job: Place): Inventory;
+  inventory(job: Target): Inventory;
   /** Also of what runs on those. `identities` serve where the state cannot be read without Pulumi. */
-  health(job: Place & { ids: string[]; identities?: Identities }): Record<string, Health & { makesBackups: boolean }>;
-  losses(job: Place): Record<string, Health>;
+  health(job: Target & { ids: string[]; identities?: Identities }): Record<string, Health & { makesBackups: boolean }>;
+  losses(job: Target): Record<string, Health>;
 }
 
 export type JobOf<Type extends keyof Jobs> = Parameters<Jobs[Type]>[0];

@@ -2,23 +2,23 @@
 import { hostname } from "node:os";
 import { reasonOf } from "../../../components/core/errors.ts";
 import { HoldfastError } from "../../../components/core/findings.ts";
-import type { Board } from "../status/store.ts";
 import type { Context } from "../context.ts";
-import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
 import { MOST_LINES } from "../status/history.ts";
+import type { StatusStore } from "../status/store.ts";
+import type { FromWorker, PassJob, PassResult, ToWorker } from "./jobs.ts";
 
 const MOST_ENGINES = 20;
 
 export class Runner {
-  readonly #board: Board;
+  readonly #status: StatusStore;
   readonly #context: Context;
   readonly #dropped: AbortSignal;
   #toWorker?: (message: ToWorker) => void;
   #leaseUntil?: number;
 
   /** `dropped` kills a running pass at once. */
-  constructor(board: Board, context: Context, dropped: AbortSignal) {
-    [this.#board, this.#context, this.#dropped] = [board, context, dropped];
+  constructor(status: StatusStore, context: Context, dropped: AbortSignal) {
+    [this.#status, this.#context, this.#dropped] = [status, context, dropped];
   }
 
   get mayWrite(): boolean {
@@ -57,7 +57,7 @@ export class Runner {
   }
 
   #hear(message: FromWorker): void {
-    const [{ view }, environment, send] = [this.#board, this.#board.view.name, this.#toWorker];
+    const [{ view }, environment, send] = [this.#status, this.#status.view.name, this.#toWorker];
     const running = view.running!;
     if (message.type === "working") {
       if (message.what) running.working[message.subject] = message.what;
@@ -75,8 +75,8 @@ export class Runner {
       view.engines = [...view.engines, { host: hostname(), pid, at: Date.now() }].slice(-MOST_ENGINES);
       // Alone, the service can prove its own engines dead, so a disk that is full need not stop it.
       const failed = () => send?.(this.#leaseUntil ? { type: "stop" } : { type: "recorded", pid });
-      this.#board.save().then(() => send?.({ type: "recorded", pid }), failed);
+      this.#status.save().then(() => send?.({ type: "recorded", pid }), failed);
     }
-    this.#board.changed();
+    this.#status.changed();
   }
 }

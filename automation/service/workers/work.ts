@@ -1,28 +1,28 @@
 /** The jobs of a worker process. */
 import { relative } from "node:path";
-import { type Definition, loadEnvironment, loadSettings } from "../../../components/environment/load.ts";
-import { formatProblem, InvalidInput } from "../../../components/manifests/problems.ts";
 import { unanswered } from "../../../components/core/errors.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../../components/core/findings.ts";
 import { clusterOfId } from "../../../components/core/names.ts";
 import { labelOf, refOf } from "../../../components/core/objects.ts";
+import { type Definition, loadEnvironment, loadSettings } from "../../../components/environment/load.ts";
+import { formatProblem, InvalidInput } from "../../../components/manifests/problems.ts";
 import { identitiesIn } from "../../../components/runtime/identities.ts";
 import { Paused } from "../../../components/runtime/pause.ts";
 import { labelOfId, labelOfName } from "../../../components/runtime/urns.ts";
-import { locateStack } from "../../pulumi/backends/locate.ts";
-import type { EngineOptions } from "../../pulumi/engine.ts";
+import type { Drift, ManifestView } from "../../plan/detail.ts";
+import type { Ending } from "../../plan/environment-state.ts";
 import { findLosses, healthReader } from "../../plan/health.ts";
-import { Locked } from "../../pulumi/locks.ts";
 import { converge, type Outcome } from "../../plan/pass.ts";
 import type { ManifestPlan } from "../../plan/plan.ts";
-import { openProject } from "../../pulumi/project.ts";
 import { basisOf, scopeOf } from "../../plan/scope.ts";
-import { StackAccess } from "../../pulumi/stack.ts";
 import { count } from "../../plan/words.ts";
+import { locateStack } from "../../pulumi/backends/locate.ts";
+import type { EngineOptions } from "../../pulumi/engine.ts";
+import { Locked } from "../../pulumi/locks.ts";
+import { openProject } from "../../pulumi/project.ts";
+import { StackAccess } from "../../pulumi/stack.ts";
 import { type Inventory, inventoryOf, readsOf, selectionsOf } from "../drift/applied.ts";
 import type { JobOf, Jobs, PassJob, PassResult } from "./jobs.ts";
-import type { Ending } from "../../plan/environment-state.ts";
-import type { Drift, ManifestView } from "../status/view.ts";
 
 type Options = EngineOptions & { onApproved(plan: string): void };
 type Work = { [Type in keyof Jobs]: (job: JobOf<Type>, options: Options) => Promise<ReturnType<Jobs[Type]>> };

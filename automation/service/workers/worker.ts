@@ -1,7 +1,7 @@
 /** A worker process: runs one job at a time for the service that forked it. */
+import "../../../components/lean.ts";
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
-import "../../../components/lean.ts";
 import { HoldfastError } from "../../../components/core/findings.ts";
 import type { Progress } from "../../pulumi/progress.ts";
 import type { FromWorker, ToWorker } from "./jobs.ts";

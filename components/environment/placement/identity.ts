@@ -1,10 +1,10 @@
 /** Tells clusters apart by what they hold, since a name and an address can both change. */
+import type { Cluster } from "../../core/cluster.ts";
 import { ApiError, unanswered } from "../../core/errors.ts";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
-import { clusterOf, ownerOf } from "../../kubernetes/objects/ownership.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
+import { clusterOf, ownerOf } from "../../kubernetes/objects/ownership.ts";
 import type { ClusterIdentity } from "../../runtime/identities.ts";
 
 const identified = new WeakMap<Cluster, ClusterIdentity>();
@@ -28,7 +28,7 @@ export async function isKnownAs(known: ClusterIdentity | undefined, cluster: Clu
   return known.uid && uid ? known.uid === uid : known.server === server;
 }
 
-/** The other names under which this stack has applied objects to a cluster. `prefix` starts its owner marks. */
+/** The other names under which this stack has applied objects to a cluster. `prefix` starts its ownership annotations. */
 export async function formerNamesOf(
   name: string,
   objects: KubeObject[],

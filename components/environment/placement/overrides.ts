@@ -1,8 +1,8 @@
 /** Patches for some of a manifest's clusters. Pure. */
+import type { KubeObject } from "../../core/objects.ts";
 import { builtInKind } from "../../kubernetes/schema/kinds.ts";
 import { strategicMerge } from "../../kubernetes/schema/merge.ts";
 import { isObject, type JsonObject } from "../../kubernetes/schema/values.ts";
-import type { KubeObject } from "../../core/objects.ts";
 
 /** A JSON merge patch: `null` removes a field, and a list is replaced whole. */
 function merged(base: unknown, patch: unknown): unknown {

@@ -1,23 +1,18 @@
 /** Makes of each manifest one for each of its clusters, with that cluster's overrides. */
 import { omit } from "es-toolkit/object";
 import { durationMs, fieldOfOption, optionOf, PLACEMENT_OPTIONS, PREFIX, TIME } from "../../core/annotations.ts";
-import { isObject, type JsonObject } from "../../kubernetes/schema/values.ts";
 import { type Finding, formatPath, isRefusal, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
+import { LOCAL } from "../../core/names.ts";
 import type { KubeObject } from "../../core/objects.ts";
+import { isObject, type JsonObject } from "../../kubernetes/schema/values.ts";
+import type { Placed } from "../../manifests/order.ts";
+import { parseDocument } from "../../manifests/parse.ts";
+import type { Loaded } from "../../manifests/problems.ts";
+import { parseYaml } from "../../manifests/yaml/index.ts";
 import { type Choice, CHOICE_FORM, chosenBy, type Clusters, readChoice } from "./choice.ts";
 import { patched } from "./overrides.ts";
 import { fieldInWrapper, WRAPPERS } from "./wrappers.ts";
-import { parseDocument } from "../../manifests/parse.ts";
-import type { Loaded } from "../../manifests/problems.ts";
-import { LOCAL } from "../settings.ts";
-import { parseYaml } from "../../manifests/yaml/index.ts";
-
-export interface Placed extends Loaded {
-  cluster: string;
-  /** Left out for a manifest that names no placement. Stages count from 0. */
-  placement?: { stage: number; soakMs: number };
-}
 
 interface Override {
   choice: Choice;

@@ -1,12 +1,13 @@
 /** The wait before a stage. A pass does it between two runs of the engine, and plain `pulumi` as a step. */
 import { z } from "zod";
-import { KINDS } from "../../kinds/index.ts";
-import { connect, connectionSchema } from "../../kubernetes/client/connect.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
-import type { Health } from "../../core/kind.ts";
+import type { Health } from "../../core/health.ts";
 import { defineProcedure } from "../../core/procedure.ts";
-import { plainKind } from "../../kinds/plain/index.ts";
+import { KINDS } from "../../kinds/index.ts";
+import { plainKind } from "../../kinds/plain/api.ts";
+import { connect } from "../../kubernetes/client/connect.ts";
+import { connectionSchema } from "../../kubernetes/client/connection.ts";
 
 export type Healths = () => Promise<{ cluster: string; health: Health }[]>;
 

@@ -1,8 +1,9 @@
 /** Puts the wait for its earlier stages before each manifest that has any. */
 import { pendingIn } from "../../kubernetes/objects/verdict.ts";
-import { awaitStage } from "./stages.ts";
 import type { Assessed } from "../assess.ts";
-import { connectionOf, type Definition } from "../load.ts";
+import { connectionOf } from "../clusters.ts";
+import type { Definition } from "../load.ts";
+import { awaitStage } from "./stages.ts";
 
 /** `waits` is false in a pass's update, which has done the waiting itself. */
 export function addStages(assessed: Assessed[], definition: Definition, waits: boolean): void {

@@ -1,6 +1,6 @@
 /** One manifest's status over its clusters, for every kind alike. Pure. */
 import { uniq } from "es-toolkit/array";
-import { type Condition, condition } from "../../core/kind.ts";
+import { type Condition, condition } from "../../core/health.ts";
 
 export type PlacedState = "Succeeded" | "Pending" | "Failed";
 

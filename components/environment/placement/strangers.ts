@@ -1,10 +1,10 @@
 /** Finds the contexts that lead to another cluster than the one that a stack was applied to. */
-import { connect } from "../../kubernetes/client/connect.ts";
 import { unanswered } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import { isKnownAs } from "./identity.ts";
 import type { Identities } from "../../runtime/identities.ts";
-import { connectionOf, type Definition } from "../load.ts";
+import { clusterNamed, connectionOf } from "../clusters.ts";
+import type { Definition } from "../load.ts";
+import { isKnownAs } from "./identity.ts";
 
 type Clusters = Pick<Definition, "root" | "name" | "settings">;
 
@@ -17,7 +17,7 @@ export async function findStrangers(
   const strangers = new Map<string, string>();
   async function check(name: string): Promise<void> {
     const [known, connection] = [clusters[name]!, connectionOf(definition, name)];
-    const cluster = await connect(connection);
+    const cluster = await clusterNamed(definition, name);
     if (await isKnownAs(known, cluster)) return;
     strangers.set(
       name,

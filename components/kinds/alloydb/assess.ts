@@ -3,21 +3,24 @@ import { compact } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import { deletesData, isOn } from "../../core/annotations.ts";
 import { type Finding, refusal, warning } from "../../core/findings.ts";
-import type { Assessment, CloudResource, Context, Effect, Task } from "../../core/kind.ts";
-import { ownerOf, RUN_ADOPT } from "../../kubernetes/objects/ownership.ts";
+import type { Effect } from "../../core/impact.ts";
+import type { Context } from "../../core/kind.ts";
 import { labelOf, type Live, refOf } from "../../core/objects.ts";
-import { argumentsOf } from "./render.ts";
+import { refuseForeign } from "../../core/owner.ts";
+import type { Assessment, CloudResource, Task } from "../../core/parts.ts";
+import { ownerOf } from "../../kubernetes/objects/ownership.ts";
+import { type Applied, appliedOf, appliedRef, digestOfPassword, ownershipOf, ownershipRef, readApplied } from "./checkpoint.ts";
 import { declarer, provider } from "./declare.ts";
 import { memberNamed } from "./family.ts";
 import { compare } from "./fields.ts";
 import { alloyDb, type AlloyDbApi, type Resource } from "./google/api.ts";
 import { googleConfigIn } from "./google/settings.ts";
 import { guard, guardIdentity } from "./guards/index.ts";
-import { clusterIn, CONNECTOR, isSameName, placeIn } from "./names.ts";
-import { type Applied, appliedOf, appliedRef, claimOf, claimRef, digestOfPassword, readApplied } from "./checkpoint.ts";
-import { readPassword } from "./password.ts";
-import type { AlloyManifest } from "./schema/index.ts";
 import { type Change, combined, effectOf, rolesEffectOf } from "./guards/stakes.ts";
+import { clusterIn, CONNECTOR, isSameName, locationIn } from "./names.ts";
+import { readPassword } from "./password.ts";
+import { argumentsOf } from "./render.ts";
+import type { AlloyManifest } from "./schema/index.ts";
 import { busyWith, setLogin, settle } from "./steps.ts";
 import { resolve, type Resolved } from "./wanted.ts";
 
@@ -30,8 +33,8 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
 
   // A pause keeps what was applied, whatever the manifest has come to say.
   const { sort, name, body } = (paused && applied) || wanted;
-  const claim = await context.live(claimRef(manifest, name));
-  const isOurs = ownerOf(claim) === owner;
+  const ownership = await context.live(ownershipRef(manifest, name));
+  const isOurs = ownerOf(ownership) === owner;
   if (paused && !isOurs && !applied) return { findings: [], phases: [] };
 
   const api = alloyDb(context.config);
@@ -54,13 +57,13 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
   const automatedBackups = changesPolicy ? await countAutomatedBackups(api, name) : 0;
   const change = { ...situation, next, fields: comparison.fields, automatedBackups };
   const adopting = context.adopting || isOn(manifest, "adopt");
-  const stranger = await guardOwner(wanted, { live, claim, isOurs, adopting }, context);
+  const stranger = await guardOwner(wanted, { live, ownership, isOurs, adopting }, context);
 
   const resource: CloudResource = {
     part: "resource",
     key: `${sort}/${name}`,
     exists: !!live,
-    reclaimable: isOurs || isOn(manifest, "adopt"),
+    mayBeTakenBack: isOurs || isOn(manifest, "adopt"),
     unmet: comparison.gaps,
     effect: effectOf(change),
     provider,
@@ -76,7 +79,7 @@ export async function assess(manifest: AlloyManifest, context: Context, owner: s
   return {
     findings: [...stranger, ...password.findings, ...guard(situation)],
     phases: [
-      [claimOf(manifest, next)],
+      [ownershipOf(manifest, next)],
       [{ ...waiting, secret: true }],
       [resource],
       sort === "instance" ? [] : [loginTask(change, live && password.value, config)],
@@ -108,13 +111,13 @@ function loginTask(change: Change, password: string | undefined, config: Record<
 }
 
 async function countAutomatedBackups(api: AlloyDbApi, cluster: string): Promise<number> {
-  const all = await api.list(placeIn(cluster), "backups");
+  const all = await api.list(locationIn(cluster), "backups");
   return all.filter(({ type, clusterName }) => type === "AUTOMATED" && isSameName(String(clusterName), cluster)).length;
 }
 
 async function guardOwner(
   { manifest, name }: Resolved,
-  { live, claim, isOurs, adopting }: { live?: Resource; claim?: Live; isOurs: boolean; adopting: boolean },
+  { live, ownership, isOurs, adopting }: { live?: Resource; ownership?: Live; isOurs: boolean; adopting: boolean },
   context: Context,
 ): Promise<Finding[]> {
   if (await context.live(refOf(manifest))) {
@@ -128,9 +131,9 @@ async function guardOwner(
     ];
   }
   if (isOurs || !live) return [];
-  if ((claim?.data as { deletes?: string } | undefined)?.deletes === "true") {
+  if ((ownership?.data as { deletes?: string } | undefined)?.deletes === "true") {
     const fix = "Apply that manifest without holdfast.dev/delete-data first.";
-    return [refusal([], `${name} belongs to ${ownerOf(claim)}, whose removal deletes it.`, fix)];
+    return [refusal([], `${name} belongs to ${ownerOf(ownership)}, whose removal deletes it.`, fix)];
   }
-  return adopting || claim ? [] : [refusal([], `${name} exists, but holdfast did not make it.`, RUN_ADOPT)];
+  return adopting || ownership ? [] : refuseForeign(name, undefined);
 }

@@ -7,8 +7,8 @@ import { z } from "zod";
 import { digestOf } from "../../core/compare.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
-import type { Child } from "../../core/kind.ts";
 import type { KubeObject, ObjectRef } from "../../core/objects.ts";
+import type { Child } from "../../core/parts.ts";
 import { encodeValues, secretRef, valuesOf } from "../../core/secrets.ts";
 
 /** Stored data: later releases must accept it. */
@@ -27,13 +27,13 @@ export type Applied = z.infer<typeof appliedSchema>;
 
 export const digestOfPassword = (password: string) => createHash("sha256").update(password).digest("hex");
 
-export function claimRef({ metadata: { namespace } }: Manifest, name: string): ObjectRef {
+export function ownershipRef({ metadata: { namespace } }: Manifest, name: string): ObjectRef {
   return { apiVersion: "v1", kind: "ConfigMap", namespace, name: `alloydb-claim-${digestOf(name)}` };
 }
 
 /** Written before the create and kept as long as the resource is, so that whatever a kill or a removal left is ours. */
-export function claimOf(manifest: Manifest, { name, deletes }: Pick<Applied, "name" | "deletes">): Child {
-  const { apiVersion, kind, ...metadata } = claimRef(manifest, name);
+export function ownershipOf(manifest: Manifest, { name, deletes }: Pick<Applied, "name" | "deletes">): Child {
+  const { apiVersion, kind, ...metadata } = ownershipRef(manifest, name);
   return {
     part: "object",
     object: { apiVersion, kind, metadata, data: { name, deletes: String(deletes) } },

@@ -2,10 +2,10 @@
 import { createRequire } from "node:module";
 import type * as gcp from "@pulumi/gcp";
 import type * as Pulumi from "@pulumi/pulumi";
-import type { CloudResource, ProviderMaker } from "../../core/kind.ts";
-import type { Arguments } from "./render.ts";
-import { MAPS } from "./fields.ts";
+import type { CloudResource, ProviderMaker } from "../../core/parts.ts";
 import type { Applied } from "./checkpoint.ts";
+import { MAPS } from "./fields.ts";
+import type { Arguments } from "./render.ts";
 
 const require = createRequire(import.meta.url);
 const pulumi = () => require("@pulumi/pulumi") as typeof Pulumi;

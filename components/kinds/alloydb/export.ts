@@ -1,12 +1,12 @@
 /** Manifests that adopt what Google has with no difference. */
-import get from "es-toolkit/compat/get";
 import { countBy } from "es-toolkit/array";
+import get from "es-toolkit/compat/get";
 import { omit, omitBy } from "es-toolkit/object";
-import type { JsonObject } from "../../kubernetes/schema/values.ts";
 import { digestOf } from "../../core/compare.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { ExportRequest } from "../../core/kind.ts";
 import type { KubeObject } from "../../core/objects.ts";
+import type { JsonObject } from "../../kubernetes/schema/values.ts";
 import { isNothing, writableIn } from "./fields.ts";
 import { alloyDb, type Resource } from "./google/api.ts";
 import { API_VERSION, clusterIn, ID, idIn } from "./names.ts";
@@ -22,13 +22,13 @@ export interface Found {
   live: Resource;
 }
 
-export async function exportFrom(place: string, { config, namespace, leftOut }: ExportRequest): Promise<KubeObject[]> {
-  const [, project, one] = PLACE.exec(place) ?? [];
+export async function exportFrom(parent: string, { config, namespace, leftOut }: ExportRequest): Promise<KubeObject[]> {
+  const [, project, one] = PLACE.exec(parent) ?? [];
   if (!project)
     throw new HoldfastError("--from takes projects/P/locations/L, with the project's id, and optionally /clusters/C.");
   const api = alloyDb(config);
   const found: Found[] = [];
-  for (const cluster of one ? [(await api.get(place)) ?? []].flat() : await api.list(place, "clusters")) {
+  for (const cluster of one ? [(await api.get(parent)) ?? []].flat() : await api.list(parent, "clusters")) {
     if (get(cluster, "pscConfig.pscEnabled")) {
       leftOut(`${cluster.name} is left out: a manifest cannot describe Private Service Connect.`);
       continue;

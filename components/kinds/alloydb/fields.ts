@@ -1,8 +1,8 @@
 /** Lays what a manifest sets over what Google has, and finds what that changes. Pure. */
 import { mapValues, omit, omitBy, pick } from "es-toolkit/object";
 import { isEqual } from "es-toolkit/predicate";
-import { isObject, type JsonObject } from "../../kubernetes/schema/values.ts";
 import { type Difference, differences } from "../../core/compare.ts";
+import { isObject, type JsonObject } from "../../kubernetes/schema/values.ts";
 import { fitMachine, type Machine } from "./machines.ts";
 import type { Sort, Wanted } from "./wanted.ts";
 

@@ -1,6 +1,6 @@
 /** Pure. */
 import { pick } from "es-toolkit/object";
-import { condition, type Health } from "../../core/kind.ts";
+import { condition, type Health } from "../../core/health.ts";
 import type { Resource } from "./google/api.ts";
 import { busyWith } from "./steps.ts";
 

@@ -14,7 +14,7 @@ export function idIn(name: string): string {
 }
 
 /** `projects/P/locations/L` */
-export function placeIn(name: string): string {
+export function locationIn(name: string): string {
   return name.split("/").slice(0, 4).join("/");
 }
 

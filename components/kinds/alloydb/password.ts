@@ -1,7 +1,7 @@
 import { type Finding, refusal } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
-import { secretRef, valuesOf } from "../../core/secrets.ts";
-import { secretReferencesOf } from "../../kubernetes/objects/from-config.ts";
+import { secretRef } from "../../core/secrets.ts";
+import { readSecret } from "../../kubernetes/objects/from-config.ts";
 import type { AlloyManifest } from "./schema/index.ts";
 import { passwordOf } from "./wanted.ts";
 
@@ -13,15 +13,11 @@ export async function readPassword(
   const { source, field = [] } = passwordOf(manifest) ?? {};
   if (!source?.valueFrom) return { value: source?.value, findings: [] };
   const { name, key } = source.valueFrom.secretKeyRef;
-  const ref = secretRef(manifest.metadata.namespace, name);
-  const declared = context.declared(ref);
-  const isHidden =
-    !!declared && !(key in valuesOf(declared)) && secretReferencesOf(declared).some((each) => each.key === key);
-  const value = valuesOf(declared && !isHidden ? declared : await context.live(ref))[key];
-  if (value) return { value, findings: [] };
+  const { values, fromConfig } = await readSecret(secretRef(manifest.metadata.namespace, name), context);
+  if (values[key]) return { value: values[key], findings: [] };
   return {
     findings:
-      isHidden || context.openEnded
+      (fromConfig.includes(key) && values[key] === undefined) || context.openEnded
         ? []
         : [refusal(field, `There is no Secret ${name} with a value for ${key}.`, "Add it.")],
   };

@@ -94,7 +94,7 @@ export class Resolver {
       .find(Boolean);
     const inner = new Resolver(target, this.#all);
     const project = projectRef ? inner.nameOf("Project", projectRef, []) : (annotated ?? fallback);
-    const [place, id] = [`projects/${project}/locations/${location}`, idOf(target)];
+    const [parent, id] = [`projects/${project}/locations/${location}`, idOf(target)];
     switch (kind) {
       case "Project":
         return id;
@@ -103,7 +103,7 @@ export class Resolver {
       case "KMSCryptoKey":
         return `${inner.nameOf("KMSKeyRing", keyRingRef, [], project)}/cryptoKeys/${id}`;
       default:
-        return `${place}/${{ KMSKeyRing: "keyRings", AlloyDBBackup: "backups", AlloyDBCluster: "clusters" }[kind]}/${id}`;
+        return `${parent}/${{ KMSKeyRing: "keyRings", AlloyDBBackup: "backups", AlloyDBCluster: "clusters" }[kind]}/${id}`;
     }
   }
 

@@ -1,9 +1,9 @@
 /** The arguments of the `gcp.alloydb` resources. Pure. */
 import { omitBy, pick } from "es-toolkit/object";
 import type { JsonObject } from "../../kubernetes/schema/values.ts";
+import type { Applied } from "./checkpoint.ts";
 import { type Comparison, isNothing, MAPS, writableFieldsOf } from "./fields.ts";
 import { clusterIn, idIn } from "./names.ts";
-import type { Applied } from "./checkpoint.ts";
 import type { Sort } from "./wanted.ts";
 
 /** Sent when the resource is created, and hidden from the provider ever after. A change to most would replace it. */

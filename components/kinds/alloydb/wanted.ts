@@ -1,9 +1,9 @@
 /** What a manifest asks of Google, in the API's own field names. Pure. */
-import { omit, pickBy } from "es-toolkit/object";
 import { uniq } from "es-toolkit/array";
-import type { JsonObject } from "../../kubernetes/schema/values.ts";
+import { omit, pickBy } from "es-toolkit/object";
 import { type FieldPath, type Finding, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
+import type { JsonObject } from "../../kubernetes/schema/values.ts";
 import { idOf, Resolver } from "./references.ts";
 import type { Password, Reference } from "./schema/fields.ts";
 import type { AlloyManifest, ClusterManifest, InstanceManifest, InstanceType } from "./schema/index.ts";

@@ -1,15 +1,16 @@
 /** Finds what a schedule backs up, tries its template, and lays out its objects. */
 import { isEqual } from "es-toolkit/predicate";
-import { type Claim, CLAIMS, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
 import { ApiError } from "../../core/errors.ts";
 import { type Finding, refusal, warning } from "../../core/findings.ts";
-import type { Assessment, Child, Context } from "../../core/kind.ts";
+import type { Context } from "../../core/kind.ts";
 import { type KubeObject, labelOf, refOf } from "../../core/objects.ts";
+import type { Assessment, Child } from "../../core/parts.ts";
 import { definitionOf } from "../../kubernetes/objects/references.ts";
+import { type Claim, CLAIMS, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
+import { inSource } from "./checks.ts";
 import { effectOf } from "./guards.ts";
-import { inSource, sampleOf } from "./kind.ts";
 import { observe } from "./observe.ts";
-import { renderSchedule } from "./render/index.ts";
+import { renderSchedule, sampleOf } from "./render/index.ts";
 import { withLiveRunner } from "./render/program.ts";
 import { RUNNER_FILE } from "./runner-config.ts";
 import type { Schedule } from "./schedule.ts";

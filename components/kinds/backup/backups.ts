@@ -1,7 +1,7 @@
 /** What `holdfast backup` does with a schedule, and with the backups that earlier schedules left. */
 import { once } from "es-toolkit/function";
 import type { Backup, Backups, FormerSchedule, RestoreOptions } from "../../core/backups.ts";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { Surroundings } from "../../core/kind.ts";
 import { doubtOf } from "./doubts.ts";
@@ -11,9 +11,8 @@ import { findersOfObjects } from "./former/objects.ts";
 import { forbidden, type Former, type Search, searchIn } from "./former/search.ts";
 import { getCronJob, manualJob, runJob } from "./jobs.ts";
 import { newestFirst, type Stored } from "./retention.ts";
-import type { Schedule } from "./schedule.ts";
+import type { Schedule, Source } from "./schedule.ts";
 import { auditedBackups } from "./sources/drivers.ts";
-import type { Source } from "./sources/source.ts";
 
 function shown(stored: Stored[], remark?: string, sizeOf?: Source["sizeOf"]): Backup[] {
   const backups = newestFirst(stored);

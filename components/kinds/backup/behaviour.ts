@@ -1,18 +1,19 @@
 /** The half of a schedule that talks to the cluster. */
 import type { V1Job } from "@kubernetes/client-node";
 import { maxBy } from "es-toolkit/array";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import { BACKUP_LABELS } from "../../core/backups.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import type { Manifest } from "../../core/format.ts";
-import type { Behaviour, Health, Holders, Surroundings } from "../../core/kind.ts";
+import type { Health } from "../../core/health.ts";
+import type { Behaviour, Holders, Surroundings } from "../../core/kind.ts";
 import { keyOf } from "../../core/objects.ts";
 import { assess } from "./assess.ts";
 import { backupsOf, formerSchedulesIn, ownBackups } from "./backups.ts";
 import { type Ending, healthOf } from "./health.ts";
 import { failureOf, getCronJob, JOBS, podsOfJob } from "./jobs.ts";
-import { LABELS } from "./names.ts";
 import type { Schedule } from "./schedule.ts";
-import { endingOf } from "./sources/container/driver.ts";
 import { indexOf } from "./sources/backup-index.ts";
+import { endingOf } from "./sources/container/driver.ts";
 
 export function behaviourOf<M extends Manifest>(
   scheduleOf: (manifest: M, all: readonly Manifest[]) => Schedule,
@@ -38,7 +39,7 @@ async function lastEnding(
   cronJob: string,
   cluster: Cluster,
 ): Promise<Ending | undefined> {
-  const jobs = await cluster.list<V1Job>({ ...JOBS, namespace }, { [LABELS.cronJob]: cronJob });
+  const jobs = await cluster.list<V1Job>({ ...JOBS, namespace }, { [BACKUP_LABELS.cronJob]: cronJob });
   const job = maxBy(
     jobs.filter((each) => endingOf(each).phase !== "Unfinished"),
     ({ metadata }) => Date.parse(metadata.creationTimestamp),

@@ -1,6 +1,6 @@
 /** Tells a backup that may be of an emptied source. Pure. */
 import type { Stored } from "./retention.ts";
-import type { Source } from "./sources/source.ts";
+import type { Source } from "./schedule.ts";
 
 /** `earlier` is newest first. */
 export function doubtOf(backup: Stored, earlier: Stored[], sizeOf: Source["sizeOf"]): string | undefined {

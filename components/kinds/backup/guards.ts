@@ -2,7 +2,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { omit, pick } from "es-toolkit/object";
 import { isEqual } from "es-toolkit/predicate";
-import type { Effect } from "../../core/kind.ts";
+import type { Effect } from "../../core/impact.ts";
 import { groupOf } from "../../core/objects.ts";
 import { nextRuns } from "./cron.ts";
 import { expiriesOf, intervalOf, type Regime } from "./expiry.ts";

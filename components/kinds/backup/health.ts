@@ -1,6 +1,6 @@
 /** How a schedule is doing. Pure. */
 import type { Backup } from "../../core/backups.ts";
-import { type Condition, condition, type Health } from "../../core/kind.ts";
+import { type Condition, condition, type Health } from "../../core/health.ts";
 import { formatSpan, wallClock } from "./clock.ts";
 import { nextRuns } from "./cron.ts";
 import { canFinish, isStuck } from "./runner-config.ts";

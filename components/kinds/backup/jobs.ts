@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CronJob, V1Job, V1PodSpec } from "@kubernetes/client-node";
 import type { Watcher } from "../../core/backups.ts";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { unanswered } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import { type KubeObject, type Live, refOf } from "../../core/objects.ts";

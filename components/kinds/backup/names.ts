@@ -1,20 +1,6 @@
 /** Names and labels. A schedule finds its backups by these, so they can never change. */
 import { createHash } from "node:crypto";
 
-export const LABELS = {
-  schedule: "holdfast.dev/schedule",
-  /** A digest of what is backed up, so that a schedule which is pointed elsewhere leaves its earlier backups alone. */
-  source: "holdfast.dev/source",
-  time: "holdfast.dev/schedule-time",
-  run: "holdfast.dev/run",
-  origin: "holdfast.dev/origin",
-  cronJob: "holdfast.dev/cron-job",
-  /** On the CronJob for the runs that summer time skips. */
-  catchUp: "holdfast.dev/catch-up",
-};
-
-/** On every object that is applied for a schedule. */
-export const COMPONENT = { "app.kubernetes.io/component": "backup-schedule" };
 /** After the schedule's name, it names its index and its own claim. */
 export const INDEX_SUFFIX = "-backups";
 

@@ -28,6 +28,7 @@ export interface RunnerConfig {
   namespace: string;
   cronJob: string;
   /** The index: the ConfigMap that lists the backups which are not objects of their own. The key is a stored name. */
+  /** The name of its index. Stored data, under this key. */
   ledger: string;
   baseName: string;
   /** A Go time layout. */

@@ -7,6 +7,8 @@ import { memoize } from "es-toolkit/function";
 import { range } from "es-toolkit/math";
 import { HOUR_MS, offsetMs } from "./clock.ts";
 import type { Timing } from "./cron.ts";
+import { CRON_JOB_NAME_LENGTH, shorten } from "./names.ts";
+import type { Schedule } from "./schedule.ts";
 
 /** Fixed, so that what is rendered does not depend on today's date. The rules repeat. */
 const [FROM, TO] = [Date.UTC(2026, 0), Date.UTC(2037, 0)];
@@ -73,4 +75,15 @@ export function summerTimeOf({ text, everyMs }: Timing, timeZone: string): Summe
   const [days, weekdays] = isRestricted ? [day, weekday] : ["*", listOf(({ end }) => end.getUTCDay())];
   const fields = [minutes, listOf(hourAfter), days, listOf(({ end }) => end.getUTCMonth() + 1), weekdays];
   return { catchUp: { text: fields.join(" ") }, repeats };
+}
+
+export function withSummerTime(schedule: Schedule): Schedule {
+  const { timing, timeZone, config } = schedule;
+  const found = summerTimeOf(timing, timeZone);
+  if (!found) return schedule;
+  const catchUp = found.catchUp && {
+    cronJob: shorten(`${config.cronJob}-dst`, CRON_JOB_NAME_LENGTH),
+    timing: found.catchUp,
+  };
+  return { ...schedule, catchUp, config: { ...config, summerTime: { timeZone, catchUp: catchUp?.cronJob } } };
 }

@@ -1,12 +1,12 @@
 import type { V1DaemonSet, V1Deployment, V1Job } from "@kubernetes/client-node";
-import type { Claim } from "../../kubernetes/workloads/claims.ts";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
-import { condition, type Health } from "../../core/kind.ts";
+import type { Cluster } from "../../core/cluster.ts";
+import { condition, type Health } from "../../core/health.ts";
 import { type KubeObject, type Live, refOf } from "../../core/objects.ts";
+import { isCleanedUp, isJob } from "../../kubernetes/objects/jobs.ts";
+import type { Claim } from "../../kubernetes/workloads/claims.ts";
 import { type Blocker, blockerOf, type Pod } from "../../kubernetes/workloads/pods.ts";
 import { isWorkload } from "../../kubernetes/workloads/restarts.ts";
 import { podsOf, rolloutBlockerOf } from "../../kubernetes/workloads/statefulsets.ts";
-import { isCleanedUp, isJob } from "../../kubernetes/objects/jobs.ts";
 
 export async function health(manifest: KubeObject, cluster: Cluster): Promise<Health> {
   const live = await cluster.get(refOf(manifest));

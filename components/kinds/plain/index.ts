@@ -1,8 +1,8 @@
-/** Any Kubernetes object that no other kind claims. It is applied as written, with no component around it. */
+/** Any Kubernetes object of no other kind. It is applied as written, with no component around it. */
+import { z } from "zod";
 import { TEXT } from "../../core/annotations.ts";
 import type { Kind } from "../../core/kind.ts";
 import type { KubeObject } from "../../core/objects.ts";
-import { z } from "zod";
 import { checkSecretReferences, FROM_CONFIG } from "../../kubernetes/objects/from-config.ts";
 
 export const plainKind: Kind<KubeObject> = {
@@ -14,5 +14,5 @@ export const plainKind: Kind<KubeObject> = {
   options: { [FROM_CONFIG]: TEXT, unchecked: TEXT },
   check: checkSecretReferences,
   render: (object) => [object],
-  load: async () => ({ ...(await import("./guards.ts")), ...(await import("./health.ts")) }),
+  load: async () => ({ ...(await import("./assess.ts")), ...(await import("./health.ts")) }),
 };

@@ -1,22 +1,24 @@
 /** Reads a cluster, asks the guards, and lays out its objects and steps in order. */
 import { once } from "es-toolkit/function";
-import { assessAdoption } from "../../kubernetes/objects/adoption.ts";
 import { deletesData, optionOf } from "../../core/annotations.ts";
 import { digestOf } from "../../core/compare.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
-import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
-import type { Assessment, Child, Context } from "../../core/kind.ts";
+import type { Context } from "../../core/kind.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
+import type { Assessment, Child } from "../../core/parts.ts";
+import { assessAdoption } from "../../kubernetes/objects/adoption.ts";
+import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
 import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields } from "../../kubernetes/workloads/statefulsets.ts";
 import { ROTATE } from "./guards/credentials.ts";
-import { impliedImageOf, observe } from "./observe/index.ts";
-import { OPERATOR } from "./operator.ts";
+import { appliedDigestOf, CONFIG_DIGEST, restartsOf, withRestartStamps } from "./guards/restart.ts";
+import type { PlannedSet, Situation } from "./guards/situation.ts";
 import { refsOf } from "./names.ts";
+import { impliedImageOf, observe } from "./observe/index.ts";
+import { askNodes, splitOf } from "./observe/nodes.ts";
+import { OPERATOR } from "./operator.ts";
 import { holdsSecrets, restartDigest } from "./render/config.ts";
 import { renderCluster, type RenderedCluster } from "./render/index.ts";
-import { appliedDigestOf, CONFIG_DIGEST, restartsOf, withRestartStamps } from "./guards/restart.ts";
 import type { RabbitmqManifest } from "./schema/index.ts";
-import type { PlannedSet, Situation } from "./guards/situation.ts";
 import { assessCredentials, credentialsTask } from "./steps/credentials.ts";
 import { install } from "./steps/install.ts";
 import { cleanUp, release } from "./steps/removal.ts";
@@ -25,18 +27,17 @@ import { assessSettle } from "./steps/settle.ts";
 import { assessStop } from "./steps/stop.ts";
 import { assessStorage } from "./steps/storage.ts";
 import { assessUpgrade } from "./steps/upgrade.ts";
-import { splitOf, surveyNodes } from "./observe/nodes.ts";
 
 export async function assess(manifest: RabbitmqManifest, context: Context, owner: string): Promise<Assessment> {
   const observed = await observe(manifest, context);
-  const { place } = observed;
+  const { rabbitmqName } = observed;
   const situation: Situation = {
     manifest,
     observed,
     context,
-    survey: once(() => surveyNodes(context.cluster, observed.pods)),
+    statuses: once(() => askNodes(context.cluster, observed.pods)),
   };
-  const refs = refsOf(place);
+  const refs = refsOf(rabbitmqName);
 
   const credentials = await assessCredentials(situation);
   const image = impliedImageOf(manifest, observed);
@@ -60,7 +61,7 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
   const settle = await assessSettle(situation, statefulSet, stopping.task.due?.impact === "destructive");
 
   const retain = !deletesData(manifest);
-  const removal = { place, deleteData: !retain, claims: Object.keys(storage.sizes) };
+  const removal = { place: rabbitmqName, deleteData: !retain, claims: Object.keys(storage.sizes) };
   const child = (object: KubeObject, more?: Partial<Child>): Child => ({ part: "object", object, ...more });
   const secrets = Object.keys(serverConf.data).flatMap((file) =>
     holdsSecrets(serverConf.data[file]!) ? [["data", file]] : [],
@@ -71,7 +72,7 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
     phases: [
       [adoption.task],
       [child(cookie, { retain, shared: true })],
-      [install.task({ place, rotation: optionOf(manifest, ROTATE) }, begin)],
+      [install.task({ rabbitmqName, rotation: optionOf(manifest, ROTATE) }, begin)],
       ...before.map(({ task }) => [task]),
       [
         ...(defaultUser ? [child(defaultUser, { retain, shared: true })] : []),
@@ -87,7 +88,7 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
 }
 
 async function assessStatefulSet(
-  { manifest, observed, context, survey }: Situation,
+  { manifest, observed, context, statuses }: Situation,
   { statefulSet: rendered, serverConf }: RenderedCluster,
   owner: string,
 ): Promise<{ child: PlannedSet; findings: Finding[] }> {
@@ -103,7 +104,7 @@ async function assessStatefulSet(
   const object = { ...desired, metadata: { ...desired.metadata, annotations } };
 
   const restarts = await restartsOf(object, observed, context.cluster, owner);
-  const split = restarts.length > 0 && splitOf(await survey());
+  const split = restarts.length > 0 && splitOf(await statuses());
   if (split) findings.push(refusal([], `This change restarts pods, but ${split}.`, "Make the cluster whole first."));
   const notStorage = FIXED_FIELDS.filter((field) => field !== "volumeClaimTemplates");
   if (current)

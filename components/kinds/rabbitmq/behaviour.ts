@@ -1,5 +1,5 @@
-import { detach } from "../../kubernetes/objects/adoption.ts";
 import type { Procedure } from "../../core/procedure.ts";
+import { detach } from "../../kubernetes/objects/adoption.ts";
 import { syncCredentials } from "./steps/credentials.ts";
 import { install } from "./steps/install.ts";
 import { cleanUp, release } from "./steps/removal.ts";

@@ -1,9 +1,8 @@
 /** One node, through RabbitMQ's own command line tools. They need no login, so they work with any secret backend. */
 import { z } from "zod";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster, ExecOptions, ExecResult } from "../../core/cluster.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import { isReady, type Pod } from "../../kubernetes/workloads/pods.ts";
-import type { ExecOptions, ExecResult } from "../../kubernetes/client/streams.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";
 
 const JSON_OUTPUT = ["--silent", "--formatter", "json"];

@@ -1,16 +1,16 @@
 /** A cluster's conditions, from what was read of it. Pure. */
+import { type Condition, condition, type Health } from "../../core/health.ts";
 import { compareQuantities } from "../../kubernetes/schema/quantity.ts";
-import { type Condition, condition, type Health } from "../../core/kind.ts";
 import { type Blocker, isReady, type Pod } from "../../kubernetes/workloads/pods.ts";
 import type { StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
 import { podOfNode } from "./broker.ts";
 import { hostOf, userSecretOf } from "./names.ts";
+import { listed, type NodeStatuses, splitOf } from "./observe/nodes.ts";
 import { BROKER_CONTAINER } from "./render/names.ts";
 import type { RabbitmqManifest } from "./schema/index.ts";
-import { listed, splitOf, type Survey } from "./observe/nodes.ts";
 
 export interface Brokers {
-  survey: Survey;
+  statuses: NodeStatuses;
   /** For each running pod, what would lose its quorum without it, if it answered. */
   quorum: { pod: string; queues?: string[] }[];
   deprecated?: string[];
@@ -30,8 +30,8 @@ export interface Readings {
 const NO_ANSWER = "NoBrokerAnswered";
 
 export function healthOf(manifest: RabbitmqManifest, readings: Readings): Health {
-  const { statefulSet, blocker, brokers: { survey = [], deprecated, strays = [] } = {} } = readings;
-  const [whole, calm, quorum] = [singleCluster(survey), noAlarms(survey), quorumSafe(readings)];
+  const { statefulSet, blocker, brokers: { statuses = [], deprecated, strays = [] } = {} } = readings;
+  const [whole, calm, quorum] = [singleCluster(statuses), noAlarms(statuses), quorumSafe(readings)];
   const conditions = [
     allReplicasReady(readings),
     clusterAvailable(readings),
@@ -40,7 +40,7 @@ export function healthOf(manifest: RabbitmqManifest, readings: Readings): Health
     calm,
     quorum,
   ];
-  const versions = survey.flatMap(({ status }) => Object.values(status.versions));
+  const versions = statuses.flatMap(({ status }) => Object.values(status.versions));
   const distinct = (values: string[]) => [...new Set(values)].join(", ");
   const all = {
     host: hostOf(manifest),
@@ -108,23 +108,23 @@ function noWarnings({ statefulSet, brokers }: Readings): Condition {
     : condition(type, true, "NoWarnings");
 }
 
-function singleCluster(survey: Survey): Condition {
+function singleCluster(statuses: NodeStatuses): Condition {
   const type = "SingleCluster";
-  const split = splitOf(survey);
-  if (!survey[0]) return condition(type, undefined, NO_ANSWER);
+  const split = splitOf(statuses);
+  if (!statuses[0]) return condition(type, undefined, NO_ANSWER);
   if (split) return condition(type, false, "Split", split);
-  const { disk_nodes: members, running_nodes: running } = survey[0].status;
+  const { disk_nodes: members, running_nodes: running } = statuses[0].status;
   const down = members.filter((node) => !running.includes(node)).map(podOfNode);
   return down.length > 0
     ? condition(type, false, "MembersDown", `not running: ${listed(down)}`)
     : condition(type, true, "AllNodesAgree");
 }
 
-function noAlarms(survey: Survey): Condition {
+function noAlarms(statuses: NodeStatuses): Condition {
   const type = "NoAlarms";
-  if (survey.length === 0) return condition(type, undefined, NO_ANSWER);
+  if (statuses.length === 0) return condition(type, undefined, NO_ANSWER);
   const alarms = new Set(
-    survey.flatMap(({ status }) => status.alarms).map((a) => `${a.resource ?? a.type} alarm on ${podOfNode(a.node)}`),
+    statuses.flatMap(({ status }) => status.alarms).map((a) => `${a.resource ?? a.type} alarm on ${podOfNode(a.node)}`),
   );
   return alarms.size > 0
     ? condition(type, false, "ResourceAlarm", listed([...alarms]))

@@ -1,19 +1,20 @@
 /** Reads a server, asks the guards, and lays out its objects and steps: main first, then one secondary at a time. */
-import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
 import { deletesData } from "../../core/annotations.ts";
-import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
 import { digestOf } from "../../core/compare.ts";
-import { secretPathsOf } from "../../core/sensitive.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
-import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
-import type { Assessment, Child, Context, Part } from "../../core/kind.ts";
-import { mark } from "../../kubernetes/objects/ownership.ts";
+import type { Context } from "../../core/kind.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
+import type { Assessment, Child, Part } from "../../core/parts.ts";
+import { secretPathsOf } from "../../core/sensitive.ts";
+import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
+import { withOwnership } from "../../kubernetes/objects/ownership.ts";
+import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
+import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
 import { keepRestartStamps, willRoll, withTemplateAnnotations } from "../../kubernetes/workloads/restarts.ts";
 import { fixedFieldsOf } from "../../kubernetes/workloads/statefulsets.ts";
+import { keeperOf } from "./checkpoint.ts";
 import { changesServiceName, guardIdentity, guardServiceName } from "./guards.ts";
 import { observe, type Observed, type PlannedNode } from "./observe.ts";
-import { keeperOf } from "./names.ts";
 import { type NodeSet, renderTeamCity } from "./render/index.ts";
 import { FINALIZER } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema/index.ts";
@@ -32,7 +33,7 @@ const OPERATOR: Operator = {
 
 export async function assess(manifest: TeamCityManifest, context: Context, owner: string): Promise<Assessment> {
   const observed = await observe(manifest, context.cluster);
-  const { place } = observed;
+  const { serverNames } = observed;
   const selectors = observed.nodes.flatMap(({ name, set }) =>
     set?.spec ? [[name, set.spec.selector.matchLabels]] : [],
   );
@@ -47,7 +48,7 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
   const database = await assessDatabase(
     manifest,
     context,
-    !!(await context.live(keeperOf(place))),
+    !!(await context.live(keeperOf(serverNames))),
     !!observed.nodes[0].set,
   );
   const nodes = await Promise.all(
@@ -61,7 +62,7 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
   const objects = [...rendered.claims, ...others, ...rendered.nodes].map(refOf);
   const adoption = await assessAdoption(
     OPERATOR,
-    { resource: refOf(manifest), objects, keeper: keeperOf(place) },
+    { resource: refOf(manifest), objects, keeper: keeperOf(serverNames) },
     context,
   );
 
@@ -70,7 +71,7 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
     const due = node.recreated
       ? { impact: "disruptive" as const, summary: `make StatefulSet ${name} again, keeping its claims` }
       : undefined;
-    const task = { ...recreate.task({ set: mark(node.child, owner) }, due), key: name };
+    const task = { ...recreate.task({ set: withOwnership(node.child, owner) }, due), key: name };
     return [
       [task],
       [node === main ? { ...node.child, effect: backup.effect } : node.child],
@@ -87,7 +88,7 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
       [adoption.task],
       database.children,
       [...claims.map(({ child }) => child), ...others.map((object): Child => ({ part: "object", object }))],
-      [uncover.teardown({ place })],
+      [uncover.teardown({ place: serverNames })],
       [backup.task],
       database.tasks,
       [cover.task],

@@ -1,13 +1,10 @@
 /** A TeamCity whose database is an AlloyDB instance and user of the same environment. Pure. */
-import { clusterIn, idIn } from "../alloydb/names.ts";
-import { Resolver } from "../alloydb/references.ts";
-import type { InstanceManifest, UserManifest } from "../alloydb/schema/index.ts";
-import { resolve } from "../alloydb/wanted.ts";
 import { fieldOfOption, type Option, optionOf, TEXT } from "../../core/annotations.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import type { KubeObject } from "../../core/objects.ts";
 import { encodeValues } from "../../core/secrets.ts";
+import { clusterIn, idIn, type InstanceManifest, resolve, Resolver, type UserManifest } from "../alloydb/api.ts";
 import { DATABASE_KEYS } from "./render/environment.ts";
 import { identityLabelsOf } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema/index.ts";

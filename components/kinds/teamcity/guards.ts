@@ -19,19 +19,19 @@ function fieldOfNode(index: number): FieldPath {
   return index === 0 ? ["spec", "mainNode"] : ["spec", "secondaryNodes", index - 1];
 }
 
-export function guardIdentity({ place, mains }: Pick<Observed, "place" | "mains">): Finding[] {
-  const other = mains.find(({ metadata }) => metadata.name !== place.main);
+export function guardIdentity({ serverNames, mains }: Pick<Observed, "serverNames" | "mains">): Finding[] {
+  const other = mains.find(({ metadata }) => metadata.name !== serverNames.main);
   const claim = mains
     .map(({ spec }) => dataIn(spec?.template.spec)?.claim)
-    .find((name) => name !== undefined && name !== place.dataClaim);
+    .find((name) => name !== undefined && name !== serverNames.dataClaim);
   const findings: Finding[] = [];
   if (other) {
-    const message = `The main node is ${other.metadata.name}. As ${place.main}, two main nodes would share the data for a while.`;
+    const message = `The main node is ${other.metadata.name}. As ${serverNames.main}, two main nodes would share the data for a while.`;
     const fix = "Put the name back, or remove the manifest first, which keeps the claims, and add it again.";
     findings.push(refusal([...fieldOfNode(0), "name"], message, fix));
   }
   if (claim) {
-    const message = `The data is on claim ${claim}. On ${place.dataClaim}, the server would start without it.`;
+    const message = `The data is on claim ${claim}. On ${serverNames.dataClaim}, the server would start without it.`;
     const fix =
       "Put the name back. To move to a copy, remove the manifest first, which keeps the claims, and add it again.";
     findings.push(refusal(["spec", "dataDirVolumeClaim", "name"], message, fix));

@@ -1,9 +1,9 @@
 /** What a node waits for, and the server's conditions. Pure. */
-import { condition, type Health } from "../../core/kind.ts";
+import { condition, type Health } from "../../core/health.ts";
 import type { Blocker, Pod } from "../../kubernetes/workloads/pods.ts";
 import { isStale, rolloutBlockerOf } from "../../kubernetes/workloads/statefulsets.ts";
-import type { Observed, SeenNode } from "./observe.ts";
-import type { LiveNode, Place } from "./names.ts";
+import type { ServerNames } from "./names.ts";
+import type { LiveNode, Observed, SeenNode } from "./observe.ts";
 import { serverIn } from "./render/index.ts";
 import { compareMajor, formatVersion, versionOf } from "./version.ts";
 
@@ -30,7 +30,7 @@ function isStartingUnattended({ spec, metadata }: Pod): boolean {
  * TeamCity answers 503 alike while it starts, awaits setup and awaits an upgrade. `served`, the image with which it
  * last took requests, tells them apart.
  */
-export function waitOf({ main, namespace }: Place, node: SeenNode, served: string | undefined): Wait | undefined {
+export function waitOf({ main, namespace }: ServerNames, node: SeenNode, served: string | undefined): Wait | undefined {
   const { name, set, pod, stance } = node;
   const blocker = rolloutBlockerOfNode(node);
   if (blocker?.hopeless) return { state: "Unhealthy", message: blocker.message };
@@ -55,8 +55,8 @@ export function waitOf({ main, namespace }: Place, node: SeenNode, served: strin
   return stance === "serving" ? undefined : { state: "Progressing", message: `${name} takes no requests yet` };
 }
 
-export function healthOf({ place, nodes, replica, checkpoint }: Observed): Health {
-  const waits = nodes.map((node) => waitOf(place, node, checkpoint.served));
+export function healthOf({ serverNames, nodes, replica, checkpoint }: Observed): Health {
+  const waits = nodes.map((node) => waitOf(serverNames, node, checkpoint.served));
   const wait = waits[0] ?? waits.find((each) => each?.state === "Unhealthy") ?? waits.find(Boolean);
   const serving = nodes.filter(({ stance }) => stance === "serving").length;
   const images = [...new Set(nodes.flatMap(({ pod }) => serverIn(pod?.spec)?.image ?? []))];

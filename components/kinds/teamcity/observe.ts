@@ -1,9 +1,11 @@
 import type { V1StatefulSet } from "@kubernetes/client-node";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import type { Finding } from "../../core/findings.ts";
-import type { Child } from "../../core/kind.ts";
+import type { Child } from "../../core/parts.ts";
+import type { Pod } from "../../kubernetes/workloads/pods.ts";
 import type { StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
-import { keeperOf, type LiveNode, checkpoint, type Checkpoint, type Place, placeOf, readNode } from "./names.ts";
+import { type Checkpoint, checkpoint, keeperOf } from "./checkpoint.ts";
+import { type ServerNames, serverNamesOf, setRef } from "./names.ts";
 import type { NodeSet } from "./render/index.ts";
 import { identityLabelsOf, replicaNameOf, ROLE_LABEL } from "./render/names.ts";
 import type { TeamCityManifest } from "./schema/index.ts";
@@ -22,7 +24,7 @@ export interface PlannedNode {
 }
 
 export interface Observed {
-  place: Place;
+  serverNames: ServerNames;
   /** The manifest's nodes, main first. */
   nodes: [SeenNode, ...SeenNode[]];
   /** Every StatefulSet that calls itself this server's main node, whatever its name. */
@@ -33,18 +35,31 @@ export interface Observed {
 }
 
 export async function observe(manifest: TeamCityManifest, cluster: Cluster): Promise<Observed> {
-  const place = placeOf(manifest);
+  const serverNames = serverNamesOf(manifest);
   async function see(name: string): Promise<SeenNode> {
-    const node = await readNode(cluster, place, name);
+    const node = await readNode(cluster, serverNames, name);
     return { ...node, stance: await stanceOf(cluster, node.pod) };
   }
-  const sets = { apiVersion: "apps/v1", kind: "StatefulSet", namespace: place.namespace };
+  const sets = { apiVersion: "apps/v1", kind: "StatefulSet", namespace: serverNames.namespace };
   const [main, secondaries, mains, replica, remembered] = await Promise.all([
-    see(place.main),
+    see(serverNames.main),
     Promise.all(manifest.spec.secondaryNodes.map(({ name }) => see(name))),
     cluster.list<V1StatefulSet>(sets, { ...identityLabelsOf(manifest.metadata.name), [ROLE_LABEL]: "main" }),
-    readNode(cluster, place, replicaNameOf(place.main)),
-    checkpoint.read(cluster, keeperOf(place)),
+    readNode(cluster, serverNames, replicaNameOf(serverNames.main)),
+    checkpoint.read(cluster, keeperOf(serverNames)),
   ]);
-  return { place, nodes: [main, ...secondaries], mains, replica, checkpoint: remembered };
+  return { serverNames, nodes: [main, ...secondaries], mains, replica, checkpoint: remembered };
+}
+
+/** A node as Kubernetes has it. Either half can exist without the other. */
+export interface LiveNode {
+  name: string;
+  set?: StatefulSet;
+  pod?: Pod;
+}
+
+export async function readNode(cluster: Cluster, serverNames: ServerNames, name: string): Promise<LiveNode> {
+  const pod = { apiVersion: "v1", kind: "Pod", namespace: serverNames.namespace, name: `${name}-0` };
+  const [set, running] = await Promise.all([cluster.get(setRef(serverNames, name)), cluster.get(pod)]);
+  return { name, set, pod: running };
 }

@@ -1,12 +1,12 @@
 /** One node's HTTP interface. */
 import { withTimeout } from "es-toolkit/promise";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { reasonOf, unanswered } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import { isReady, isRunning, isTerminating, type Pod } from "../../kubernetes/workloads/pods.ts";
 import { TunnelAgent } from "../../kubernetes/client/tunnel.ts";
-import { SERVER_CONTAINER } from "./render/names.ts";
+import { isReady, isRunning, isTerminating, type Pod } from "../../kubernetes/workloads/pods.ts";
 import { listenerIn } from "./render/inspect.ts";
+import { SERVER_CONTAINER } from "./render/names.ts";
 
 const TIMEOUT_MS = 15_000;
 

@@ -2,8 +2,7 @@
 import { z } from "zod";
 import { digestOf } from "../../core/compare.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import type { ObjectRef } from "../../core/objects.ts";
-import type { Place } from "../rabbitmq/names.ts";
+import type { NamespacedName, ObjectRef } from "../../core/objects.ts";
 
 const name = z.string();
 
@@ -70,12 +69,12 @@ function ownLabelOf(address: Address): string {
 }
 
 /** Part of Pulumi resource names and of the inventory. */
-export function keyOfAddress(place: Place, address: Address): string {
-  return digestOf([place, address]);
+export function keyOfAddress(rabbitmqName: NamespacedName, address: Address): string {
+  return digestOf([rabbitmqName, address]);
 }
 
 /** The name under which manifests provide and need it. No such object exists in Kubernetes. */
-export function refOfAddress({ name, namespace }: Place, address: Address): ObjectRef {
+export function refOfAddress({ name, namespace }: NamespacedName, address: Address): ObjectRef {
   return {
     apiVersion: "holdfast.dev/v1",
     kind: labelOfAddress(address),

@@ -1,31 +1,24 @@
 /** Compares one manifest with the broker, and lays out its Secret, its task and its teardown. */
-import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
 import { deletesData } from "../../core/annotations.ts";
 import { digestOf } from "../../core/compare.ts";
 import { unanswered } from "../../core/errors.ts";
 import { type Finding, isRefusal } from "../../core/findings.ts";
-import type { Assessment, Context, Part, Teardown } from "../../core/kind.ts";
+import type { Context } from "../../core/kind.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
-import { refsOf } from "../rabbitmq/names.ts";
-import { replicasOf } from "../rabbitmq/render/settings.ts";
-import type { RabbitmqManifest } from "../rabbitmq/schema/index.ts";
+import { partsOfOwner } from "../../core/owner.ts";
+import type { Assessment, Part, Teardown } from "../../core/parts.ts";
+import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
+import { type RabbitmqManifest, refsOf, replicasOf } from "../rabbitmq/api.ts";
 import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.ts";
-import { describeGaps, gapsBetween, refuseRecreation } from "./compare.ts";
 import type { Description, Settings, Subject } from "./description.ts";
-import { editsAmong } from "./edits.ts";
-import {
-  guardDefaultUser,
-  guardHolder,
-  guardPrerequisites,
-  guardReference,
-  guardVersion,
-  warnOfOperator,
-} from "./guards.ts";
-import { type Holding, holdingIn, inventoryRefOf, partsOfOwner } from "./inventory.ts";
-import { type NoSession, reach, type Session } from "./reach.ts";
-import { restartsEmpty } from "./restart.ts";
-import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./risks.ts";
-import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { describeGaps, gapsBetween, refuseRecreation } from "./guards/compare.ts";
+import { editsAmong } from "./guards/edits.ts";
+import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, guardVersion, warnOfOperator } from "./guards/index.ts";
+import { restartsEmpty } from "./guards/restart.ts";
+import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./guards/risks.ts";
+import { type Holding, holdingIn, inventoryRefOf } from "./inventory.ts";
+import { type NoSession, reach, type Session } from "./observe/reach.ts";
+import { type BaseSpec, clusterRefOf, rabbitmqNameOf, type TopologyManifest } from "./schema.ts";
 import { declarationOf } from "./steps/declare.ts";
 import { removalOf } from "./steps/remove.ts";
 
@@ -65,19 +58,19 @@ export async function assess<Spec extends BaseSpec>(
   context: Context,
   owner: string,
 ): Promise<Assessment> {
-  const place = placeOf(manifest);
+  const rabbitmqName = rabbitmqNameOf(manifest);
   const [session, statefulSet, inventory, { login, origin, findings = [] } = {}] = await Promise.all([
-    reach(context.cluster, place),
-    context.live(refsOf(place).statefulSet),
-    context.live(inventoryRefOf(place)),
+    reach(context.cluster, rabbitmqName),
+    context.live(refsOf(rabbitmqName).statefulSet),
+    context.live(inventoryRefOf(rabbitmqName)),
     description.login?.(manifest, context),
   ]);
   const subject = { spec: manifest.spec, login, origin };
   const address = description.address(subject)!;
-  const key = keyOfAddress(place, address);
+  const key = keyOfAddress(rabbitmqName, address);
   const holding = holdingIn(inventory, key);
 
-  const declared = context.declared(clusterRefOf(place)) as RabbitmqManifest | undefined;
+  const declared = context.declared(clusterRefOf(rabbitmqName)) as RabbitmqManifest | undefined;
   // A program that is being previewed may be about to make the cluster, or to annotate it.
   if (!context.openEnded) findings.push(...guardReference(manifest, (declared ?? statefulSet)?.metadata));
   findings.push(...guardHolder(manifest, address, holding, { owner, adopting: context.adopting }));
@@ -90,12 +83,12 @@ export async function assess<Spec extends BaseSpec>(
   const former = holding && holding.by !== owner ? partsOfOwner(holding.by) : undefined;
   const { work, risks = [], targets, expected } = comparison;
   const summary = work ?? (holding?.by === owner ? undefined : takeover(address, former, comparison));
-  const input = { place, holder: owner, ...subject, foreseen: { risks: risks.map(idOfRisk), targets }, wait: expected };
-  const task = declarationOf(description).task(input, summary ? effectOfRisks(summary, risks, place) : undefined);
+  const input = { rabbitmqName, holder: owner, ...subject, foreseen: { risks: risks.map(idOfRisk), targets }, wait: expected };
+  const task = declarationOf(description).task(input, summary ? effectOfRisks(summary, risks, rabbitmqName) : undefined);
 
   const keep = description.keep?.(manifest.spec) ?? {};
   const teardown: Teardown = {
-    ...removalOf(description).teardown({ place, holder: owner, address, keep, deleteData: deletesData(manifest) }),
+    ...removalOf(description).teardown({ place: rabbitmqName, holder: owner, address, keep, deleteData: deletesData(manifest) }),
     key,
     formerMaker: former?.stack === partsOfOwner(owner).stack ? former.maker : undefined,
   };
@@ -125,14 +118,14 @@ async function compare<Spec extends BaseSpec>(
   if (declared && replicasOf(declared) === 0) return UNKNOWN;
   if (session.state === "up") {
     const live = (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
-    if (live.work || !declared || !(await restartsEmpty(declared, placeOf(given.manifest), given.context))) return live;
+    if (live.work || !declared || !(await restartsEmpty(declared, rabbitmqNameOf(given.manifest), given.context))) return live;
     const work = `declare ${labelOfAddress(given.address)} again, since its brokers restart without disks`;
     return { findings: live.findings, work, targets: [], expected: true };
   }
   const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
   if (!coming) return UNKNOWN;
   // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.
-  const isNew = session.state === "absent" && !(await given.context.live(refsOf(placeOf(given.manifest)).cookie));
+  const isNew = session.state === "absent" && !(await given.context.live(refsOf(rabbitmqNameOf(given.manifest)).cookie));
   const work = `declare ${labelOfAddress(given.address)}`;
   return { findings: [], work, targets: isNew ? [] : undefined, expected: true };
 }
@@ -165,7 +158,7 @@ async function foresee<Spec extends BaseSpec>(
   { observer, username }: Session,
 ): Promise<Pick<Comparison, "risks" | "targets">> {
   // Removals come after every write, and answer for what they uncover.
-  const scene = { observer, username, earlier: [], others: editsAmong(description, placeOf(manifest), context.all) };
+  const scene = { observer, username, earlier: [], others: editsAmong(description, rabbitmqNameOf(manifest), context.all) };
   const risks = await description.risksOfWrite?.({ ...subject, address, live, holding }, scene).catch(unknownRisk);
   const targets = description.sweeping ? (await observer.targets(vhostOf(address)!)).map(targetIdOf) : undefined;
   return { risks, targets };

@@ -1,5 +1,5 @@
-import { detach } from "../../kubernetes/objects/adoption.ts";
 import type { Behaviour } from "../../core/kind.ts";
+import { detach } from "../../kubernetes/objects/adoption.ts";
 import { assess } from "./assess.ts";
 import type { Description } from "./description.ts";
 import { health } from "./health.ts";

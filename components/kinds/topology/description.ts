@@ -4,21 +4,13 @@ import type { Finding } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import type { Context } from "../../core/kind.ts";
 import type { KubeObject, ObjectRef } from "../../core/objects.ts";
-import type { Version } from "../rabbitmq/version.ts";
+import type { Version } from "../rabbitmq/api.ts";
 import type { Address } from "./address.ts";
+import type { Risk } from "./guards/risks.ts";
 import type { Holding } from "./inventory.ts";
-import type { Observer } from "./observe.ts";
-import type { Risk } from "./risks.ts";
+import type { Observer } from "./observe/index.ts";
+import type { Api } from "./observe/management.ts";
 import type { BaseSpec, TopologyManifest } from "./schema.ts";
-
-/** A broker's management API. Paths start below `/api`. */
-export interface Api {
-  /** Nothing, for the broker's own 404 alone. */
-  get<Body>(path: string): Promise<Body | undefined>;
-  send(method: "PUT" | "POST", path: string, body: object): Promise<void>;
-  /** Deleting what is already gone succeeds. */
-  delete(path: string): Promise<void>;
-}
 
 /** What is compared between manifest and broker, under the manifest's field names. It shows in plans. */
 export type Settings = Record<string, unknown>;

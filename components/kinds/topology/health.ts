@@ -1,17 +1,17 @@
 /** Whether the broker has what a manifest declares. How it differs is drift, and the plan's business. */
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
-import { condition, type Health } from "../../core/kind.ts";
+import type { Cluster } from "../../core/cluster.ts";
+import { condition, type Health } from "../../core/health.ts";
 import { labelOfAddress } from "./address.ts";
 import type { Description, Lookup } from "./description.ts";
-import { type NoSession, reach } from "./reach.ts";
-import { type BaseSpec, placeOf, type TopologyManifest } from "./schema.ts";
+import { type NoSession, reach } from "./observe/reach.ts";
+import { type BaseSpec, rabbitmqNameOf, type TopologyManifest } from "./schema.ts";
 
 export async function health<Spec extends BaseSpec>(
   description: Description<Spec>,
   manifest: TopologyManifest<Spec>,
   cluster: Cluster,
 ): Promise<Health> {
-  const session = await reach(cluster, placeOf(manifest));
+  const session = await reach(cluster, rabbitmqNameOf(manifest));
   if (session.state !== "up") return withoutBroker(session);
 
   const lookup: Lookup = { live: (ref) => cluster.get(ref), declared: () => undefined, openEnded: true };

@@ -3,11 +3,11 @@
  * renamed manifest deletes nothing. It is a ConfigMap, because it must be at hand while the brokers are not.
  */
 import { z } from "zod";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { absent, alreadyExists } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import type { KubeObject, ObjectRef } from "../../core/objects.ts";
-import { type Place, refsOf } from "../rabbitmq/names.ts";
+import type { KubeObject, NamespacedName, ObjectRef } from "../../core/objects.ts";
+import { refsOf } from "../rabbitmq/api.ts";
 
 /** Stored on every inventory, so it does not change. */
 const LABELS = { "holdfast.dev/ledger": "topology" };
@@ -26,7 +26,7 @@ const holdingSchema = z.object({
 
 export type Holding = z.infer<typeof holdingSchema>;
 
-export function inventoryRefOf({ name, namespace }: Place): ObjectRef {
+export function inventoryRefOf({ name, namespace }: NamespacedName): ObjectRef {
   return { apiVersion: "v1", kind: "ConfigMap", name: `${name}-topology`, namespace };
 }
 
@@ -50,17 +50,11 @@ export function entriesIn(inventory: KubeObject | undefined): (Holding & { key: 
   return Object.keys(inventory?.data ?? {}).map((key) => ({ ...entryIn(inventory, key)!, key }));
 }
 
-/** Splits `project/stack/maker`. */
-export function partsOfOwner(owner: string): { stack: string; maker: string } {
-  const parts = owner.split("/");
-  return { stack: parts.slice(0, 2).join("/"), maker: parts.slice(2).join("/") };
-}
-
-export async function ensureInventory(cluster: Cluster, place: Place): Promise<void> {
-  const { apiVersion, kind, ...ref } = inventoryRefOf(place);
-  if (!(await cluster.get(inventoryRefOf(place)))) {
+export async function ensureInventory(cluster: Cluster, rabbitmqName: NamespacedName): Promise<void> {
+  const { apiVersion, kind, ...ref } = inventoryRefOf(rabbitmqName);
+  if (!(await cluster.get(inventoryRefOf(rabbitmqName)))) {
     // The cookie stays for as long as the brokers' data does, and so should this.
-    const cookie = await cluster.get(refsOf(place).cookie);
+    const cookie = await cluster.get(refsOf(rabbitmqName).cookie);
     const ownerReferences = cookie && [
       { apiVersion, kind: cookie.kind, name: cookie.metadata.name, uid: cookie.metadata.uid },
     ];
@@ -70,13 +64,13 @@ export async function ensureInventory(cluster: Cluster, place: Place): Promise<v
   }
 }
 
-export async function enter(cluster: Cluster, place: Place, key: string, holding: Holding): Promise<void> {
-  await ensureInventory(cluster, place);
-  await cluster.patch(inventoryRefOf(place), { data: { [key]: JSON.stringify(holding) } });
+export async function enter(cluster: Cluster, rabbitmqName: NamespacedName, key: string, holding: Holding): Promise<void> {
+  await ensureInventory(cluster, rabbitmqName);
+  await cluster.patch(inventoryRefOf(rabbitmqName), { data: { [key]: JSON.stringify(holding) } });
 }
 
-export async function strike(cluster: Cluster, place: Place, keys: string[]): Promise<void> {
+export async function strike(cluster: Cluster, rabbitmqName: NamespacedName, keys: string[]): Promise<void> {
   await cluster
-    .patch(inventoryRefOf(place), { data: Object.fromEntries(keys.map((key) => [key, null])) })
+    .patch(inventoryRefOf(rabbitmqName), { data: Object.fromEntries(keys.map((key) => [key, null])) })
     .catch(absent);
 }

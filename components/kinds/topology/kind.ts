@@ -1,13 +1,13 @@
 /** Makes a kind of a description: the half that needs no cluster. */
 import { z } from "zod";
-import { metadataSchema } from "../../kubernetes/schema/metadata.ts";
-import { strictObject } from "../../kubernetes/schema/values.ts";
-import { type Finding, refusal } from "../../core/findings.ts";
 import type { Kind } from "../../core/kind.ts";
 import { intoPods } from "../../core/rights.ts";
+import { metadataSchema } from "../../kubernetes/schema/metadata.ts";
+import { strictObject } from "../../kubernetes/schema/values.ts";
 import { prerequisitesOf, refOfAddress } from "./address.ts";
+import { checkReference } from "./checks.ts";
 import type { Description } from "./description.ts";
-import { API_VERSION, type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { API_VERSION, type BaseSpec, clusterRefOf, rabbitmqNameOf, type TopologyManifest } from "./schema.ts";
 
 const UNSUPPORTED = ["Federation", "OperatorPolicy", "SchemaReplication", "Shovel", "SuperStream", "TopicPermission"];
 const metadata = metadataSchema({ namespaced: true });
@@ -26,20 +26,20 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
     check: ({ spec }) => [...checkReference(spec), ...(description.check?.(spec) ?? [])],
     render: (manifest) => [description.secret?.(manifest) ?? []].flat(),
     needs(manifest, all) {
-      const place = placeOf(manifest);
+      const rabbitmqName = rabbitmqNameOf(manifest);
       // Which vhost it is in does not depend on the user, whose name may be in a Secret.
       const address = description.address({ spec: manifest.spec, login: { username: "" } })!;
       return [
         { apiVersion: "v1", kind: "Namespace", name: manifest.metadata.namespace! },
-        clusterRefOf(place),
-        ...prerequisitesOf(address).map((each) => refOfAddress(place, each)),
+        clusterRefOf(rabbitmqName),
+        ...prerequisitesOf(address).map((each) => refOfAddress(rabbitmqName, each)),
         ...(description.needs?.(manifest, all) ?? []),
       ];
     },
     holds: description.holds,
     provides(manifest) {
       const address = description.address(manifest);
-      return address ? [refOfAddress(placeOf(manifest), address)] : [];
+      return address ? [refOfAddress(rabbitmqNameOf(manifest), address)] : [];
     },
     rights: [
       intoPods("portforward"),
@@ -50,12 +50,3 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
   };
 }
 
-function checkReference({ rabbitmqClusterReference: { name, connectionSecret } }: BaseSpec): Finding[] {
-  const field = ["spec", "rabbitmqClusterReference"];
-  const fix = "Give the name of a RabbitmqCluster in the same Kubernetes cluster.";
-  if (connectionSecret !== undefined) {
-    const message = "This is not supported: holdfast reaches brokers only through the Kubernetes API server.";
-    return [refusal([...field, "connectionSecret"], message, fix)];
-  }
-  return name ? [] : [refusal(field, "It names no cluster.", fix)];
-}

@@ -1,8 +1,8 @@
 /** The limits of a vhost or a user, which have an endpoint of their own. */
-import { tightening } from "./access.ts";
 import { path } from "./address.ts";
-import type { Api } from "./description.ts";
-import type { Risk } from "./risks.ts";
+import { tightening } from "./guards/access.ts";
+import type { Risk } from "./guards/risks.ts";
+import type { Api } from "./observe/management.ts";
 
 export type Limits = Partial<Record<string, number>>;
 type Holder = "vhost" | "user";

@@ -4,8 +4,8 @@ import { type Finding, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import type { Metadata, ObjectRef } from "../../core/objects.ts";
 import { secretRef, valuesOf } from "../../core/secrets.ts";
-import { secretReferencesOf } from "../../kubernetes/objects/from-config.ts";
-import { newPassword } from "../rabbitmq/credentials.ts";
+import { readSecret } from "../../kubernetes/objects/from-config.ts";
+import { newPassword } from "../rabbitmq/api.ts";
 import type { Login, Lookup, Origin } from "./description.ts";
 import { isUsableHash } from "./password.ts";
 import { isAddressable } from "./schema.ts";
@@ -59,16 +59,10 @@ export async function loginOf(
 }
 
 async function importFrom(ref: ObjectRef, lookup: Lookup): Promise<{ values: Values; findings: Finding[] }> {
-  const [declared, live] = [lookup.declared(ref), await lookup.live(ref)];
-  // `status` cannot decrypt the stack's config, so there the applied values stand in for those that come from it.
-  const fromConfig = declared ? secretReferencesOf(declared).map(({ key }) => key) : [];
-  const values = {
-    ...Object.fromEntries(fromConfig.map((key) => [key, valuesOf(live)[key]])),
-    ...valuesOf(declared ?? live),
-  };
+  const { exists, values, fromConfig } = await readSecret(ref, lookup);
   if (values.username || fromConfig.includes("username") || lookup.openEnded) return { values, findings: [] };
   const finding =
-    (declared ?? live)
+    exists
       ? refusal(FIELD, `The Secret ${ref.name} has no username.`, "Add that key.")
       : refusal(FIELD, `The Secret ${ref.name} does not exist.`, "Create it, or add its manifest.");
   return { values, findings: [finding] };

@@ -1,10 +1,9 @@
 /** The parts that the seven manifests share. */
 import { z } from "zod";
+import type { Manifest } from "../../core/format.ts";
+import type { NamespacedName, ObjectRef } from "../../core/objects.ts";
 import { nameSchemas } from "../../kubernetes/schema/metadata.ts";
 import { explained, mapOf, strictObject } from "../../kubernetes/schema/values.ts";
-import type { Manifest } from "../../core/format.ts";
-import type { ObjectRef } from "../../core/objects.ts";
-import type { Place } from "../rabbitmq/names.ts";
 
 export const API_VERSION = "rabbitmq.com/v1beta1";
 const MAX_NAME_BYTES = 255;
@@ -52,11 +51,11 @@ export interface TopologyManifest<Spec extends BaseSpec = BaseSpec> extends Mani
   spec: Spec;
 }
 
-export function placeOf({ metadata, spec }: TopologyManifest): Place {
+export function rabbitmqNameOf({ metadata, spec }: TopologyManifest): NamespacedName {
   const { name = "", namespace } = spec.rabbitmqClusterReference;
   return { name, namespace: namespace || (metadata.namespace ?? "default") };
 }
 
-export function clusterRefOf(place: Place): ObjectRef {
-  return { apiVersion: API_VERSION, kind: "RabbitmqCluster", ...place };
+export function clusterRefOf(rabbitmqName: NamespacedName): ObjectRef {
+  return { apiVersion: API_VERSION, kind: "RabbitmqCluster", ...rabbitmqName };
 }

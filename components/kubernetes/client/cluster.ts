@@ -1,31 +1,16 @@
 import type { Duplex } from "node:stream";
-import {
-  type HttpMethod,
-  IsomorphicFetchHttpLibrary,
-  type KubeConfig,
-  ListWatch,
-  RequestContext,
-  Watch,
-} from "#client";
-import type { Connection } from "./connect.ts";
+import { type HttpMethod, IsomorphicFetchHttpLibrary, type KubeConfig, ListWatch, RequestContext, Watch } from "#client";
+import type { Cluster, Collection, Container, ExecOptions, ExecResult, Informer } from "../../core/cluster.ts";
+import type { Connection } from "./connection.ts";
 import { loadKubeconfig } from "./kubeconfig.ts";
-import type { Live } from "../../core/objects.ts";
-import { type Collection, type Exchange, RestApi } from "./rest.ts";
-import { type Container, exec, type ExecOptions, type ExecResult, forward } from "./streams.ts";
+import { type Exchange, RestApi } from "./rest.ts";
+import { exec, forward } from "./streams.ts";
 
 /** The server sends a bookmark every minute, so a watch that is silent for longer has been cut. */
 const WATCH_SILENCE_MS = 90_000;
 
-export interface Informer {
-  on(event: "add" | "update" | "delete", listener: (object: Live) => void): void;
-  on(event: "error", listener: (error: unknown) => void): void;
-  get(name: string, namespace?: string): Live | undefined;
-  start(): Promise<void>;
-  stop(): Promise<void>;
-}
-
-/** An API server that a kubeconfig leads to, and the ways into its pods. */
-export class Cluster extends RestApi {
+/** The cluster that a kubeconfig leads to. */
+export class ClusterClient extends RestApi implements Cluster {
   readonly server: string;
   readonly #config: KubeConfig;
   #dispatcher: ReturnType<RequestContext["getDispatcher"]>;
@@ -40,12 +25,10 @@ export class Cluster extends RestApi {
     return exec(this.#config, container, command, options);
   }
 
-  /** One TCP connection to a pod's port, through the API server. */
   forward(pod: Omit<Container, "container">, port: number): Promise<Duplex> {
     return forward(this.#config, pod, port);
   }
 
-  /** Lists and watches once it is started, and resumes a watch that ends or expires. Any other error stops it. */
   async informer(collection: Collection): Promise<Informer> {
     const watch = Object.assign(new Watch(this.#config), { requestTimeoutMs: WATCH_SILENCE_MS });
     const path = `${await this.pathOf(collection)}?allowWatchBookmarks=true`;

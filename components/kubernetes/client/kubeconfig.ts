@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { parse } from "yaml";
 import { KubeConfig } from "#client";
-import { type Connection, isKubeconfigText } from "./connect.ts";
+import { parse } from "yaml";
 import { HoldfastError } from "../../core/findings.ts";
+import { type Connection, isKubeconfigText } from "./connection.ts";
 
 export function loadKubeconfig({ kubeconfig, context }: Connection): KubeConfig {
   const config = new KubeConfig();

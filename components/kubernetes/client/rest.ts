@@ -1,24 +1,15 @@
-import { memoize, once } from "es-toolkit/function";
+import { memoize } from "es-toolkit/function";
 import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
 import pRetry from "p-retry";
+import type { ApiResource, Collection, KubernetesApi, Listing } from "../../core/cluster.ts";
 import { absent, ApiError, reasonOf, Unreachable } from "../../core/errors.ts";
-import { FIELD_MANAGER, STEP_MANAGER } from "./managers.ts";
 import { type KubeObject, type Live, type ObjectRef, refOf } from "../../core/objects.ts";
+import { FIELD_MANAGER, STEP_MANAGER } from "./managers.ts";
 
 const REQUEST_TIMEOUT_MS = 15_000;
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-export type Collection = Omit<ObjectRef, "name">;
-interface ApiResource {
-  name: string;
-  kind: string;
-  namespaced: boolean;
-}
-interface Listing<Body> {
-  metadata: { resourceVersion: string };
-  items: Live<Body>[];
-}
 interface Request {
   query?: Record<string, string | undefined>;
   body?: unknown;
@@ -40,14 +31,13 @@ export interface Exchange {
  * One API server, spoken to in plain JSON. The library's typed clients would drop the fields that their models
  * lack, and an object that is read and written back must lose nothing.
  */
-export abstract class RestApi {
+export abstract class RestApi implements KubernetesApi {
   abstract readonly server: string;
   readonly #limit = pLimit(16);
 
   /** Sends one request, with credentials. */
   protected abstract exchange(request: Exchange): Promise<{ status: number; text: string }>;
 
-  /** Fails unless the server answers and accepts our credentials. */
   async reach(): Promise<void> {
     await this.#resourcesOf("v1");
   }
@@ -61,7 +51,6 @@ export abstract class RestApi {
     return this.#at<Live<Body>>("GET", ref).catch(absent);
   }
 
-  /** Without a namespace, lists across all of them. */
   async list<Body = unknown>(collection: Collection, labels: Record<string, string> = {}): Promise<Live<Body>[]> {
     const labelSelector = Object.entries(labels)
       .map((pair) => pair.join("="))
@@ -69,7 +58,6 @@ export abstract class RestApi {
     return (await this.resourceOf(collection)) ? (await this.listing<Body>(collection, labelSelector)).items : [];
   }
 
-  /** A list, with the version that a watch goes on from. */
   async listing<Body = unknown>(collection: Collection, labelSelector?: string): Promise<Listing<Body>> {
     const { apiVersion, kind } = collection;
     const { metadata, items } = await this.#at<Listing<Body>>("GET", collection, { query: { labelSelector } });
@@ -77,7 +65,6 @@ export abstract class RestApi {
     return { metadata, items: items.map((item) => ({ ...item, apiVersion, kind })) };
   }
 
-  /** A server-side apply, exactly as Pulumi's provider sends it. */
   apply<Body = unknown>(object: KubeObject, { dryRun = false } = {}): Promise<Live<Body>> {
     const query = { fieldManager: FIELD_MANAGER, force: "true", dryRun: dryRun ? "All" : undefined };
     return this.#at("PATCH", refOf(object), { query, body: object, contentType: "application/apply-patch+yaml" });
@@ -89,36 +76,38 @@ export abstract class RestApi {
     return this.#at("POST", { apiVersion, kind, namespace }, { query, body: object });
   }
 
-  /** What the server would make of `object` as a whole replacement, defaults included. Changes nothing. */
   tryReplacing<Body = unknown>(object: KubeObject): Promise<Live<Body>> {
     return this.#at("PUT", refOf(object), { query: { dryRun: "All" }, body: object });
   }
 
-  /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
   async patch(ref: ObjectRef, patch: object, fieldManager = STEP_MANAGER): Promise<void> {
     const query = { fieldManager };
     await this.#at("PATCH", ref, { query, body: patch, contentType: "application/merge-patch+json" });
   }
 
-  /** Deleting what is already gone succeeds. */
   async delete(ref: ObjectRef, propagationPolicy: "Background" | "Orphan" = "Background"): Promise<void> {
     await this.#at("DELETE", ref, { body: { propagationPolicy } }).catch(absent);
   }
 
-  /** Whether our own credentials allow it. */
   async may(resourceAttributes: Record<string, string | undefined>): Promise<boolean> {
     const type = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview" };
     const body = { ...type, spec: { resourceAttributes } };
     return (await this.#at<{ status: { allowed: boolean } }>("POST", type, { body })).status.allowed;
   }
 
-  /** The first megabyte of what a container has printed. */
   logs({ namespace = "", name }: Pick<ObjectRef, "namespace" | "name">, container: string): Promise<string> {
     const path = ["/api/v1/namespaces", namespace, "pods", name, "log"].join("/");
     return this.#sendOnce("GET", path, { query: { container, limitBytes: "1000000" } });
   }
 
-  readonly #resourcesOf = memoize(async (apiVersion: string): Promise<ApiResource[]> => {
+  /** A failure is not remembered. */
+  readonly #resourcesOf = memoize((apiVersion: string): Promise<ApiResource[]> => {
+    const discovery = this.#discover(apiVersion);
+    discovery.catch(() => this.#resourcesOf.cache.delete(apiVersion));
+    return discovery;
+  });
+
+  async #discover(apiVersion: string): Promise<ApiResource[]> {
     try {
       return (await this.#send<{ resources: ApiResource[] }>("GET", prefixOf(apiVersion))).resources;
     } catch (error) {
@@ -127,12 +116,12 @@ export abstract class RestApi {
       if (!isMissing || !apiVersion.includes("/") || (await this.#versions()).includes(apiVersion)) throw error;
       return [];
     }
-  });
+  }
 
-  readonly #versions = once(async (): Promise<string[]> => {
+  async #versions(): Promise<string[]> {
     const { groups } = await this.#send<{ groups: { versions: { groupVersion: string }[] }[] }>("GET", "/apis");
     return groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
-  });
+  }
 
   async #at<T>(method: Method, target: Collection & { name?: string }, request?: Request): Promise<T> {
     return this.#send(method, await this.pathOf(target), request);

@@ -3,27 +3,9 @@ import { Duplex, PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { Exec, type KubeConfig, PortForward, type V1Status } from "#client";
 import { withTimeout } from "es-toolkit/promise";
+import type { Container, ExecOptions, ExecResult } from "../../core/cluster.ts";
 import { reasonOf } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
-
-export interface Container {
-  namespace: string;
-  pod: string;
-  container: string;
-}
-
-export interface ExecOptions {
-  /** For secrets, since arguments end up in audit logs. The stream stays open, so the command must read by line. */
-  stdin?: string;
-  /** @default 60000 */
-  timeoutMs?: number;
-}
-
-export interface ExecResult {
-  code: number;
-  stdout: string;
-  stderr: string;
-}
 
 export async function exec(
   config: KubeConfig,

@@ -2,13 +2,14 @@
 import type { V1Deployment, V1Lease, V1StatefulSet } from "@kubernetes/client-node";
 import { merge } from "es-toolkit/object";
 import { z } from "zod";
-import type { Cluster } from "../client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { reasonOf } from "../../core/errors.ts";
 import { type Finding, refusal, warning } from "../../core/findings.ts";
-import type { Context, Task } from "../../core/kind.ts";
-import { FIELD_MANAGER } from "../client/managers.ts";
+import type { Context } from "../../core/kind.ts";
 import { labelOf, type Live, type ObjectRef, refOf } from "../../core/objects.ts";
+import type { Task } from "../../core/parts.ts";
 import { defineProcedure, type Step } from "../../core/procedure.ts";
+import { FIELD_MANAGER } from "../client/managers.ts";
 import { claimTemplatesOf, type StatefulSet } from "../workloads/statefulsets.ts";
 import { finishSwap, swap, unfinishedSwap } from "../workloads/swap.ts";
 
@@ -39,7 +40,7 @@ const detachInput = z.object({
   finalizer: z.string(),
 });
 
-/** `objects` are the children and their claims. `keeper` is one of them, and can hold a step's memory. */
+/** `objects` are the children and their claims. `keeper` is one of them, and can hold a step's checkpoint. */
 export async function assessAdoption(
   operator: Operator,
   { resource, objects, keeper }: Pick<z.infer<typeof detachInput>, "resource" | "objects" | "keeper">,
@@ -56,7 +57,7 @@ export async function assessAdoption(
 
   const children = (await Promise.all(objects.map((ref) => context.live(ref)))).filter((child) => child !== undefined);
   const tied =
-    children.some((child) => hasOwners(child) || isWrittenBy(child, manager)) ||
+    children.some((child) => hasOwnerReferences(child) || isWrittenBy(child, manager)) ||
     !!(await unfinishedSwap(context, keeper));
   const summary = `remove the operator's owner references from ${children.length} objects, and its finalizer`;
   const findings = live ? await guardOperator(operator, live, context.cluster) : [];
@@ -74,23 +75,23 @@ async function guardOperator(operator: Operator, resource: Live, cluster: Cluste
       (spec?.replicas !== 0 || !!status?.replicas) &&
       spec?.template.spec?.containers.some(({ image = "" }) => operator.image.test(image)),
   );
-  const held = leases.find(
+  const lease = leases.find(
     ({ metadata, spec }) =>
       metadata.name === operator.lease &&
       !!spec?.holderIdentity &&
       Date.now() - new Date(spec.renewTime ?? 0).getTime() < 2_000 * (spec.leaseDurationSeconds ?? 15),
   );
-  const sign = running ?? held;
+  const sign = running ?? lease;
   if (!sign) return [];
   const { name, namespace } = sign.metadata;
   const stop = running
     ? `Stop it with \`kubectl scale -n ${namespace} deployment/${name} --replicas=0\``
-    : `Stop ${held?.spec?.holderIdentity}, and let its Lease run out`;
+    : `Stop ${lease?.spec?.holderIdentity}, and let its Lease run out`;
   const pause = operator.pause ? `, or pause it for this one with \`${operator.pause.command(refOf(resource))}\`` : "";
   return [refusal([], `The operator still acts on it (${labelOf(refOf(sign))}).`, `${stop}${pause}.`)];
 }
 
-function hasOwners(object: Live): boolean {
+function hasOwnerReferences(object: Live): boolean {
   return !!object.metadata.ownerReferences?.length || hasOwnedTemplates(object);
 }
 
@@ -112,7 +113,7 @@ export const detach = defineProcedure({
     await dropFinalizer(resource, finalizer, step);
     for (const ref of objects) {
       const object = await cluster.get(ref);
-      if (!object || !(hasOwners(object) || isWrittenBy(object, manager))) continue;
+      if (!object || !(hasOwnerReferences(object) || isWrittenBy(object, manager))) continue;
       // Otherwise the StatefulSet controller would make itself the owner of the claims again.
       const keepClaims = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain", whenScaled: "Retain" } };
       const metadata = { ownerReferences: null, managedFields: inherit(object, manager) };

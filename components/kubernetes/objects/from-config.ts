@@ -1,7 +1,9 @@
 /** A Secret's values can come from the stack's secret config, so that none need be committed. */
+import { pick } from "es-toolkit/object";
 import { fieldOfOption, optionOf } from "../../core/annotations.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
-import type { KubeObject } from "../../core/objects.ts";
+import type { Context } from "../../core/kind.ts";
+import type { KubeObject, ObjectRef } from "../../core/objects.ts";
 import { isSecret, valuesOf } from "../../core/secrets.ts";
 
 export const FROM_CONFIG = "from-config";
@@ -52,4 +54,19 @@ export function fillSecrets(object: KubeObject, secrets: Record<string, string>)
   const values = secretReferencesOf(object).flatMap(({ key, name }) => (name in secrets ? [[key, secrets[name]]] : []));
   if (values.length === 0) return object;
   return { ...object, stringData: { ...(object.stringData as object), ...Object.fromEntries(values) } };
+}
+
+export interface ComingSecret {
+  exists: boolean;
+  values: Partial<Record<string, string>>;
+  /** The keys that the config fills. Where that cannot be decrypted, as in `status`, they have their live values. */
+  fromConfig: string[];
+}
+
+/** A Secret as it will be once the environment is applied. */
+export async function readSecret(ref: ObjectRef, lookup: Pick<Context, "live" | "declared">): Promise<ComingSecret> {
+  const [declared, live] = [lookup.declared(ref), await lookup.live(ref)];
+  const fromConfig = declared ? secretReferencesOf(declared).map(({ key }) => key) : [];
+  const values = { ...pick(valuesOf(live), fromConfig), ...valuesOf(declared ?? live) };
+  return { exists: !!(declared ?? live), values, fromConfig };
 }

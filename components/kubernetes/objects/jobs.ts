@@ -1,9 +1,9 @@
 /** A Job runs once for each template that its manifest has had. Pure. */
 import type { V1Job } from "@kubernetes/client-node";
 import { digestOf } from "../../core/compare.ts";
-import type { Child } from "../../core/kind.ts";
-import { TEMPLATE_DIGEST } from "./ownership.ts";
 import type { KubeObject, Live } from "../../core/objects.ts";
+import type { Child } from "../../core/parts.ts";
+import { TEMPLATE_DIGEST } from "./ownership.ts";
 
 export function isJob({ apiVersion, kind }: KubeObject): boolean {
   return apiVersion === "batch/v1" && kind === "Job";

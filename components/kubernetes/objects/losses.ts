@@ -1,6 +1,6 @@
 /** What editing or deleting a Kubernetes object costs. Whatever is not shown here to lose nothing is destructive. Pure. */
 import get from "es-toolkit/compat/get";
-import type { Effect } from "../../core/kind.ts";
+import type { Effect } from "../../core/impact.ts";
 import { groupOf, type ObjectRef } from "../../core/objects.ts";
 
 export type Loss = Pick<Effect, "impact" | "stake">;

@@ -2,10 +2,11 @@
 import set from "es-toolkit/compat/set";
 import { digestOf } from "../../core/compare.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
-import type { Child } from "../../core/kind.ts";
-import { FIELD_MANAGER } from "../client/managers.ts";
 import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
+import { refuseForeign } from "../../core/owner.ts";
+import type { Child } from "../../core/parts.ts";
 import { isSecret } from "../../core/secrets.ts";
+import { FIELD_MANAGER } from "../client/managers.ts";
 
 const OWNER = "applied.holdfast.dev/by";
 const CLUSTER = "applied.holdfast.dev/cluster";
@@ -22,27 +23,19 @@ const PROVIDER_SWITCHES = {
 };
 
 /** Whether it is holdfast's own bookkeeping, which plans do not list. */
-export function isMark(annotation: string): boolean {
+export function isOwnAnnotation(annotation: string): boolean {
   return annotation.startsWith("applied.holdfast.dev/") || annotation in PROVIDER_SWITCHES;
 }
 
-/**
- * Names the manifest or component as well as the stack. An object that moved from one to another would be applied
- * under its new Pulumi name and then deleted under its old one.
- */
-export function ownerFor(project: string, stack: string, maker: string): string {
-  return `${project}/${stack}/${maker}`;
-}
-
 /** The digest lets `status` tell, without Pulumi, whether an edit has been applied. */
-export function mark({ object, secrets = [], retain }: Child, owner: string): KubeObject {
+export function withOwnership({ object, secrets = [], retain }: Child, owner: string): KubeObject {
   // A digest of a weak password could be guessed at.
   const open = structuredClone(object);
   for (const path of isSecret(object) ? [["data"], ["stringData"]] : secrets) set(open, [...path], undefined);
   // Several environments may declare one Namespace, as long as none of them can delete it.
   const owned: Record<string, string> = object.kind === "Namespace" && retain ? {} : { [OWNER]: owner };
-  const marks = { ...PROVIDER_SWITCHES, ...owned, [DIGEST]: digestOf([open, retain ?? false]) };
-  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...marks } } };
+  const own = { ...PROVIDER_SWITCHES, ...owned, [DIGEST]: digestOf([open, retain ?? false]) };
+  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...own } } };
 }
 
 export function ownerOf(live: KubeObject | undefined): string | undefined {
@@ -58,14 +51,12 @@ export function clusterOf(live: KubeObject | undefined): string | undefined {
   return live?.metadata.annotations?.[CLUSTER];
 }
 
-export function markCluster(object: KubeObject, cluster: string): KubeObject {
+export function withClusterAnnotation(object: KubeObject, cluster: string): KubeObject {
   return {
     ...object,
     metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [CLUSTER]: cluster } },
   };
 }
-
-export const RUN_ADOPT = "Run `holdfast adopt` to take it over; in your own program, annotate it holdfast.dev/adopt.";
 
 /** An apply would silently take over whatever has the same name, so anything that is not ours is refused. */
 export function guardOwnership(child: Child, live: Live, owner: string, adopting: boolean): Finding[] {
@@ -76,9 +67,5 @@ export function guardOwnership(child: Child, live: Live, owner: string, adopting
     return [refusal([], `${label} is being deleted.`, "Try again when it has gone.")];
   }
   if (theirs === owner || adopting) return [];
-  if (theirs !== undefined) {
-    return [refusal([], `${label} belongs to ${theirs}.`, `If that is gone from its stack: ${RUN_ADOPT}`)];
-  }
-  if (child.shared && !live.metadata.ownerReferences?.length) return [];
-  return [refusal([], `${label} exists, but holdfast did not make it.`, RUN_ADOPT)];
+  return theirs === undefined && child.shared && !live.metadata.ownerReferences?.length ? [] : refuseForeign(label, theirs);
 }

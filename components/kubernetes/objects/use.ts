@@ -1,7 +1,7 @@
 /** Some deletions lose nothing if the live cluster shows that the object is not in use. */
 import type { V1Job, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
-import { COMPONENT, LABELS } from "../../kinds/backup/names.ts";
-import type { Cluster } from "../client/cluster.ts";
+import { BACKUP_LABELS, SCHEDULE_LABELS } from "../../core/backups.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { unmet } from "../../core/compare.ts";
 import { asksToConfirmRemoval } from "../../core/keep.ts";
 import type { Live } from "../../core/objects.ts";
@@ -23,8 +23,8 @@ export async function lossOfDeletingLive(live: Live, cluster: Cluster): Promise<
     }
     case "batch/v1 CronJob":
       // It only stands in for another, whose own change or removal is what counts.
-      if (live.metadata.labels?.[LABELS.catchUp]) return SAFE;
-      return unmet(COMPONENT, live.metadata.labels).length === 0
+      if (live.metadata.labels?.[BACKUP_LABELS.catchUp]) return SAFE;
+      return unmet(SCHEDULE_LABELS, live.metadata.labels).length === 0
         ? destructive("would end these runs of the schedule; its backups stay, and can be listed and restored")
         : lossOfDeletion(live, live);
     case "v1 Namespace": {

@@ -1,19 +1,20 @@
 /** A kind's assessment, completed with the guards that every kind shares. */
 import { pick } from "es-toolkit/object";
 import { deletesData, isOn } from "../../core/annotations.ts";
-import type { Cluster } from "../client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { type Difference, unmet } from "../../core/compare.ts";
 import { ApiError } from "../../core/errors.ts";
 import { type Finding, formatPath, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import { keptBy } from "../../core/keep.ts";
-import type { Assessment, Child, Context, Kind, Part } from "../../core/kind.ts";
-import { FIELD_MANAGER } from "../client/managers.ts";
-import { appliedDigestOf, guardOwnership, mark, ownerOf } from "./ownership.ts";
+import type { Context, Kind } from "../../core/kind.ts";
 import { keyOf, type KubeObject, labelOf, type Live, type ObjectRef, refOf } from "../../core/objects.ts";
-import { isWorkload, restartedBy, rollsIfUpdated } from "../workloads/restarts.ts";
+import type { Assessment, Child, Part } from "../../core/parts.ts";
 import { shownGaps } from "../../core/shown.ts";
+import { FIELD_MANAGER } from "../client/managers.ts";
+import { isWorkload, restartedBy, rollsIfUpdated } from "../workloads/restarts.ts";
 import { podsOf } from "../workloads/statefulsets.ts";
+import { appliedDigestOf, guardOwnership, ownerOf, withOwnership } from "./ownership.ts";
 
 type Spec = Record<string, unknown>;
 
@@ -76,7 +77,7 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
   async function complete(part: Part): Promise<JudgedPart> {
     if (part.part !== "object") return part;
     const live = await context.live(refOf(part.object));
-    const object = withFixedFields(mark(part, owner), part.fixed);
+    const object = withFixedFields(withOwnership(part, owner), part.fixed);
     if (!live) return { ...part, object, exists: false, unmet: [] };
     unowned.push(...guardOwnership(part, live, owner, adopting));
     const previewAs = withFixedFields(object, part.fixed && pick(live.spec as Spec, Object.keys(part.fixed)));

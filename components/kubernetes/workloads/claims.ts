@@ -1,10 +1,10 @@
 import type { V1PersistentVolumeClaim, V1StorageClass } from "@kubernetes/client-node";
-import { compareQuantities } from "../schema/quantity.ts";
-import type { Cluster } from "../client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { unmet } from "../../core/compare.ts";
 import { type FieldPath, type Finding, refusal } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
 import type { Live, Rendered } from "../../core/objects.ts";
+import { compareQuantities } from "../schema/quantity.ts";
 
 export type Claim = Live<V1PersistentVolumeClaim>;
 

@@ -1,10 +1,10 @@
 /** Finds what holds a manifest's data, and whether that is still what state knew. */
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { range } from "es-toolkit/math";
-import { CLAIMS } from "./claims.ts";
-import type { Context, Holders, Kind } from "../../core/kind.ts";
 import type { Manifest } from "../../core/format.ts";
+import type { Context, Holders, Kind } from "../../core/kind.ts";
 import { keyOf, type KubeObject, type ObjectRef, refOf, type Rendered } from "../../core/objects.ts";
+import { CLAIMS } from "./claims.ts";
 
 /** By key, each holder's uid. An empty one stands for a claim that a StatefulSet in state must have had. */
 export type Uids = Record<string, string>;

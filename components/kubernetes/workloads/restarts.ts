@@ -1,8 +1,8 @@
 import type { V1PodTemplateSpec, V1StatefulSetSpec } from "@kubernetes/client-node";
-import type { Cluster } from "../client/cluster.ts";
-import { differences, type Difference, unmet } from "../../core/compare.ts";
-import { FIELD_MANAGER } from "../client/managers.ts";
+import type { Cluster } from "../../core/cluster.ts";
+import { type Difference, differences, unmet } from "../../core/compare.ts";
 import type { KubeObject, Live } from "../../core/objects.ts";
+import { FIELD_MANAGER } from "../client/managers.ts";
 import { ordinalOf, type Pod } from "./pods.ts";
 import { firstRolledOrdinal } from "./statefulsets.ts";
 

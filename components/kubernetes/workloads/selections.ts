@@ -1,8 +1,8 @@
 /** What Kubernetes makes for an object, and what its health therefore depends on. Pure. */
 import type { V1StatefulSet } from "@kubernetes/client-node";
-import { CLAIMS } from "./claims.ts";
 import type { Selection } from "../../core/kind.ts";
 import type { KubeObject } from "../../core/objects.ts";
+import { CLAIMS } from "./claims.ts";
 import { isWorkload } from "./restarts.ts";
 
 export function selectionsOfObject(object: KubeObject): Selection[] {

@@ -1,10 +1,10 @@
 /** StatefulSets hold data, and Pulumi would replace one to change certain fields. This keeps that from happening. */
 import type { V1PersistentVolumeClaim, V1StatefulSet, V1StatefulSetSpec } from "@kubernetes/client-node";
 import { omit, pick } from "es-toolkit/object";
-import type { Cluster } from "../client/cluster.ts";
+import type { Cluster } from "../../core/cluster.ts";
 import { differences, unmet } from "../../core/compare.ts";
 import { type FieldPath, type Finding, formatPath, refusal } from "../../core/findings.ts";
-import { type Live, type Rendered } from "../../core/objects.ts";
+import type { Live, Rendered } from "../../core/objects.ts";
 import { type Blocker, blockerOf, isTerminating, ordinalOf, type Pod } from "./pods.ts";
 
 export type StatefulSet = Live<V1StatefulSet>;

@@ -3,13 +3,13 @@ import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-
 import { pick } from "es-toolkit/object";
 import { z } from "zod";
 import type { Context } from "../../core/kind.ts";
-import { defineMemory } from "../client/checkpoint.ts";
 import { type ObjectRef, refOf, type Rendered } from "../../core/objects.ts";
 import type { Step } from "../../core/procedure.ts";
+import { defineCheckpoint } from "../client/checkpoint.ts";
 import type { StatefulSet } from "./statefulsets.ts";
 
 // For a moment the StatefulSet does not exist, so what it is to be is kept on another object, the keeper.
-const memory = defineMemory(
+const checkpoint = defineCheckpoint(
   z.object({ swap: z.object({ outgoing: z.string(), blueprint: z.custom<Rendered<V1StatefulSet>>() }) }),
 );
 
@@ -18,7 +18,7 @@ export async function unfinishedSwap(
   context: Context,
   keeper: ObjectRef,
 ): Promise<Rendered<V1StatefulSet> | undefined> {
-  return memory.of(await context.live(keeper)).swap?.blueprint;
+  return checkpoint.of(await context.live(keeper)).swap?.blueprint;
 }
 
 export async function swap(
@@ -33,7 +33,7 @@ export async function swap(
   const blueprint = { apiVersion: set.apiVersion, kind: set.kind, metadata, spec };
   // Once the old one is gone, a refusal from a policy or a webhook would leave the pods with no controller.
   await step.cluster.create({ ...blueprint, metadata: { ...metadata, name: "holdfast-trial" } }, { dryRun: true });
-  await memory.write(step.cluster, keeper, { swap: { outgoing: set.metadata.uid, blueprint } });
+  await checkpoint.write(step.cluster, keeper, { swap: { outgoing: set.metadata.uid, blueprint } });
   step.did(`kept a copy of StatefulSet ${set.metadata.name}`);
   await finishSwap(keeper, step);
 }
@@ -41,7 +41,7 @@ export async function swap(
 /** Does nothing unless a swap is under way. */
 export async function finishSwap(keeper: ObjectRef, step: Step): Promise<void> {
   const { cluster } = step;
-  const { swap: begun } = await memory.read(cluster, keeper);
+  const { swap: begun } = await checkpoint.read(cluster, keeper);
   if (!begun) return;
   const ref = refOf(begun.blueprint);
   const oldOneIsThere = async () => (await cluster.get(ref))?.metadata.uid === begun.outgoing;
@@ -58,5 +58,5 @@ export async function finishSwap(keeper: ObjectRef, step: Step): Promise<void> {
   }
   // With each field back under the manager that had it, a later apply adds and removes just what it would have.
   await cluster.patch(ref, { metadata: { managedFields } });
-  await memory.write(cluster, keeper, { swap: null });
+  await checkpoint.write(cluster, keeper, { swap: null });
 }

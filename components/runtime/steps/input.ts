@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { connectionSchema } from "../../kubernetes/client/connect.ts";
+import { connectionSchema } from "../../kubernetes/client/connection.ts";
 
 /** No shell is involved: that of Windows passes the quotes on, and Node then takes the command for a string and succeeds. */
 export const STEP_INTERPRETER = ["node", "-e"];

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isApproved } from "../approval.ts";
-import { connect } from "../../kubernetes/client/connect.ts";
-import { readDirections } from "../directions.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import { type Job, LINE } from "./input.ts";
 import type { Procedure } from "../../core/procedure.ts";
+import { connect } from "../../kubernetes/client/connect.ts";
+import { isApproved } from "../approval.ts";
+import { readDirections } from "../directions.ts";
+import { type Job, LINE } from "./input.ts";
 
 const POLL_MS = 1_000;
 

@@ -9,12 +9,12 @@ import { keeping, type Reach, reachOf, replay } from "./history.ts";
 import type { Seen } from "./oracle/look.ts";
 import { changes } from "./risky.ts";
 
-export const FATES = ["applied", "held", "refused", "failed"] as const;
-type Fate = (typeof FATES)[number];
+export const OUTCOMES = ["applied", "held", "refused", "failed"] as const;
+type Outcome = (typeof OUTCOMES)[number];
 
 /** The chance, at each pass, that an edit is taken back. Those that were applied would wear the environment away. */
-const REGRET: Record<Fate, number> = { applied: 0.6, held: 0.8, refused: 1, failed: 1 };
-const WORST_FIRST: [Trouble, Fate][] = [
+const REGRET: Record<Outcome, number> = { applied: 0.6, held: 0.8, refused: 1, failed: 1 };
+const WORST_FIRST: [Trouble, Outcome][] = [
   ["refused", "refused"],
   ["failed", "failed"],
   ["held", "held"],
@@ -27,8 +27,8 @@ export interface Entry extends Reach {
   sort: Sort | "kept";
   kind: string;
   /** What its first pass made of it, and the latest. */
-  fate?: Fate;
-  standing?: Fate;
+  outcome?: Outcome;
+  standing?: Outcome;
   isLive?: boolean;
 }
 
@@ -77,10 +77,10 @@ export class Author {
     return entry;
   }
 
-  takeBack(entries: Entry[], fate?: Fate): void {
+  takeBack(entries: Entry[], outcome?: Outcome): void {
     this.#entries = this.#entries.filter((entry) => !entries.includes(entry));
     for (const entry of entries) {
-      entry.fate ??= fate;
+      entry.outcome ??= outcome;
       for (const role of entry.roles) this.#unsettled.add(role);
       this.diary.push(`taken back: ${entry.edit.says}`);
     }
@@ -165,7 +165,7 @@ export class Author {
     for (const entry of this.#entries) {
       const own = ofRoles.flatMap(({ role, trouble }) => (entry.roles.includes(role) ? trouble : []));
       entry.standing = WORST_FIRST.find(([trouble]) => own.includes(trouble))?.[1] ?? (isBroken ? "failed" : "applied");
-      entry.fate ??= entry.standing;
+      entry.outcome ??= entry.standing;
     }
     this.#troubles = troubles;
     if (isBroken) return;

@@ -34,9 +34,9 @@ interface Planned {
 
 const labelOf = (id: string) => id.replace(/^[^/]+\/([^./]+)[^/]*\//, "$1 ");
 
-function describe({ id, impact, changes, problems = [] }: Planned, fate: string): string {
+function describe({ id, impact, changes, problems = [] }: Planned, outcome: string): string {
   const lines = [...changes.map((each) => `${each.action} ${each.subject}`), ...problems.map((each) => each.message)];
-  return `${labelOf(id)}: ${fate}, ${impact}: ${lines.join("; ")}`;
+  return `${labelOf(id)}: ${outcome}, ${impact}: ${lines.join("; ")}`;
 }
 
 export function commandLine(project: TestProject): Driver {
@@ -78,7 +78,7 @@ export function service(project: TestProject): Driver {
   async function pause(): Promise<void> {
     if (!running || isPaused) return;
     isPaused = true;
-    await running.order(project, "pause");
+    await running.request(project, "pause");
     await running.reaches(project, "Paused", undefined, 600);
   }
 
@@ -119,7 +119,7 @@ export function service(project: TestProject): Driver {
   }
 
   async function resume(served: TestService): Promise<void> {
-    if (isPaused) await served.order(project, "resume");
+    if (isPaused) await served.request(project, "resume");
     isPaused = false;
   }
 
@@ -137,7 +137,7 @@ export function service(project: TestProject): Driver {
       const served = running!;
       const [{ heldPlan }, from] = [await served.detail(project), served.logs.length];
       await resume(served);
-      expect(await served.order(project, `plans/${heldPlan}/approve`)).toBe(202);
+      expect(await served.request(project, `plans/${heldPlan}/approve`)).toBe(202);
       return passFor(served, from, "approval");
     },
     async close() {

@@ -1,6 +1,6 @@
 /** Edits that must need nobody, each with a way to see that it took effect. Pure. */
-import { get } from "es-toolkit/compat";
 import { remove } from "es-toolkit/array";
+import { get } from "es-toolkit/compat";
 import { BUGFIX } from "../../support/teamcity.ts";
 import { type Doc, manifestIn, textAt } from "./documents.ts";
 import { type Edit, type Moment, setting } from "./edit.ts";

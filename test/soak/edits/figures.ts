@@ -1,14 +1,14 @@
 /** The tables at the end of a run. Pure. */
-import { type Entry, FATES } from "./author.ts";
+import { type Entry, OUTCOMES } from "./author.ts";
 
 function tableOf(entries: Entry[], heading: string, keyOf: (entry: Entry) => string): string[] {
   const groups = [...Map.groupBy(entries, keyOf)].toSorted(([a], [b]) => a.localeCompare(b));
   const rows = [...groups, ["all", entries] as const].map(([key, own]) => [
     key,
     own.length,
-    ...FATES.map((fate) => own.filter((entry) => entry.fate === fate).length),
+    ...OUTCOMES.map((outcome) => own.filter((entry) => entry.outcome === outcome).length),
   ]);
-  return [[heading, "edits", ...FATES], ...rows].map(([key, ...counts]) =>
+  return [[heading, "edits", ...OUTCOMES], ...rows].map(([key, ...counts]) =>
     [String(key).padEnd(22), ...counts.map((count) => String(count).padStart(8))].join(""),
   );
 }

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { memoize, once } from "es-toolkit/function";
 import pLimit from "p-limit";
 import pRetry from "p-retry";
-import type { JsonObject } from "../../../kubernetes/schema/values.ts";
 import { absent, ApiError, reasonOf, Unreachable } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
+import type { JsonObject } from "../../../kubernetes/schema/values.ts";
 import { type Access, accessOf } from "./settings.ts";
 import { tokenSourceOf } from "./token.ts";
 

@@ -2,13 +2,13 @@
 import get from "es-toolkit/compat/get";
 import { isEqual } from "es-toolkit/predicate";
 import { optionOf } from "../../../core/annotations.ts";
-import type { JsonObject } from "../../../kubernetes/schema/values.ts";
 import type { Difference } from "../../../core/compare.ts";
 import { type Finding, formatPath, refusal, warning } from "../../../core/findings.ts";
+import type { JsonObject } from "../../../kubernetes/schema/values.ts";
+import type { Applied } from "../checkpoint.ts";
 import { MIDNIGHT } from "../checks/index.ts";
 import { primaryOf } from "../family.ts";
 import { clusterIn, idIn, isSameName } from "../names.ts";
-import type { Applied } from "../checkpoint.ts";
 import type { Resolved } from "../wanted.ts";
 
 export interface Situation {

@@ -2,11 +2,11 @@
 import { BlockList } from "node:net";
 import { difference } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
+import { type Effect, worstOf } from "../../../core/impact.ts";
 import type { JsonObject } from "../../../kubernetes/schema/values.ts";
-import { type Effect, worstOf } from "../../../core/kind.ts";
-import type { Situation } from "./index.ts";
-import { clusterIn, idIn } from "../names.ts";
 import type { Applied } from "../checkpoint.ts";
+import { clusterIn, idIn } from "../names.ts";
+import type { Situation } from "./index.ts";
 
 export interface Change extends Situation {
   next: Applied;

@@ -1,8 +1,6 @@
 /** Former backups in Google, in the regions of the namespace's clusters. Their label is a digest, but their ids have the names. */
 import { uniq } from "es-toolkit/array";
-import { membersOf } from "../../alloydb/family.ts";
-import { alloyDb } from "../../alloydb/google/api.ts";
-import { idIn, placeIn } from "../../alloydb/names.ts";
+import { alloyDb, idIn, locationIn, membersOf } from "../../alloydb/api.ts";
 import { labelFor, labelOn, toStored } from "../sources/alloydb/driver.ts";
 import { type Former, type Search, standIn } from "./search.ts";
 
@@ -16,12 +14,12 @@ export async function findInGoogle(search: Search): Promise<Former[]> {
   ];
   const taken = new Set(search.taken.map(labelFor));
 
-  async function findAt(place: string): Promise<Former[]> {
-    const all = await alloyDb(around.config).list(place, "backups");
+  async function findAt(location: string): Promise<Former[]> {
+    const all = await alloyDb(around.config).list(location, "backups");
     return [...Map.groupBy(all, labelOn)].flatMap(([label, found]): Former[] => {
       if (label === undefined || taken.has(label)) return [];
       const id = idIn(String(found[0]!.clusterName));
-      const external = `${place}/clusters/${id}`;
+      const external = `${location}/clusters/${id}`;
       const name = idIn(found[0]!.name).replace(ENDING, "").replace(`${id}-`, "");
       const restorer = standIn(name, { alloydb: { external } }, search);
       // A name that was shortened cannot be checked, so the cluster must then be one of ours.
@@ -33,5 +31,5 @@ export async function findInGoogle(search: Search): Promise<Former[]> {
       return [{ name, heirs, backups, restorer: () => restorer }];
     });
   }
-  return (await Promise.all(uniq(clusters.map(placeIn)).map(findAt))).flat();
+  return (await Promise.all(uniq(clusters.map(locationIn)).map(findAt))).flat();
 }

@@ -1,10 +1,11 @@
 /** Former backups of RabbitMQ and TeamCity. An index has only a digest of each one's source, so sources are tried against it. */
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { uniq } from "es-toolkit/array";
+import { BACKUP_LABELS, SCHEDULE_LABELS } from "../../../core/backups.ts";
 import { CLAIMS } from "../../../kubernetes/workloads/claims.ts";
-import { rabbitmqFormat } from "../../rabbitmq/format.ts";
-import { teamCityFormat } from "../../teamcity/format.ts";
-import { COMPONENT, INDEX_SUFFIX, LABELS } from "../names.ts";
+import { rabbitmqFormat } from "../../rabbitmq/api.ts";
+import { teamCityFormat } from "../../teamcity/api.ts";
+import { INDEX_SUFFIX } from "../names.ts";
 import { CONFIG_FILE } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 import { entriesIn } from "../sources/backup-index.ts";
@@ -15,7 +16,7 @@ import { type Former, type Search, type SourceSpec, sourceSpecOf, standIn } from
 
 const OWN_CLAIM: Storage = { size: "1Gi" };
 
-const digestIn = ({ config }: Schedule) => config.selector[LABELS.source];
+const digestIn = ({ config }: Schedule) => config.selector[BACKUP_LABELS.source];
 
 function namesOf(format: { apiVersion: string; kind: string }, { namespace, around }: Search): string[] {
   return around.all.flatMap(({ kind, metadata }) =>
@@ -38,14 +39,14 @@ function candidatesOf(search: Search, claims: string[]): SourceSpec[] {
 
 export async function findIndexed(search: Search): Promise<Former[]> {
   const { namespace, cluster, current, taken } = search;
-  const indexes = await cluster.list<V1ConfigMap>({ apiVersion: "v1", kind: "ConfigMap", namespace }, COMPONENT);
+  const indexes = await cluster.list<V1ConfigMap>({ apiVersion: "v1", kind: "ConfigMap", namespace }, SCHEDULE_LABELS);
   const series = indexes.flatMap((index) => {
     if (!index.metadata.name.endsWith(INDEX_SUFFIX) || CONFIG_FILE in (index.data ?? {})) return [];
     const name = index.metadata.name.slice(0, -INDEX_SUFFIX.length);
     return [...Map.groupBy(entriesIn(index), ({ source = "" }) => source)]
       .filter(
         ([digest]) =>
-          !taken.some(({ selector }) => selector[LABELS.schedule] === name && selector[LABELS.source] === digest),
+          !taken.some(({ selector }) => selector[BACKUP_LABELS.schedule] === name && selector[BACKUP_LABELS.source] === digest),
       )
       .map(([digest, entries]) => ({
         name,
@@ -60,7 +61,7 @@ export async function findIndexed(search: Search): Promise<Former[]> {
   return Promise.all(
     series.map(async ({ name, digest, isTeamCity }): Promise<Former> => {
       const heirs = current.filter((each) => digestIn(each) === digest);
-      const selector = { [LABELS.schedule]: name, [LABELS.source]: digest };
+      const selector = { [BACKUP_LABELS.schedule]: name, [BACKUP_LABELS.source]: digest };
       const list = ({ config }: Schedule) => auditedBackups({ api: cluster, config: { ...config, selector } });
       const known = candidates.map((source) => standIn(name, source, search)).find((each) => digestIn(each) === digest);
       if (known) return { name, heirs, backups: await list(known), restorer: () => known };

@@ -2,10 +2,11 @@
 import { uniqBy } from "es-toolkit/array";
 import { omit, pick } from "es-toolkit/object";
 import { isEqual } from "es-toolkit/predicate";
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { unmet } from "../../../core/compare.ts";
 import type { Live } from "../../../core/objects.ts";
 import { JOBS } from "../jobs.ts";
-import { EL_CARRO_LABELS, LABELS } from "../names.ts";
+import { EL_CARRO_LABELS } from "../names.ts";
 import type { DriverConfig, RunnerConfig, Template } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 import { jobFor, podOfJob } from "../sources/container/driver.ts";
@@ -22,7 +23,7 @@ const KNOWN: ObjectDriver[] = [
   { type: "container", template: JOBS },
   { type: "resource", template: { apiVersion: EL_CARRO, kind: "Backup" }, finish: EL_CARRO_FINISH },
 ];
-const OWNER_LABELS = [LABELS.schedule, LABELS.source, EL_CARRO_LABELS.schedule];
+const SELECTING_LABELS = [BACKUP_LABELS.schedule, BACKUP_LABELS.source, EL_CARRO_LABELS.schedule];
 
 const typeOf = ({ apiVersion, kind }: Template) => `${apiVersion} ${kind}`;
 const specOf = (object: Template) =>
@@ -45,9 +46,9 @@ async function findOfKind(driver: ObjectDriver, search: Search): Promise<Former[
   const collection = { ...pick(driver.template, ["apiVersion", "kind"]), namespace };
   if (!(await cluster.resourceOf(collection))) return [];
   const found = await Promise.all(
-    [LABELS.schedule, EL_CARRO_LABELS.schedule].map((label) => cluster.listing(collection, label)),
+    [BACKUP_LABELS.schedule, EL_CARRO_LABELS.schedule].map((label) => cluster.listing(collection, label)),
   );
-  const selectorOf = ({ metadata }: Live) => pick(metadata.labels ?? {}, OWNER_LABELS);
+  const selectorOf = ({ metadata }: Live) => pick(metadata.labels ?? {}, SELECTING_LABELS);
   const isOwnOf = (object: Live, { driver: theirs, selector }: RunnerConfig) =>
     "template" in theirs && theirs.template.kind === object.kind && unmet(selector, selectorOf(object)).length === 0;
   const strays = found.flatMap(({ items }) => items).filter((object) => !taken.some((each) => isOwnOf(object, each)));
@@ -56,7 +57,7 @@ async function findOfKind(driver: ObjectDriver, search: Search): Promise<Former[
     [...Map.groupBy(strays, (object) => JSON.stringify(selectorOf(object))).values()].map(
       async (objects): Promise<Former> => {
         const selector = selectorOf(objects[0]!);
-        const name = selector[LABELS.schedule] ?? selector[EL_CARRO_LABELS.schedule]!.replace(/-cron$/, "");
+        const name = selector[BACKUP_LABELS.schedule] ?? selector[EL_CARRO_LABELS.schedule]!.replace(/-cron$/, "");
         const heirs = current.filter((schedule) => objects.some((object) => makesTheLike(schedule, object)));
         const claimName = specOf(objects[0]!).source?.persistentVolumeClaimName ?? "";
         const ofSnapshots = standIn(name, { volumeSnapshot: { claimName } }, search);

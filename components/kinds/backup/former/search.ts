@@ -2,19 +2,18 @@
  * Backups that no schedule of the environment takes for its own, since theirs was renamed, removed or pointed elsewhere.
  * Nothing prunes them. A schedule leaves no record of itself, so it is made out from its backups.
  */
-import type { RestoreOptions } from "../../../core/backups.ts";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import { type RestoreOptions, SCHEDULE_LABELS } from "../../../core/backups.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { ApiError } from "../../../core/errors.ts";
 import type { Surroundings } from "../../../core/kind.ts";
-import { ownerOf } from "../../../kubernetes/objects/ownership.ts";
 import type { KubeObject } from "../../../core/objects.ts";
-import { schedulesAmong } from "../schema/index.ts";
-import { OWN_API_VERSION, type OwnManifest, ownSchedule, ownSchema } from "../schema/own.ts";
-import { COMPONENT } from "../names.ts";
+import { ownerOf } from "../../../kubernetes/objects/ownership.ts";
 import { configIn } from "../observe.ts";
 import type { Stored } from "../retention.ts";
 import type { RunnerConfig } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
+import { schedulesAmong } from "../schema/index.ts";
+import { OWN_API_VERSION, type OwnManifest, ownSchedule, ownSchema } from "../schema/own.ts";
 
 export interface Search {
   namespace: string;
@@ -28,7 +27,7 @@ export interface Search {
 
 export async function searchIn(namespace: string, cluster: Cluster, around: Surroundings): Promise<Search> {
   const current = schedulesAmong(around.all).filter(({ config }) => config.namespace === namespace);
-  const labelled = await cluster.list({ apiVersion: "v1", kind: "ConfigMap", namespace }, COMPONENT).catch(forbidden);
+  const labelled = await cluster.list({ apiVersion: "v1", kind: "ConfigMap", namespace }, SCHEDULE_LABELS).catch(forbidden);
   // A restore's copy of the runner has no owner.
   const applied = labelled.filter(ownerOf);
   const stackOf = (program: KubeObject) => ownerOf(program)?.split("/", 2).join("/");

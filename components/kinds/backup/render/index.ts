@@ -1,12 +1,13 @@
 /** A schedule's children: a CronJob with rights of its own, another for the drill, and the ConfigMap that they run. */
 import type { V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { groupOf, type KubeObject } from "../../../core/objects.ts";
 import { pruned } from "../../../kubernetes/schema/prune.ts";
 import type { Timing } from "../cron.ts";
-import { LABELS } from "../names.ts";
 import { EXIT_FAILED, type Template } from "../runner-config.ts";
-import type { Schedule } from "../schedule.ts";
-import { allow, type Wiring } from "../sources/source.ts";
+import type { Schedule, Wiring } from "../schedule.ts";
+import { fromTemplate } from "../sources/objects.ts";
+import { allow } from "../sources/storage.ts";
 import { childMetadata } from "./metadata.ts";
 import { renderPod } from "./pod.ts";
 import { renderProgram } from "./program.ts";
@@ -91,7 +92,7 @@ export function renderSchedule(schedule: Schedule, wiring: Wiring, plural?: stri
 function renderCatchUp(schedule: Schedule, wiring: Wiring, { cronJob, timing }: NonNullable<Schedule["catchUp"]>) {
   const pod = { ...renderPod(schedule, wiring, ["backup"]), serviceAccountName: schedule.config.cronJob };
   const { metadata, ...rest } = renderRun(schedule, cronJob, timing, [], pod).cronJob;
-  return { ...rest, metadata: { ...metadata, labels: { ...metadata.labels, [LABELS.catchUp]: "true" } } };
+  return { ...rest, metadata: { ...metadata, labels: { ...metadata.labels, [BACKUP_LABELS.catchUp]: "true" } } };
 }
 
 function renderRun(
@@ -104,7 +105,7 @@ function renderRun(
 ) {
   const { config, timeZone, suspend, startingDeadlineSeconds } = schedule;
   const metadata = childMetadata(schedule, name);
-  const labels = { [LABELS.cronJob]: name };
+  const labels = { [BACKUP_LABELS.cronJob]: name };
   const job = {
     activeDeadlineSeconds: config.timeoutSeconds + MARGIN_SECONDS,
     // A runner that is killed is started again and carries on. One that has said why it failed is not.
@@ -140,4 +141,13 @@ function renderRun(
       spec: { ...spec, jobTemplate: { metadata: { labels }, spec: job } },
     },
   });
+}
+
+/** One of the objects that its runs make. */
+export function sampleOf(schedule: Schedule): KubeObject | undefined {
+  const template = templateOf(schedule);
+  return (
+    template &&
+    fromTemplate(template, schedule.config.namespace, { name: "holdfast-trial", labels: schedule.config.labels })
+  );
 }

@@ -1,7 +1,6 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { PATHS, RUNNER_FILE } from "../runner-config.ts";
-import type { Schedule } from "../schedule.ts";
-import type { Wiring } from "../sources/source.ts";
+import type { Schedule, Wiring } from "../schedule.ts";
 
 const RESOURCES = { requests: { cpu: "50m", memory: "96Mi" }, limits: { memory: "512Mi" } };
 const ID = 1000;

@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { memoize } from "es-toolkit/function";
-import { appliedDigestOf, mark } from "../../../kubernetes/objects/ownership.ts";
 import type { KubeObject } from "../../../core/objects.ts";
+import { appliedDigestOf, withOwnership } from "../../../kubernetes/objects/ownership.ts";
 import { CONFIG_FILE, type DriverConfig, RUNNER_FILE } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 import { childMetadata } from "./metadata.ts";
@@ -35,5 +35,5 @@ export function renderProgram(schedule: Schedule, files?: Record<string, string>
 export function withLiveRunner(program: KubeObject, live: KubeObject | undefined, owner: string): KubeObject {
   const runner = (live?.data as Record<string, string> | undefined)?.[RUNNER_FILE];
   const object = { ...program, data: { ...(program.data as object), [RUNNER_FILE]: runner } };
-  return appliedDigestOf(mark({ part: "object", object }, owner)) === appliedDigestOf(live) ? object : program;
+  return appliedDigestOf(withOwnership({ part: "object", object }, owner)) === appliedDigestOf(live) ? object : program;
 }

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1CronJob } from "@kubernetes/client-node";
 import { ApiError, reasonOf, Unreachable } from "../../../core/errors.ts";
-import { CONFIG_FILE, EXIT_FAILED, type RunnerConfig, PATHS } from "../runner-config.ts";
+import { CONFIG_FILE, EXIT_FAILED, PATHS, type RunnerConfig } from "../runner-config.ts";
 import type { Setting } from "../sources/driver.ts";
 import { driverOf } from "../sources/drivers.ts";
 import { drill, restoreDefinitions } from "../sources/rabbitmq/driver.ts";

@@ -1,10 +1,11 @@
 /** One run of a schedule: wait its turn, back up, and prune. It can be killed at any point and started again. */
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { reasonOf } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import { firstOccurrence, followsGap } from "../clock.ts";
-import { backupNameOf, LABELS, slotOf } from "../names.ts";
-import { canFinish, isStuck, type RunnerConfig } from "../runner-config.ts";
+import { backupNameOf, slotOf } from "../names.ts";
 import { type Stored, toPrune } from "../retention.ts";
+import { canFinish, isStuck, type RunnerConfig } from "../runner-config.ts";
 import { type Driver, StillNeeded } from "../sources/driver.ts";
 
 export interface World {
@@ -36,13 +37,13 @@ export async function runBackup(config: RunnerConfig, driver: Driver, world: Wor
   const time = slot ?? world.now();
   const name = begun?.name ?? nameAt(time);
   const origin = begun?.origin ?? (await world.origin());
-  const marks = {
+  const ofRun = {
     [config.timeLabel]: String(Math.floor(time.getTime() / 1_000)),
-    [LABELS.run]: run,
-    ...(origin && { [LABELS.origin]: origin }),
+    [BACKUP_LABELS.run]: run,
+    ...(origin && { [BACKUP_LABELS.origin]: origin }),
   };
   say(`${begun ? "carrying on with" : "starting"} ${name}`);
-  await driver.start({ name, labels: { ...config.labels, ...config.selector, ...marks } });
+  await driver.start({ name, labels: { ...config.labels, ...config.selector, ...ofRun } });
   if (!canFinish(config)) return;
 
   const { phase, detail } = await untilFinished(name, config, driver, world);

@@ -2,10 +2,10 @@
 import { partition } from "es-toolkit/array";
 import { z } from "zod";
 import { durationMs, type Option, optionOf, TEXT, TIME } from "../../../core/annotations.ts";
-import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
-import { explained, labelsSchema, optionalText, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { type Finding, warning } from "../../../core/findings.ts";
 import type { Manifest } from "../../../core/format.ts";
+import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
+import { explained, labelsSchema, optionalText, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { isTimeZone } from "../cron.ts";
 import { backupNameOf, CRON_JOB_NAME_LENGTH, DATE_AND_TIME, EL_CARRO_LABELS, shorten } from "../names.ts";
 import type { Finish, RunnerConfig } from "../runner-config.ts";

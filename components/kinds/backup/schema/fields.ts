@@ -1,7 +1,7 @@
 /** The fields that the three kinds share. */
 import { z } from "zod";
-import { explained, metadataSchema } from "../../../kubernetes/schema/schema.ts";
 import type { Metadata } from "../../../core/objects.ts";
+import { explained, metadataSchema } from "../../../kubernetes/schema/schema.ts";
 import { readCron, type Timing } from "../cron.ts";
 
 export const cronSchema = z

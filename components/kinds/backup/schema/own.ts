@@ -1,24 +1,24 @@
 /** holdfast's own `BackupSchedule`. */
 import type { V1ResourceRequirements, V1Toleration } from "@kubernetes/client-node";
 import { z } from "zod";
-import { explained, kube, labelsSchema, mapOf, strictObject } from "../../../kubernetes/schema/schema.ts";
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { digestOf } from "../../../core/compare.ts";
 import type { Manifest } from "../../../core/format.ts";
+import { explained, kube, labelsSchema, mapOf, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { isTimeZone } from "../cron.ts";
-import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, INDEX_SUFFIX, LABELS, shorten } from "../names.ts";
-import { DEFAULTS, type Schedule } from "../schedule.ts";
+import { CRON_JOB_NAME_LENGTH, DATE_AND_TIME, INDEX_SUFFIX, shorten } from "../names.ts";
+import { DEFAULTS, type Schedule, type Source } from "../schedule.ts";
 import { alloyDbSchema, alloyDbSource } from "../sources/alloydb/source.ts";
 import { containerSchema, containerSource } from "../sources/container/source.ts";
 import { rabbitmqSchema, rabbitmqSource } from "../sources/rabbitmq/source.ts";
 import { resourceSchema, resourceSource } from "../sources/resource/source.ts";
 import { snapshotSchema, snapshotSource } from "../sources/snapshot/source.ts";
-import type { Source } from "../sources/source.ts";
 import { teamCitySchema, teamCitySource } from "../sources/teamcity/source.ts";
 import { countSchema, cronSchema, deadlineSchema, scheduleMetadata, timingOf } from "./fields.ts";
 
 export const OWN_API_VERSION = "holdfast.dev/v1";
 
-/** With a run's mark, its time and `-prune`, a backup's name must still suit a Job. */
+/** With a run's id, its time and `-prune`, a backup's name must still suit a Job. */
 const BASE_NAME_LENGTH = 35;
 
 const SOURCES = {
@@ -170,9 +170,9 @@ export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []
       ledger: name + INDEX_SUFFIX,
       baseName: shorten(source.prefix ? `${source.prefix}-${name.replaceAll(".", "-")}` : name, BASE_NAME_LENGTH),
       timeFormat: DATE_AND_TIME,
-      selector: { [LABELS.schedule]: name, [LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },
+      selector: { [BACKUP_LABELS.schedule]: name, [BACKUP_LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },
       labels: backupLabels,
-      timeLabel: LABELS.time,
+      timeLabel: BACKUP_LABELS.time,
       timeoutSeconds,
       overlap: "Forbid",
       retention: { by: "successes", last, daily, weekly, monthly, timeZone },

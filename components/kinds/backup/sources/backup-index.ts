@@ -4,10 +4,10 @@
  */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1ConfigMap } from "@kubernetes/client-node";
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { reasonOf } from "../../../core/errors.ts";
-import { LABELS } from "../names.ts";
-import { isStuck } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
+import { isStuck } from "../runner-config.ts";
 import type { Driver, Run, Setting } from "./driver.ts";
 
 const DRILL_KEY = "_drill";
@@ -49,7 +49,7 @@ export function indexOf({ api, config: { namespace, ledger: name } }: Setting) {
 export function indexDriver(setting: Setting, copier: Copier): Driver {
   const { config } = setting;
   const index = indexOf(setting);
-  const source = config.selector[LABELS.source];
+  const source = config.selector[BACKUP_LABELS.source];
 
   async function list(): Promise<Stored[]> {
     const own = (await index.entries()).filter((entry) => entry.source === source);
@@ -67,8 +67,8 @@ export function indexDriver(setting: Setting, copier: Copier): Driver {
       const begun = await poll(run.name);
       if (begun && begun.phase !== "Unfinished") return;
       const created = begun?.created ?? new Date().toISOString().replace(/\.\d+/, "");
-      const entry = { created, source, origin: run.labels[LABELS.origin] };
-      const ours = { ...entry, run: run.labels[LABELS.run] };
+      const entry = { created, source, origin: run.labels[BACKUP_LABELS.origin] };
+      const ours = { ...entry, run: run.labels[BACKUP_LABELS.run] };
       await index.write(run.name, { ...ours, phase: "Unfinished" });
       const late = sleep(Date.parse(created) + config.timeoutSeconds * 1_000 - Date.now(), LATE, { ref: false });
       const ending = await Promise.race([copier.take(run), late.then((why) => Promise.reject(new Error(why)))]).then(

@@ -1,7 +1,7 @@
 /** The half of a source that runs in the cluster. It is bundled into the runner, so it imports little. */
-import type { RestApi } from "../../../kubernetes/client/rest.ts";
-import type { RunnerConfig } from "../runner-config.ts";
+import type { KubernetesApi } from "../../../core/cluster.ts";
 import type { Stored } from "../retention.ts";
+import type { RunnerConfig } from "../runner-config.ts";
 
 /** The store will not delete a backup yet, since others build on it. A later run tries again. */
 export class StillNeeded extends Error {}
@@ -24,7 +24,7 @@ export interface Driver {
 }
 
 export interface Setting<Type extends RunnerConfig["driver"]["type"] = RunnerConfig["driver"]["type"]> {
-  api: RestApi;
+  api: KubernetesApi;
   /** A runner has none. */
   stackConfig?: Record<string, string>;
   config: RunnerConfig & { driver: { type: Type } };

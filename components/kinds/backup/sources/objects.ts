@@ -1,10 +1,10 @@
 /** A driver for backups that are objects, which some controller brings to an end. */
+import { BACKUP_LABELS } from "../../../core/backups.ts";
 import { alreadyExists } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import type { KubeObject, Live } from "../../../core/objects.ts";
-import { LABELS } from "../names.ts";
-import type { Template } from "../runner-config.ts";
 import type { Stored } from "../retention.ts";
+import type { Template } from "../runner-config.ts";
 import type { Driver, Run, Setting } from "./driver.ts";
 
 export interface ObjectRules {
@@ -31,8 +31,8 @@ export function objectDriver(
       name,
       created,
       deleting: !!deletionTimestamp,
-      run: labels[LABELS.run],
-      origin: labels[LABELS.origin],
+      run: labels[BACKUP_LABELS.run],
+      origin: labels[BACKUP_LABELS.origin],
       ...read(object),
     };
   }

@@ -1,11 +1,11 @@
 /** What the sources' restores share. */
 import type { V1PersistentVolumeClaimSpec } from "@kubernetes/client-node";
-import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
 import type { RestoreOptions } from "../../../core/backups.ts";
-import { CLAIMS } from "../../../kubernetes/workloads/claims.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import { type KubeObject, labelOf, refOf } from "../../../core/objects.ts";
-import type { RestoreRequest } from "./source.ts";
+import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
+import { CLAIMS } from "../../../kubernetes/workloads/claims.ts";
+import type { RestoreRequest } from "../schedule.ts";
 
 /** An option that would have no effect is refused, as is one that is not a name. */
 export function takeOptions(request: RestoreRequest, ...taken: (keyof RestoreOptions)[]): void {

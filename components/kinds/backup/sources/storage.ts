@@ -1,12 +1,12 @@
 /** Where the backups that a runner writes itself are kept and listed. */
-import type { V1Volume, V1VolumeMount } from "@kubernetes/client-node";
+import type { V1PolicyRule, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { z } from "zod";
+import type { KubeObject } from "../../../core/objects.ts";
 import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
 import { amountSchema, explained, strictObject } from "../../../kubernetes/schema/values.ts";
 import { CLAIMS } from "../../../kubernetes/workloads/claims.ts";
-import type { KubeObject } from "../../../core/objects.ts";
-import { PATHS } from "../runner-config.ts";
 import { childMetadata } from "../render/metadata.ts";
+import { PATHS } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 
 export const storageSchema = strictObject({
@@ -37,4 +37,8 @@ export function backupsVolume({ config }: Schedule, { claimName = config.ledger 
 
 export function backupsMount(readOnly = false): V1VolumeMount {
   return { name: "backups", mountPath: PATHS.claim, readOnly };
+}
+
+export function allow(resource: string, verbs: string[], names?: string[], group = ""): V1PolicyRule {
+  return { apiGroups: [group], resources: [resource], verbs, resourceNames: names };
 }

@@ -1,14 +1,14 @@
 /** Refusals and warnings that need the manifest and nothing live. */
-import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
 import { type FieldPath, type Finding, refusal, warning } from "../../../core/findings.ts";
-import { checkConfig } from "./config.ts";
-import { checkOverrides, containerField, SET_OVERRIDE } from "./overrides.ts";
+import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import { brokerOverrideOf, imageOf, isPersistent, replicasOf, tlsOf } from "../render/settings.ts";
 import { VAULT_PREFIX } from "../render/vault.ts";
 import { DEFAULT_STORAGE, type RabbitmqManifest } from "../schema/index.ts";
 import { LEGACY_PROBE } from "../switches.ts";
 import { versionOf } from "../version.ts";
+import { checkConfig } from "./config.ts";
+import { checkOverrides, containerField, SET_OVERRIDE } from "./overrides.ts";
 
 /** The field that decides the broker's image. */
 function imageField(manifest: RabbitmqManifest): FieldPath {

@@ -1,8 +1,8 @@
 /** What a pod override may not hold: what the operator's webhook refuses, and what it would undo without a word. */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
+import { type FieldPath, type Finding, refusal } from "../../../core/findings.ts";
 import { itemType, table } from "../../../kubernetes/schema/table.ts";
 import { isObject } from "../../../kubernetes/schema/values.ts";
-import { type FieldPath, type Finding, refusal } from "../../../core/findings.ts";
 
 const HOST_NAMESPACES = ["hostPID", "hostNetwork", "hostIPC"] as const;
 const ESCALATIONS = [

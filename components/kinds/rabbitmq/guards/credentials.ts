@@ -1,8 +1,8 @@
 /** Which credentials a cluster gets. They are generated once; after that the live Secret wins. */
 import { fieldOfOption, optionOf } from "../../../core/annotations.ts";
 import { type Finding, refusal, warning } from "../../../core/findings.ts";
-import { isReady } from "../../../kubernetes/workloads/pods.ts";
 import { valuesOf } from "../../../core/secrets.ts";
+import { isReady } from "../../../kubernetes/workloads/pods.ts";
 import { newPassword, newUsername } from "../credentials.ts";
 import type { Observed } from "../observe/index.ts";
 import { configuredUser, ownsDefaultUser } from "../render/index.ts";

@@ -1,8 +1,8 @@
 /** A node refuses to start while a feature is in use that its series has dropped, and there is then no way back. Pure. */
 import { type Finding, refusal } from "../../../core/findings.ts";
 import { type Definitions, labelOfQueue, type QueueInfo } from "../broker.ts";
-import { parseIni } from "../render/ini.ts";
 import { listed } from "../observe/nodes.ts";
+import { parseIni } from "../render/ini.ts";
 import { formatVersion, isBefore, type Version } from "../version.ts";
 
 const FIELD = ["spec", "image"];

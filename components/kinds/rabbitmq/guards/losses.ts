@@ -3,9 +3,10 @@ import type { V1PodSpec } from "@kubernetes/client-node";
 import { uniq } from "es-toolkit/array";
 import { sumBy } from "es-toolkit/math";
 import { z } from "zod";
+import type { NamespacedName } from "../../../core/objects.ts";
 import { hasStarted, isTerminating, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { type Definitions, labelOfQueue, podOfNode, type QueueInfo } from "../broker.ts";
-import { labelOfCluster, type Place } from "../names.ts";
+import { labelOfCluster } from "../names.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import { DATA_MOUNT } from "../render/volumes.ts";
 import { DELAYED, delayedLoss, MQTT, pluginLosses } from "./plugins.ts";
@@ -91,8 +92,8 @@ export function lossesIn(upheaval: Upheaval, pods: Pod[], contents: Contents): s
   ]);
 }
 
-export function stakeOf(place: Place, losses: string[]): string {
-  return `would ${new Intl.ListFormat("en").format(losses)} on ${labelOfCluster(place)}`;
+export function stakeOf(rabbitmqName: NamespacedName, losses: string[]): string {
+  return `would ${new Intl.ListFormat("en").format(losses)} on ${labelOfCluster(rabbitmqName)}`;
 }
 
 function totalLosses(stopping: Pod[], contents: Contents, username: string | undefined): string[] {
@@ -154,7 +155,7 @@ function discarded(queues: QueueInfo[], lostFrom: (queue: QueueInfo) => number |
   const unknown = silent || queues.some((queue) => lostFrom(queue) === undefined) ? [UNKNOWN] : [];
   const hit = queues.filter((queue) => (lostFrom(queue) ?? 0) > 0);
   if (hit.length === 0) return unknown;
-  const [lost, held] = [sumBy(hit, (queue) => lostFrom(queue) ?? 0), sumBy(hit, ({ messages = 0 }) => messages)];
+  const [lost, total] = [sumBy(hit, (queue) => lostFrom(queue) ?? 0), sumBy(hit, ({ messages = 0 }) => messages)];
   const where = hit.length > NAMED_QUEUES ? `${hit.length} queues` : hit.map(labelOfQueue).toSorted().join(", ");
-  return [`discard ${lost} of ${held} messages in ${where}`, ...unknown];
+  return [`discard ${lost} of ${total} messages in ${where}`, ...unknown];
 }

@@ -5,7 +5,7 @@ import type { Definitions, QueueInfo } from "../broker.ts";
 export const DELAYED = /^rabbitmq_delayed_message/;
 export const MQTT = /^rabbitmq_(web_)?mqtt/;
 
-interface Held {
+interface Usage {
   queues: QueueInfo[];
   definitions: Definitions;
 }
@@ -15,16 +15,16 @@ interface Feature {
   from: RegExp;
   /** What the broker has of it, in the plural. */
   things: string;
-  count(held: Held): number;
+  count(usage: Usage): number;
 }
 
 function exchangesOf(from: RegExp, type: string): Feature {
-  const count = ({ definitions }: Held) => definitions.exchanges.filter((each) => each.type === type).length;
+  const count = ({ definitions }: Usage) => definitions.exchanges.filter((each) => each.type === type).length;
   return { from, things: `${type} exchanges`, count };
 }
 
 function parametersOf(from: RegExp, component: string, things: string): Feature {
-  const count = ({ definitions }: Held) => definitions.parameters.filter((each) => each.component === component).length;
+  const count = ({ definitions }: Usage) => definitions.parameters.filter((each) => each.component === component).length;
   return { from, things, count };
 }
 
@@ -90,7 +90,7 @@ export function delayedLoss(count: number | undefined): string[] {
 export function pluginLosses(
   from: string[],
   to: string[],
-  { queues, definitions, delayed }: Partial<Held> & { delayed?: number },
+  { queues, definitions, delayed }: Partial<Usage> & { delayed?: number },
 ): string[] {
   const features = featuresLost(from, to);
   const broken = features.flatMap(({ things, count }) => {

@@ -1,16 +1,16 @@
 import { fieldOfOption, isOn } from "../../../core/annotations.ts";
-import { isBound } from "../../../kubernetes/workloads/claims.ts";
 import { type Finding, formatPath, refusal } from "../../../core/findings.ts";
-import type { Effect } from "../../../core/kind.ts";
+import type { Effect } from "../../../core/impact.ts";
+import { isBound } from "../../../kubernetes/workloads/claims.ts";
 import { ordinalOf } from "../../../kubernetes/workloads/pods.ts";
 import { labelOfQueue, podOfNode, type QueueInfo } from "../broker.ts";
 import { replicasField } from "../checks/index.ts";
-import type { Observed } from "../observe/index.ts";
 import { podNameOf } from "../names.ts";
+import type { Observed } from "../observe/index.ts";
+import { listed, type NodeStatuses, splitOf } from "../observe/nodes.ts";
 import { DATA_VOLUME } from "../render/names.ts";
 import type { StatefulSet } from "../render/stateful-set.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
-import { listed, splitOf, type Survey } from "../observe/nodes.ts";
 import { stakeOf } from "./losses.ts";
 import { delayedLoss } from "./plugins.ts";
 
@@ -31,8 +31,8 @@ export function guardRestart(
 }
 
 /** The members whose pods a cluster of `wanted` lacks, highest first. */
-export function leavingNodes(survey: Survey, wanted: number): string[] {
-  const members = new Set(survey.flatMap(({ status }) => status.disk_nodes));
+export function leavingNodes(statuses: NodeStatuses, wanted: number): string[] {
+  const members = new Set(statuses.flatMap(({ status }) => status.disk_nodes));
   const ordinal = (node: string) => ordinalOf(podOfNode(node));
   return [...members].filter((node) => ordinal(node) >= wanted).toSorted((a, b) => ordinal(b) - ordinal(a));
 }
@@ -42,11 +42,11 @@ export function guardScaleDown(
   manifest: RabbitmqManifest,
   wanted: number,
   { current, claims, checkpoint }: Observed,
-  survey: Survey,
+  statuses: NodeStatuses,
 ): Finding[] {
   const field = replicasField(manifest);
   const cannot = `The cluster cannot go from ${current?.spec?.replicas} nodes to ${wanted}`;
-  if (survey.length === 0) {
+  if (statuses.length === 0) {
     const used = claims.some((claim) => isBound(claim) && ordinalOf(claim.metadata.name) >= wanted);
     const mayHaveJoined = used || (checkpoint.members ?? 0) > wanted;
     return mayHaveJoined
@@ -54,23 +54,23 @@ export function guardScaleDown(
       : [];
   }
 
-  const leaving = leavingNodes(survey, wanted);
+  const leaving = leavingNodes(statuses, wanted);
   if (leaving.length === 0) return [];
   if (!isOn(manifest, ALLOW_SCALE_DOWN)) {
     const fix = `To move their queues off and delete their claims, set ${formatPath(fieldOfOption(ALLOW_SCALE_DOWN))} to "true".`;
     return [refusal(field, `${cannot} by itself: ${leaving.map(podOfNode).join(", ")} may hold data.`, fix)];
   }
-  const trouble = troubleIn(survey, checkpoint.leaving);
+  const trouble = troubleIn(statuses, checkpoint.leaving);
   return trouble ? [refusal(field, `${cannot} while ${trouble}.`, "Make the cluster whole first.")] : [];
 }
 
 /** What a stopped node holds cannot be known. `excused` is the ordinal of one that was stopped to be removed. */
-export function troubleIn(survey: Survey, excused?: number): string | undefined {
-  const down = survey
+export function troubleIn(statuses: NodeStatuses, excused?: number): string | undefined {
+  const down = statuses
     .flatMap(({ status }) => status.disk_nodes.filter((node) => !status.running_nodes.includes(node)))
     .map(podOfNode);
   const missing = down.find((pod) => ordinalOf(pod) !== excused);
-  return splitOf(survey) ?? (missing && `${missing} is not running`);
+  return splitOf(statuses) ?? (missing && `${missing} is not running`);
 }
 
 /** Says which queues would be lost with `leaving`. An exclusive one ends with its connection anyway. */
@@ -88,12 +88,12 @@ export function strandedOn(leaving: string[], queues: QueueInfo[]): string | und
 export const MOVE_STRANDED = "Delete those queues, or move them to a node that stays.";
 
 /** As the other nodes see it. One that was forgotten may still count itself. */
-export function isMember(name: string, survey: Survey): boolean {
-  return survey.some(({ pod, status }) => pod !== name && status.disk_nodes.map(podOfNode).includes(name));
+export function isMember(name: string, statuses: NodeStatuses): boolean {
+  return statuses.some(({ pod, status }) => pod !== name && status.disk_nodes.map(podOfNode).includes(name));
 }
 
 interface Leavers {
-  survey: Survey;
+  statuses: NodeStatuses;
   leaving: string[];
   queues: QueueInfo[];
   /** The delayed messages on them, if they could be counted. */
@@ -101,17 +101,17 @@ interface Leavers {
 }
 
 export function effectOfScaleDown(
-  { place, claims, checkpoint }: Observed,
+  { rabbitmqName, claims, checkpoint }: Observed,
   { spec }: StatefulSet,
-  { survey, leaving, queues, delayed }: Leavers,
+  { statuses, leaving, queues, delayed }: Leavers,
 ): Effect {
-  const begun = checkpoint.leaving === undefined ? undefined : podNameOf(place, checkpoint.leaving);
-  const forgotten = begun && !isMember(begun, survey) ? begun : undefined;
+  const begun = checkpoint.leaving === undefined ? undefined : podNameOf(rabbitmqName, checkpoint.leaving);
+  const forgotten = begun && !isMember(begun, statuses) ? begun : undefined;
   const names = leaving.map(podOfNode);
   const deletesRest = spec.replicas > 0 && spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete";
   const doomed = claims.filter((claim) => {
     const ordinal = ordinalOf(claim.metadata.name);
-    return names.includes(podNameOf(place, ordinal)) || (deletesRest && ordinal >= spec.replicas && isBound(claim));
+    return names.includes(podNameOf(rabbitmqName, ordinal)) || (deletesRest && ordinal >= spec.replicas && isBound(claim));
   });
   const deletes = doomed.length > 0 ? [`delete ${doomed.length} claim(s)`] : [];
 
@@ -123,13 +123,13 @@ export function effectOfScaleDown(
     return {
       impact: "destructive",
       summary: `move queues off ${names.join(", ")}, forget them${doomed.length > 0 ? " and delete their claims" : ""}`,
-      stake: stakeOf(place, [moves, ...deletes, ...losses]),
+      stake: stakeOf(rabbitmqName, [moves, ...deletes, ...losses]),
       discards: losses.length > 0,
     };
   }
   if (doomed.length > 0 && !forgotten) {
     const summary = "remove pods that are not in the cluster, and delete their claims";
-    return { impact: "destructive", summary, stake: stakeOf(place, deletes) };
+    return { impact: "destructive", summary, stake: stakeOf(rabbitmqName, deletes) };
   }
   const summary = forgotten
     ? `finish removing ${forgotten}, which was emptied and forgotten, and delete its claims`

@@ -1,17 +1,11 @@
 /** Which pods restart. For a config change they do through an annotation that a new or adopted cluster does not have. */
 import type { V1StatefulSet } from "@kubernetes/client-node";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { digestOf, unmet } from "../../../core/compare.ts";
-import { mark } from "../../../kubernetes/objects/ownership.ts";
 import type { Rendered } from "../../../core/objects.ts";
+import { withOwnership } from "../../../kubernetes/objects/ownership.ts";
 import { isTerminating } from "../../../kubernetes/workloads/pods.ts";
-import {
-  keepRestartStamps,
-  restartedBy,
-  rollsIfUpdated,
-  willRoll,
-  withTemplateAnnotations,
-} from "../../../kubernetes/workloads/restarts.ts";
+import { keepRestartStamps, restartedBy, rollsIfUpdated, willRoll, withTemplateAnnotations } from "../../../kubernetes/workloads/restarts.ts";
 import { fixedFieldsOf, isStale } from "../../../kubernetes/workloads/statefulsets.ts";
 import type { Observed } from "../observe/index.ts";
 import { restartDigest } from "../render/config.ts";
@@ -70,7 +64,7 @@ export async function restartsOf(
         );
   }
   const object = { ...desired, spec: { ...desired.spec, ...fixedFieldsOf(live) } };
-  const isUpdated = unmet(mark({ part: "object", object }, owner), live).length > 0;
+  const isUpdated = unmet(withOwnership({ part: "object", object }, owner), live).length > 0;
   if ((await willRoll(cluster, desired, live)) || (isUpdated && (await rollsIfUpdated(cluster, desired, live)))) {
     return restartedBy(desired, pods);
   }

@@ -1,10 +1,11 @@
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import type { Finding } from "../../../core/findings.ts";
-import type { Child, Context, Task } from "../../../core/kind.ts";
+import type { Context } from "../../../core/kind.ts";
 import type { Rendered } from "../../../core/objects.ts";
+import type { Child, Task } from "../../../core/parts.ts";
 import type { Observed } from "../observe/index.ts";
+import type { NodeStatuses } from "../observe/nodes.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
-import type { Survey } from "../observe/nodes.ts";
 
 /** What each step is given to decide whether it is due, and whether it may run. */
 export interface Situation {
@@ -12,7 +13,7 @@ export interface Situation {
   observed: Observed;
   context: Context;
   /** Runs a command in every pod, once, so it is only for a change that needs the answer. */
-  survey(): Promise<Survey>;
+  statuses(): Promise<NodeStatuses>;
 }
 
 /** The StatefulSet as it is to be applied. */

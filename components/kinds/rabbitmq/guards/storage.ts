@@ -1,8 +1,8 @@
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
-import { type Claim, isClaimOf, refuseShrinking, sizeOf } from "../../../kubernetes/workloads/claims.ts";
 import { unmet } from "../../../core/compare.ts";
 import { type FieldPath, type Finding, formatPath, refusal } from "../../../core/findings.ts";
+import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
+import { type Claim, isClaimOf, refuseShrinking, sizeOf } from "../../../kubernetes/workloads/claims.ts";
 import { claimTemplatesOf } from "../../../kubernetes/workloads/statefulsets.ts";
 import type { Observed } from "../observe/index.ts";
 import type { StatefulSet } from "../render/stateful-set.ts";

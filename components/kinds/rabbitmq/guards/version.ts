@@ -3,8 +3,8 @@ import { type Finding, formatPath, refusal } from "../../../core/findings.ts";
 import { hasStarted } from "../../../kubernetes/workloads/pods.ts";
 import type { ClusterStatus } from "../broker.ts";
 import { imageIn, type Observed } from "../observe/index.ts";
+import type { NodeStatuses } from "../observe/nodes.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
-import type { Survey } from "../observe/nodes.ts";
 import { formatVersion, isBefore, parseVersion, upgradeProblem, type Version, versionOf } from "../version.ts";
 
 export const ALLOW_VERSION = "allow-version";
@@ -12,13 +12,13 @@ const FIELD = ["spec", "image"];
 const KHEPRI = "khepri_db";
 
 /** The versions that have touched the data. An image that never started, such as a mistyped one, is not among them. */
-export function versionsThatRan({ pods, checkpoint, current }: Observed, survey: Survey = []): Version[] {
+export function versionsThatRan({ pods, checkpoint, current }: Observed, statuses: NodeStatuses = []): Version[] {
   const stopped = current?.spec?.replicas === 0 && !checkpoint.version ? [imageIn(current.spec.template.spec)] : [];
   const images = [
     ...pods.filter((pod) => hasStarted(pod, BROKER_CONTAINER)).map(({ spec }) => imageIn(spec)),
     ...stopped,
   ];
-  const reported = survey.flatMap(({ status }) => Object.values(status.versions).map((node) => node.rabbitmq_version));
+  const reported = statuses.flatMap(({ status }) => Object.values(status.versions).map((node) => node.rabbitmq_version));
   return [
     ...images.flatMap((image) => (image && versionOf(image)) || []),
     ...[checkpoint.version, ...reported].flatMap((text) => (text && parseVersion(text)) || []),

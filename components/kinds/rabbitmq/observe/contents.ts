@@ -1,23 +1,23 @@
 /** Asks the brokers what they hold, and no more than a change puts in question. */
 import { difference, union } from "es-toolkit/array";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { unanswered } from "../../../core/errors.ts";
 import { isRunning, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { Broker } from "../broker.ts";
 import { type Contents, losesEverything, stoppingAmong, type Upheaval } from "../guards/losses.ts";
 import { DELAYED, mayBeInUse } from "../guards/plugins.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
-import { splitOf, type Survey } from "./nodes.ts";
+import { type NodeStatuses, splitOf } from "./nodes.ts";
 
 export interface Brokers {
   pods: Pod[];
-  survey(): Promise<Survey>;
+  statuses(): Promise<NodeStatuses>;
 }
 
 export async function observeContents(
   cluster: Cluster,
   upheaval: Upheaval,
-  { pods, survey }: Brokers,
+  { pods, statuses }: Brokers,
 ): Promise<Contents> {
   const lists = await Promise.all(pods.map((pod) => pluginsOn(cluster, pod)));
   const allSaid = lists.length > 0 && lists.every(Boolean);
@@ -31,7 +31,7 @@ export async function observeContents(
   const migrates = !!upheaval.migrates && enabled.some((name) => DELAYED.test(name));
   if (!stops && !disables && !migrates) return { enabled, answered: [] };
 
-  const nodes = await survey();
+  const nodes = await statuses();
   const answered = nodes.map(({ pod }) => pod);
   // Each part of a split cluster knows only its own.
   const asked = splitOf(nodes) ? undefined : pods.find(({ metadata }) => answered.includes(metadata.name));

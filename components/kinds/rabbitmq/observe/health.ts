@@ -1,29 +1,29 @@
-/** Gathers what `conditions.ts` judges. */
+/** Gathers what `../health.ts` judges. */
 import type { V1EndpointSlice, V1StatefulSet } from "@kubernetes/client-node";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { unanswered } from "../../../core/errors.ts";
-import type { Health } from "../../../core/kind.ts";
-import { isReady, isRunning, isTerminating, type Pod } from "../../../kubernetes/workloads/pods.ts";
+import type { Health } from "../../../core/health.ts";
 import { secretRef } from "../../../core/secrets.ts";
+import { isReady, isRunning, isTerminating, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { Broker } from "../broker.ts";
-import { type Brokers, healthOf } from "../health.ts";
 import { GENERATED_USER } from "../credentials.ts";
 import { storedUserOf } from "../guards/credentials.ts";
-import { listPods, placeOf, refsOf, userSecretOf } from "../names.ts";
+import { type Brokers, healthOf } from "../health.ts";
+import { rabbitmqNameOf, refsOf, userSecretOf } from "../names.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
-import { rolloutBlocker, surveyNodes } from "./nodes.ts";
+import { askNodes, listPods, rolloutBlocker } from "./nodes.ts";
 
 /** A pod that is starting is left in peace for this long, since each question costs it a process. */
 const STARTUP_MS = 30_000;
 
 export async function health(manifest: RabbitmqManifest, cluster: Cluster): Promise<Health> {
-  const place = placeOf(manifest);
-  const slices = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", namespace: place.namespace };
+  const rabbitmqName = rabbitmqNameOf(manifest);
+  const slices = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", namespace: rabbitmqName.namespace };
   const [statefulSet, pods, endpoints] = await Promise.all([
-    cluster.get<V1StatefulSet>(refsOf(place).statefulSet),
-    listPods(cluster, place),
-    cluster.list<V1EndpointSlice>(slices, { "kubernetes.io/service-name": place.name }).catch(unanswered),
+    cluster.get<V1StatefulSet>(refsOf(rabbitmqName).statefulSet),
+    listPods(cluster, rabbitmqName),
+    cluster.list<V1EndpointSlice>(slices, { "kubernetes.io/service-name": rabbitmqName.name }).catch(unanswered),
   ]);
   const readyEndpoints = endpoints
     ?.flatMap((slice) => slice.endpoints ?? [])
@@ -44,7 +44,7 @@ async function findStrays(cluster: Cluster, pods: Pod[], manifest: RabbitmqManif
   if (name === undefined) return [];
   const [users = [], defaultUser] = await Promise.all([
     Broker.among(cluster, pods)?.users(),
-    cluster.get(secretRef(placeOf(manifest).namespace, name)),
+    cluster.get(secretRef(rabbitmqNameOf(manifest).namespace, name)),
   ]);
   const { username } = storedUserOf({ defaultUser });
   return users.flatMap(({ user, tags }) =>
@@ -58,11 +58,11 @@ async function askBrokers(cluster: Cluster, pods: Pod[], manifest: RabbitmqManif
     pod: broker.pod,
     queues: await broker.criticalQueues().catch(unanswered),
   });
-  const [survey, quorum, deprecated, strays] = await Promise.all([
-    surveyNodes(cluster, pods),
+  const [statuses, quorum, deprecated, strays] = await Promise.all([
+    askNodes(cluster, pods),
     Promise.all(running.map(critical)),
     Broker.among(cluster, pods)?.deprecatedFeaturesInUse().catch(unanswered),
     findStrays(cluster, pods, manifest).catch(unanswered),
   ]);
-  return { survey, quorum, deprecated, strays };
+  return { statuses, quorum, deprecated, strays };
 }

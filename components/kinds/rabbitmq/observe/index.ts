@@ -1,19 +1,21 @@
 import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
-import { type Claim, claimsOf } from "../../../kubernetes/workloads/claims.ts";
 import type { Context } from "../../../core/kind.ts";
-import type { Live, Rendered } from "../../../core/objects.ts";
+import type { Live, NamespacedName, Rendered } from "../../../core/objects.ts";
+import { type Claim, claimsOf } from "../../../kubernetes/workloads/claims.ts";
 import type { Pod } from "../../../kubernetes/workloads/pods.ts";
 import type { StatefulSet } from "../../../kubernetes/workloads/statefulsets.ts";
 import { unfinishedSwap } from "../../../kubernetes/workloads/swap.ts";
-import { listPods, type Checkpoint, checkpointOf, type Place, placeOf, refsOf } from "../names.ts";
+import { type Checkpoint, checkpointOf } from "../checkpoint.ts";
+import { rabbitmqNameOf, refsOf } from "../names.ts";
 import { imageOf } from "../render/index.ts";
 import { BROKER_CONTAINER, DATA_VOLUME, SETUP_CONTAINER } from "../render/names.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
 import { DEFAULT_IMAGE } from "../version.ts";
+import { listPods } from "./nodes.ts";
 
 /** A cluster as Kubernetes has it. What only the brokers know is asked for separately, when it matters. */
 export interface Observed {
-  place: Place;
+  rabbitmqName: NamespacedName;
   statefulSet?: StatefulSet;
   /** The StatefulSet, or the one that an interrupted swap is about to put in its place. */
   current?: Rendered<V1StatefulSet>;
@@ -30,15 +32,15 @@ export interface Observed {
 }
 
 export async function observe(manifest: RabbitmqManifest, context: Context): Promise<Observed> {
-  const place = placeOf(manifest);
-  const refs = refsOf(place);
+  const rabbitmqName = rabbitmqNameOf(manifest);
+  const refs = refsOf(rabbitmqName);
   const [statefulSet, cookie, defaultUser, serverConf, pluginsConf, pods, blueprint] = await Promise.all([
     context.live<V1StatefulSet>(refs.statefulSet),
     context.live(refs.cookie),
     context.live(refs.defaultUser),
     context.live<V1ConfigMap>(refs.serverConf),
     context.live<V1ConfigMap>(refs.pluginsConf),
-    listPods(context.cluster, place),
+    listPods(context.cluster, rabbitmqName),
     unfinishedSwap(context, refs.cookie),
   ]);
   const current = blueprint ?? statefulSet;
@@ -50,7 +52,7 @@ export async function observe(manifest: RabbitmqManifest, context: Context): Pro
   // What was remembered of data that is gone must not rule the new cluster.
   const checkpoint = fresh ? {} : checkpointOf(cookie);
   return {
-    place,
+    rabbitmqName,
     statefulSet,
     current,
     swapping: !!blueprint,

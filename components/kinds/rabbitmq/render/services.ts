@@ -1,6 +1,6 @@
 import type { V1Service, V1ServiceSpec } from "@kubernetes/client-node";
-import { strategicMerge } from "../../../kubernetes/schema/merge.ts";
 import type { Rendered } from "../../../core/objects.ts";
+import { strategicMerge } from "../../../kubernetes/schema/merge.ts";
 import { pruned } from "../../../kubernetes/schema/prune.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
 import { EPMD, servicePorts } from "./listeners.ts";

@@ -1,18 +1,8 @@
 /** A RabbitmqCluster manifest, as the operator's `rabbitmq.com/v1beta1` defines it. */
 import type { V1Affinity, V1Toleration } from "@kubernetes/client-node";
 import { z } from "zod";
-import {
-  amountSchema as amount,
-  annotationsSchema,
-  explained,
-  kube,
-  labelsSchema,
-  mapOf,
-  metadataSchema,
-  optionalText as text,
-  strictObject,
-} from "../../../kubernetes/schema/schema.ts";
 import type { Metadata } from "../../../core/objects.ts";
+import { amountSchema as amount, annotationsSchema, explained, kube, labelsSchema, mapOf, metadataSchema, optionalText as text, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { overrideSchema } from "./override.ts";
 
 export const API_VERSION = "rabbitmq.com/v1beta1";

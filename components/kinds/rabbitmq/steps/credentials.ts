@@ -3,19 +3,22 @@ import { z } from "zod";
 import { fieldOfOption, optionOf } from "../../../core/annotations.ts";
 import { unanswered } from "../../../core/errors.ts";
 import { type Finding, HoldfastError, refusal } from "../../../core/findings.ts";
-import type { Task } from "../../../core/kind.ts";
-import { isReady, isRunning, type Pod } from "../../../kubernetes/workloads/pods.ts";
+import { type NamespacedName, namespacedNameSchema } from "../../../core/objects.ts";
+import type { Task } from "../../../core/parts.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
 import { valuesOf } from "../../../core/secrets.ts";
+import { isReady, isRunning, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { Broker } from "../broker.ts";
+import { writeCheckpoint } from "../checkpoint.ts";
 import { newCookie } from "../credentials.ts";
 import { decideUser, parseUserFile, ROTATE, storedUserOf, type UserDecision } from "../guards/credentials.ts";
-import { listPods, type Place, placeSchema, refsOf, remember } from "../names.ts";
+import type { Situation } from "../guards/situation.ts";
+import { refsOf } from "../names.ts";
+import { listPods } from "../observe/nodes.ts";
 import { configuredUser, ownsDefaultUser } from "../render/index.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import { COOKIE_KEY, type Secret, type User } from "../render/secrets.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
-import type { Situation } from "../guards/situation.ts";
 
 const HOME = "/var/lib/rabbitmq";
 const MOUNTED_USER = "/etc/rabbitmq/conf.d/11-default_user.conf";
@@ -47,24 +50,24 @@ export function credentialsTask(
   { user, change }: UserDecision,
   secret?: Secret,
 ): Task {
-  const input = { place: observed.place, user, data: secret?.data ?? {}, rotation: optionOf(manifest, ROTATE) };
+  const input = { rabbitmqName: observed.rabbitmqName, user, data: secret?.data ?? {}, rotation: optionOf(manifest, ROTATE) };
   return { ...syncCredentials.task(input, change ? { impact: "safe", summary: change } : undefined), secret: true };
 }
 
 export const syncCredentials = defineProcedure({
   name: "credentials",
   input: z.object({
-    place: placeSchema,
+    rabbitmqName: namespacedNameSchema,
     user: z.object({ username: z.string(), password: z.string() }),
     /** All of the Secret, since several keys hold the password. */
     data: z.record(z.string(), z.string()),
     rotation: z.string().optional(),
   }),
-  async run({ place, user, data, rotation }, step) {
+  async run({ rabbitmqName, user, data, rotation }, step) {
     const { cluster } = step;
-    const secret = refsOf(place).defaultUser;
-    const [pods, stored] = await Promise.all([listPods(cluster, place), cluster.get(secret)]);
-    await remember(cluster, place, { passwordPending: true });
+    const secret = refsOf(rabbitmqName).defaultUser;
+    const [pods, stored] = await Promise.all([listPods(cluster, rabbitmqName), cluster.get(secret)]);
+    await writeCheckpoint(cluster, rabbitmqName, { passwordPending: true });
     step.did("noted that the password is being set");
     if (!pods.some(isReady)) {
       // The step after the rollout gives the broker what the Secret holds by then.
@@ -75,17 +78,17 @@ export const syncCredentials = defineProcedure({
     await setPassword(Broker.among(cluster, pods)!, user);
     if (stored) await cluster.patch(secret, { data });
     step.did("set the password in the broker and the Secret");
-    await finishPassword(place, pods, user, step, rotation);
+    await finishPassword(rabbitmqName, pods, user, step, rotation);
   },
 });
 
 /** For a password that could not be set because no broker was running. */
-export async function applyStoredPassword(place: Place, pods: Pod[], step: Step): Promise<void> {
-  const { username, password } = storedUserOf({ defaultUser: await step.cluster.get(refsOf(place).defaultUser) });
-  if (!username || !password) return remember(step.cluster, place, { passwordPending: null });
+export async function applyStoredPassword(rabbitmqName: NamespacedName, pods: Pod[], step: Step): Promise<void> {
+  const { username, password } = storedUserOf({ defaultUser: await step.cluster.get(refsOf(rabbitmqName).defaultUser) });
+  if (!username || !password) return writeCheckpoint(step.cluster, rabbitmqName, { passwordPending: null });
   await setPassword(Broker.among(step.cluster, pods)!, { username, password });
   step.did("gave the broker the Secret's password");
-  await finishPassword(place, pods, { username, password }, step);
+  await finishPassword(rabbitmqName, pods, { username, password }, step);
 }
 
 async function setPassword(broker: Broker, { username, password }: User): Promise<void> {
@@ -100,9 +103,9 @@ async function setPassword(broker: Broker, { username, password }: User): Promis
 }
 
 /** Each pod wrote the password into rabbitmqadmin's config when it started. */
-async function finishPassword(place: Place, pods: Pod[], { username, password }: User, step: Step, rotation?: string) {
+async function finishPassword(rabbitmqName: NamespacedName, pods: Pod[], { username, password }: User, step: Step, rotation?: string) {
   const stdin = `[default]\nusername = ${username}\npassword = ${password}\n`;
   const write = ["sh", "-c", `head -n 3 >${HOME}/.rabbitmqadmin.conf`];
   await Promise.all(pods.filter(isReady).map((pod) => new Broker(step.cluster, pod).run(write, { stdin })));
-  await remember(step.cluster, place, { passwordPending: null, username, ...(rotation !== undefined && { rotation }) });
+  await writeCheckpoint(step.cluster, rabbitmqName, { passwordPending: null, username, ...(rotation !== undefined && { rotation }) });
 }

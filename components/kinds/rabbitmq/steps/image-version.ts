@@ -2,8 +2,8 @@
 import type { V1ContainerStateTerminated, V1Pod } from "@kubernetes/client-node";
 import { HoldfastError } from "../../../core/findings.ts";
 import { refOf, type Rendered } from "../../../core/objects.ts";
-import { blockerOf, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import type { Step } from "../../../core/procedure.ts";
+import { blockerOf, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { imageIn } from "../observe/index.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
 import { formatVersion, parseVersion, type Version } from "../version.ts";

@@ -1,22 +1,22 @@
 /** What is done to the brokers once they are all ready. Each is due while its checkpoint differs from its goal. */
 import { isEqual } from "es-toolkit/predicate";
 import { z } from "zod";
-import { refOf } from "../../../core/objects.ts";
-import type { Pod } from "../../../kubernetes/workloads/pods.ts";
+import { namespacedNameSchema, refOf } from "../../../core/objects.ts";
 import type { Step } from "../../../core/procedure.ts";
 import { secretRef, valuesOf } from "../../../core/secrets.ts";
+import type { Pod } from "../../../kubernetes/workloads/pods.ts";
 import { Broker } from "../broker.ts";
+import type { Checkpoint, writeCheckpoint } from "../checkpoint.ts";
 import { movesToKhepri } from "../guards/version.ts";
-import { type Checkpoint, placeSchema, type remember } from "../names.ts";
+import type { NodeStatuses } from "../observe/nodes.ts";
 import { TLS_DIRECTORY } from "../render/listeners.ts";
-import type { Survey } from "../observe/nodes.ts";
 import { parseVersion } from "../version.ts";
 import { applyStoredPassword } from "./credentials.ts";
 import { growOnto } from "./members.ts";
 import { refuseNewLosses, SKIP_CHECKS } from "./stop.ts";
 
 export const goalSchema = z.object({
-  place: placeSchema,
+  rabbitmqName: namespacedNameSchema,
   image: z.string(),
   replicas: z.number(),
   plugins: z.array(z.string()),
@@ -44,9 +44,9 @@ interface PostDeployStep {
   /** Gives what to remember of it. */
   run(
     goal: Goal,
-    at: { pods: Pod[]; brokers: Broker[]; survey: Survey },
+    at: { pods: Pod[]; brokers: Broker[]; statuses: NodeStatuses },
     step: Step,
-  ): Promise<Parameters<typeof remember>[2]>;
+  ): Promise<Parameters<typeof writeCheckpoint>[2]>;
 }
 
 export const POST_DEPLOY_STEPS: PostDeployStep[] = [
@@ -63,14 +63,14 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   {
     summary: "set the password",
     isDue: (_goal, { checkpoint }) => !!checkpoint.passwordPending,
-    run: ({ place }, { pods }, step) => applyStoredPassword(place, pods, step).then(() => ({})),
+    run: ({ rabbitmqName }, { pods }, step) => applyStoredPassword(rabbitmqName, pods, step).then(() => ({})),
   },
   {
     summary: "set the plugins",
     isDue: ({ plugins }, { checkpoint }) => !isEqual(plugins, checkpoint.plugins),
-    async run({ place, plugins, lossPlanned }, { pods, brokers, survey }, step) {
+    async run({ rabbitmqName, plugins, lossPlanned }, { pods, brokers, statuses }, step) {
       const upheaval = { stopping: [], wipes: false, plugins: { from: [], to: plugins } };
-      if (!lossPlanned) await refuseNewLosses(place, upheaval, { pods, survey: async () => survey }, step);
+      if (!lossPlanned) await refuseNewLosses(rabbitmqName, upheaval, { pods, statuses: async () => statuses }, step);
       for (const broker of brokers) {
         const enabled = await broker.enabledPlugins();
         if (isEqual(enabled.toSorted(), plugins.toSorted())) continue;
@@ -84,14 +84,14 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
     summary: "load the certificates",
     isDue: (goal, { checkpoint }) =>
       goal.certificates.length > 0 && goal.certificatesDigest !== checkpoint.certificates,
-    async run({ place, certificates, certificatesDigest }, { pods, brokers }, { cluster, did, waitFor }) {
+    async run({ rabbitmqName, certificates, certificatesDigest }, { pods, brokers }, { cluster, did, waitFor }) {
       // Any change to a pod has the kubelet look at its volumes now, and not in a minute.
       const annotations = { "applied.holdfast.dev/certificates": certificatesDigest };
       for (const pod of pods) await cluster.patch(refOf(pod), { metadata: { annotations } });
       for (const broker of brokers) {
         for (const { secret, file } of certificates) {
           await waitFor(async () => {
-            const wanted = valuesOf(await cluster.get(secretRef(place.namespace, secret)))[file];
+            const wanted = valuesOf(await cluster.get(secretRef(rabbitmqName.namespace, secret)))[file];
             const has = await broker.readFile(`${TLS_DIRECTORY}/${file}`);
             return has === wanted ? undefined : `pod ${broker.pod} does not have the new ${file} yet`;
           });
@@ -106,12 +106,12 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
     summary: "enable all feature flags",
     isDue: ({ enableFlags, image }, { checkpoint }) =>
       !!checkpoint.fresh || (enableFlags && checkpoint.flagsEnabledOn !== image),
-    async run({ place, image, lossPlanned }, { pods, brokers, survey }, step) {
-      const { status } = survey[0]!;
+    async run({ rabbitmqName, image, lossPlanned }, { pods, brokers, statuses }, step) {
+      const { status } = statuses[0]!;
       const version = parseVersion(Object.values(status.versions)[0]?.rabbitmq_version ?? "");
       const upheaval = { stopping: [], wipes: false, migrates: movesToKhepri(version, status) };
       if (upheaval.migrates && !lossPlanned)
-        await refuseNewLosses(place, upheaval, { pods, survey: async () => survey }, step);
+        await refuseNewLosses(rabbitmqName, upheaval, { pods, statuses: async () => statuses }, step);
       await brokers[0]!.run(["rabbitmqctl", "enable_feature_flag", "all"], { timeoutMs: step.remainingMs() });
       step.did("enabled all feature flags");
       return { fresh: null, flagsEnabledOn: image };
@@ -120,8 +120,8 @@ export const POST_DEPLOY_STEPS: PostDeployStep[] = [
   {
     summary: "grow the queues onto every node",
     isDue: ({ growQueues, replicas }, { checkpoint }) => growQueues && checkpoint.grownTo !== replicas,
-    async run({ replicas }, { brokers, survey }, step) {
-      await growOnto(brokers[0]!, survey[0]!.status.running_nodes, step);
+    async run({ replicas }, { brokers, statuses }, step) {
+      await growOnto(brokers[0]!, statuses[0]!.status.running_nodes, step);
       return { grownTo: replicas };
     },
   },

@@ -3,21 +3,23 @@ import type { V1StatefulSet } from "@kubernetes/client-node";
 import { fieldOfOption, isOn } from "../../../core/annotations.ts";
 import { digestOf } from "../../../core/compare.ts";
 import { type Finding, HoldfastError, warning } from "../../../core/findings.ts";
-import type { Child, Context } from "../../../core/kind.ts";
-import type { Rendered } from "../../../core/objects.ts";
+import type { Context } from "../../../core/kind.ts";
+import type { NamespacedName, Rendered } from "../../../core/objects.ts";
+import type { Child } from "../../../core/parts.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
 import { secretRef, valuesOf } from "../../../core/secrets.ts";
+import { readSecret } from "../../../kubernetes/objects/from-config.ts";
 import { rolloutBlockerOf, type StatefulSet } from "../../../kubernetes/workloads/statefulsets.ts";
-import { secretReferencesOf } from "../../../kubernetes/objects/from-config.ts";
 import { Broker } from "../broker.ts";
+import { readCheckpoint, writeCheckpoint } from "../checkpoint.ts";
 import { storedUserOf } from "../guards/credentials.ts";
-import { certificatesOf, guardSecret, neededSecretsOf } from "../guards/tls.ts";
-import { imageIn } from "../observe/index.ts";
-import { listPods, type Place, recall, refsOf, remember } from "../names.ts";
-import { pluginsOf, replicasOf } from "../render/index.ts";
 import type { Proposal, Situation } from "../guards/situation.ts";
-import { rolloutBlocker, splitOf, type Survey, surveyNodes } from "../observe/nodes.ts";
-import { POST_DEPLOY_STEPS, type Goal, goalSchema } from "./post-deploy.ts";
+import { certificatesOf, guardSecret, neededSecretsOf } from "../guards/tls.ts";
+import { refsOf } from "../names.ts";
+import { imageIn } from "../observe/index.ts";
+import { askNodes, listPods, type NodeStatuses, rolloutBlocker, splitOf } from "../observe/nodes.ts";
+import { pluginsOf, replicasOf } from "../render/index.ts";
+import { type Goal, goalSchema, POST_DEPLOY_STEPS } from "./post-deploy.ts";
 
 const GROW = "grow-queues";
 
@@ -26,14 +28,14 @@ export async function assessSettle(
   desired: Child,
   lossPlanned: boolean,
 ): Promise<Proposal> {
-  const { place, statefulSet: live, pods } = observed;
-  const valuesIn = (name: string) => comingValuesOf(context, place, name);
+  const { rabbitmqName, statefulSet: live, pods } = observed;
+  const valuesIn = (name: string) => comingValuesOf(context, rabbitmqName, name);
   const missing = await Promise.all(
     neededSecretsOf(manifest).map(async (need) => guardSecret(need, await valuesIn(need.name))),
   );
   const certificates = certificatesOf(manifest);
   const goal: Goal = {
-    place,
+    rabbitmqName,
     image: imageIn((desired.object as Rendered<V1StatefulSet>).spec?.template.spec) ?? "",
     replicas: replicasOf(manifest),
     plugins: pluginsOf(manifest),
@@ -67,13 +69,12 @@ export async function assessSettle(
 }
 
 /** A Secret's values as they will be once the environment is applied. */
-async function comingValuesOf(context: Context, { namespace }: Place, name: string) {
+async function comingValuesOf(context: Context, { namespace }: NamespacedName, name: string) {
   const ref = secretRef(namespace, name);
-  const [declared, live] = [context.declared(ref), await context.live(ref)];
-  if (!declared && !live) return undefined;
-  // `status` decrypts nothing, so it knows only that these keys will be there.
-  const promised = Object.fromEntries((declared ? secretReferencesOf(declared) : []).map(({ key }) => [key, ""]));
-  return { ...promised, ...valuesOf(live), ...valuesOf(declared) };
+  const { exists, values, fromConfig } = await readSecret(ref, context);
+  // Something else, such as cert-manager, may fill a Secret that is declared empty.
+  const promised = Object.fromEntries(fromConfig.map((key) => [key, ""]));
+  return exists ? { ...promised, ...valuesOf(await context.live(ref)), ...values } : undefined;
 }
 
 function offerGrowth({ replicas, growQueues }: Goal, running = 0): Finding[] {
@@ -89,39 +90,39 @@ export const settle = defineProcedure({
   input: goalSchema,
   async run(goal, step) {
     const { cluster } = step;
-    const { place } = goal;
-    const revision = await waitForRollout(place, step);
-    const pods = await listPods(cluster, place);
-    let survey: Survey = [];
+    const { rabbitmqName } = goal;
+    const revision = await waitForRollout(rabbitmqName, step);
+    const pods = await listPods(cluster, rabbitmqName);
+    let statuses: NodeStatuses = [];
     await step.waitFor(async () => {
-      survey = await surveyNodes(cluster, pods);
-      const silent = pods.find(({ metadata }) => !survey.some(({ pod }) => pod === metadata.name));
+      statuses = await askNodes(cluster, pods);
+      const silent = pods.find(({ metadata }) => !statuses.some(({ pod }) => pod === metadata.name));
       return silent && `the broker in ${silent.metadata.name} does not answer`;
     });
-    const split = splitOf(survey);
+    const split = splitOf(statuses);
     if (split) throw new HoldfastError(`Nothing more was done, since ${split}.`);
 
-    const checkpoint = await recall(cluster, place);
+    const checkpoint = await readCheckpoint(cluster, rabbitmqName);
     const facts = { checkpoint, pods, rolled: checkpoint.revision !== undefined && checkpoint.revision !== revision };
     const brokers = pods.map((pod) => new Broker(cluster, pod));
     for (const each of POST_DEPLOY_STEPS.filter(({ isDue }) => isDue(goal, facts))) {
-      await remember(cluster, place, await each.run(goal, { pods, brokers, survey }, step));
+      await writeCheckpoint(cluster, rabbitmqName, await each.run(goal, { pods, brokers, statuses }, step));
     }
 
-    const version = Object.values(survey[0]?.status.versions ?? {})[0]?.rabbitmq_version ?? null;
-    const { username = null } = storedUserOf({ defaultUser: await cluster.get(refsOf(place).defaultUser) });
-    await remember(cluster, place, { revision, members: goal.replicas, image: goal.image, version, username });
+    const version = Object.values(statuses[0]?.status.versions ?? {})[0]?.rabbitmq_version ?? null;
+    const { username = null } = storedUserOf({ defaultUser: await cluster.get(refsOf(rabbitmqName).defaultUser) });
+    await writeCheckpoint(cluster, rabbitmqName, { revision, members: goal.replicas, image: goal.image, version, username });
     step.did(`${pods.length} broker(s) ready on RabbitMQ ${version}`);
   },
 });
 
-async function waitForRollout(place: Place, { cluster, waitFor }: Step): Promise<string> {
+async function waitForRollout(rabbitmqName: NamespacedName, { cluster, waitFor }: Step): Promise<string> {
   let revision = "";
   await waitFor(async () => {
-    const set: StatefulSet | undefined = await cluster.get(refsOf(place).statefulSet);
+    const set: StatefulSet | undefined = await cluster.get(refsOf(rabbitmqName).statefulSet);
     if (!set) throw new HoldfastError("The StatefulSet is gone. A pass with a refresh makes it again.");
     revision = set.status?.updateRevision ?? "";
-    const blocker = await rolloutBlocker(cluster, set, await listPods(cluster, place));
+    const blocker = await rolloutBlocker(cluster, set, await listPods(cluster, rabbitmqName));
     if (blocker?.hopeless) throw new HoldfastError(`The rollout is stuck: ${blocker.message}.`);
     return blocker?.message;
   });

@@ -4,23 +4,22 @@ import { isEqual } from "es-toolkit/predicate";
 import { z } from "zod";
 import { absent, unanswered } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
-import type { Effect } from "../../../core/kind.ts";
-import { refOf } from "../../../core/objects.ts";
-import { isRunning, type Pod } from "../../../kubernetes/workloads/pods.ts";
+import type { Effect } from "../../../core/impact.ts";
+import { type NamespacedName, namespacedNameSchema, refOf } from "../../../core/objects.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
+import { isRunning, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { Broker, pluginsIn } from "../broker.ts";
-import { type Brokers, observeContents } from "../observe/contents.ts";
 import { dataLocationOf, hasDisk, lossesIn, stakeOf, type Upheaval, upheavalSchema } from "../guards/losses.ts";
 import { DELAYED } from "../guards/plugins.ts";
 import { guardRestart } from "../guards/replicas.ts";
+import type { PlannedSet, Proposal, Situation } from "../guards/situation.ts";
 import { movesToKhepri } from "../guards/version.ts";
+import { type Brokers, observeContents } from "../observe/contents.ts";
 import { imageIn, type Observed } from "../observe/index.ts";
-import { listPods, type Place, placeSchema } from "../names.ts";
+import { askNodes, listPods } from "../observe/nodes.ts";
 import type { ConfigMap } from "../render/config-maps.ts";
 import { pluginsOf, replicasOf } from "../render/index.ts";
 import { BROKER_CONTAINER } from "../render/names.ts";
-import type { PlannedSet, Proposal, Situation } from "../guards/situation.ts";
-import { surveyNodes } from "../observe/nodes.ts";
 import { versionOf } from "../version.ts";
 
 const ENV_CONFIG = "rabbitmq-env.conf";
@@ -51,11 +50,11 @@ export function summaryOfStop(hasClaims: boolean, deletesClaims: boolean): strin
 }
 
 export async function assessStop(
-  { manifest, observed, context, survey }: Situation,
+  { manifest, observed, context, statuses }: Situation,
   { object, restarts }: PlannedSet,
   serverConf: ConfigMap,
 ): Promise<Proposal> {
-  const { current, place, pods, claims, checkpoint } = observed;
+  const { current, rabbitmqName, pods, claims, checkpoint } = observed;
   const [running, wanted] = [current?.spec?.replicas ?? 0, replicasOf(manifest)];
   const findings = running === 0 && wanted > 0 ? guardRestart(manifest, wanted, observed) : [];
   const all = running > 0 && wanted === 0;
@@ -74,7 +73,7 @@ export async function assessStop(
     checkpoint.flagsEnabledOn !== image &&
     wanted > 0 &&
     pluginsOf(manifest).some((name) => DELAYED.test(name)) &&
-    movesToKhepri(versionOf(image), (await survey())[0]?.status) &&
+    movesToKhepri(versionOf(image), (await statuses())[0]?.status) &&
     !checkpoint.fresh;
   const upheaval: Upheaval = {
     stopping: all ? pods.map(({ metadata }) => metadata.name) : restarts,
@@ -83,12 +82,12 @@ export async function assessStop(
     migrates,
     username: checkpoint.username,
   };
-  const input = { place, upheaval, all, lossPlanned: false };
+  const input = { rabbitmqName, upheaval, all, lossPlanned: false };
   const stops = all || restarts.length > 0;
   if (observed.fresh || (!stops && !moves && !migrates && isEqual(checkpoint.plugins, pluginsOf(manifest))))
     return { findings, task: stop.task(input, undefined) };
 
-  const contents = await observeContents(context.cluster, upheaval, { pods, survey });
+  const contents = await observeContents(context.cluster, upheaval, { pods, statuses });
   const losses = [...(deletes ? [`delete ${claims.length} claim(s)`] : []), ...lossesIn(upheaval, pods, contents)];
   const stopsAll = summaryOfStop(hasClaims, deletes);
   if (losses.length === 0) {
@@ -104,7 +103,7 @@ export async function assessStop(
     ...(disabled.length > 0 ? [`disable ${disabled.join(", ")}`] : []),
     ...(migrates ? ["enable khepri_db"] : []),
   ].join(", and ");
-  const due: Effect = { impact: "destructive", summary, stake: stakeOf(place, losses), discards: true };
+  const due: Effect = { impact: "destructive", summary, stake: stakeOf(rabbitmqName, losses), discards: true };
   return { findings, task: stop.task({ ...input, lossPlanned: true }, due) };
 }
 
@@ -116,21 +115,21 @@ function formerPluginsOf({ pluginsConf, checkpoint }: Observed): string[] {
 
 export const stop = defineProcedure({
   name: "stop",
-  input: z.object({ place: placeSchema, upheaval: upheavalSchema, all: z.boolean(), lossPlanned: z.boolean() }),
-  async run({ place, upheaval, all, lossPlanned }, step) {
-    const pods = await listPods(step.cluster, place);
-    const survey = () => surveyNodes(step.cluster, pods);
-    if (!lossPlanned) await refuseNewLosses(place, upheaval, { pods, survey }, step);
+  input: z.object({ rabbitmqName: namespacedNameSchema, upheaval: upheavalSchema, all: z.boolean(), lossPlanned: z.boolean() }),
+  async run({ rabbitmqName, upheaval, all, lossPlanned }, step) {
+    const pods = await listPods(step.cluster, rabbitmqName);
+    const statuses = () => askNodes(step.cluster, pods);
+    if (!lossPlanned) await refuseNewLosses(rabbitmqName, upheaval, { pods, statuses }, step);
     if (all) await skipPreStopChecks(pods, step);
   },
 });
 
 /** For what was planned as losing nothing. */
-export async function refuseNewLosses(place: Place, upheaval: Upheaval, brokers: Brokers, step: Step): Promise<void> {
+export async function refuseNewLosses(rabbitmqName: NamespacedName, upheaval: Upheaval, brokers: Brokers, step: Step): Promise<void> {
   if (step.approved) return;
   const losses = lossesIn(upheaval, brokers.pods, await observeContents(step.cluster, upheaval, brokers));
   if (losses.length === 0) return;
   throw new HoldfastError(
-    `The brokers were left as they are, since the change now ${stakeOf(place, losses)}. Plan again.`,
+    `The brokers were left as they are, since the change now ${stakeOf(rabbitmqName, losses)}. Plan again.`,
   );
 }

@@ -1,15 +1,15 @@
 /** Grows the claims first and the StatefulSet's templates last, with no pod restarted. */
 import { z } from "zod";
+import { namespacedNameSchema, refOf } from "../../../core/objects.ts";
+import { defineProcedure } from "../../../core/procedure.ts";
 import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
 import { claimsOf, guardGrowth, sizeOf } from "../../../kubernetes/workloads/claims.ts";
-import { refOf } from "../../../core/objects.ts";
-import { defineProcedure } from "../../../core/procedure.ts";
 import { claimTemplatesOf, type StatefulSet } from "../../../kubernetes/workloads/statefulsets.ts";
 import { finishSwap, swap } from "../../../kubernetes/workloads/swap.ts";
-import { decideStorage, type StorageDecision, withSizes } from "../guards/storage.ts";
-import { placeSchema, refsOf } from "../names.ts";
-import type { StatefulSet as Desired } from "../render/stateful-set.ts";
 import type { Proposal, Situation } from "../guards/situation.ts";
+import { decideStorage, type StorageDecision, withSizes } from "../guards/storage.ts";
+import { refsOf } from "../names.ts";
+import type { StatefulSet as Desired } from "../render/stateful-set.ts";
 
 export async function assessStorage(
   { manifest, observed, context }: Situation,
@@ -26,16 +26,16 @@ export async function assessStorage(
       ? `grow ${growing.length} claim(s) to ${to}, restarting nothing`
       : "renew the StatefulSet's claim templates, restarting nothing";
   const due = growing.length > 0 || swaps || observed.swapping;
-  const task = growStorage.task({ place: observed.place, sizes }, due ? { impact: "safe", summary } : undefined);
+  const task = growStorage.task({ rabbitmqName: observed.rabbitmqName, sizes }, due ? { impact: "safe", summary } : undefined);
   return { ...decision, task, findings: [...decision.findings, ...obstacles.flat().slice(0, 1)] };
 }
 
 export const growStorage = defineProcedure({
   name: "storage",
-  input: z.object({ place: placeSchema, sizes: z.record(z.string(), z.string()) }),
-  async run({ place, sizes }, step) {
+  input: z.object({ rabbitmqName: namespacedNameSchema, sizes: z.record(z.string(), z.string()) }),
+  async run({ rabbitmqName, sizes }, step) {
     const { cluster } = step;
-    const refs = refsOf(place);
+    const refs = refsOf(rabbitmqName);
     await finishSwap(refs.cookie, step);
 
     for (const [template, size] of Object.entries(sizes)) {

@@ -5,31 +5,32 @@ import { range } from "es-toolkit/math";
 import { z } from "zod";
 import { optionOf } from "../../../core/annotations.ts";
 import { type Finding, formatFinding, HoldfastError } from "../../../core/findings.ts";
-import type { Effect } from "../../../core/kind.ts";
-import type { Rendered } from "../../../core/objects.ts";
-import { isReady } from "../../../kubernetes/workloads/pods.ts";
+import type { Effect } from "../../../core/impact.ts";
+import { type NamespacedName, namespacedNameSchema, type Rendered } from "../../../core/objects.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
 import { secretRef } from "../../../core/secrets.ts";
+import { isReady } from "../../../kubernetes/workloads/pods.ts";
 import { Broker, type ClusterStatus } from "../broker.ts";
 import { guardDeprecations, permitsTransientQueues } from "../guards/deprecations.ts";
+import type { PlannedSet, Proposal, Situation } from "../guards/situation.ts";
 import { ALLOW_VERSION, changesSeries, guardUpgrade, versionsThatRan } from "../guards/version.ts";
+import { labelOfCluster } from "../names.ts";
 import { imageIn, runningImageOf } from "../observe/index.ts";
-import { labelOfCluster, listPods, type Place, placeSchema } from "../names.ts";
+import { listPods } from "../observe/nodes.ts";
 import { USER_FILE } from "../render/config.ts";
 import { replicasOf } from "../render/index.ts";
 import { baseLabelsOf } from "../render/metadata.ts";
 import { renderVersionPod } from "../render/version-pod.ts";
-import type { PlannedSet, Proposal, Situation } from "../guards/situation.ts";
 import { formatVersion, type Version, versionOf } from "../version.ts";
 import { learnVersion } from "./image-version.ts";
 
 const SECRET_LIMIT_BYTES = 1_000_000;
 
 export async function assessUpgrade(
-  { manifest, observed, survey, context }: Situation,
+  { manifest, observed, statuses, context }: Situation,
   { object, restarts }: PlannedSet,
 ): Promise<Proposal> {
-  const { place, pods, current, checkpoint } = observed;
+  const { rabbitmqName, pods, current, checkpoint } = observed;
   const template = object.spec?.template.spec;
   const image = imageIn(template) ?? "";
   const to = versionOf(image);
@@ -37,18 +38,18 @@ export async function assessUpgrade(
   // A tag such as `latest` may have moved since the pods last pulled it.
   const startsPods = restarts.length > 0 || replicasOf(manifest) > (current?.spec?.replicas ?? 0);
   const mayHaveMoved = !to && !image.includes("sha256:") && startsPods && !observed.fresh;
-  const input = { place, image, ran: [], exports: changes && pods.some(isReady) };
+  const input = { rabbitmqName, image, ran: [], exports: changes && pods.some(isReady) };
   if (!template || !(changes || mayHaveMoved)) return { findings: [], task: prepareUpgrade.task(input, undefined) };
 
   const excused = optionOf(manifest, ALLOW_VERSION);
-  const ran = versionsThatRan(observed, await survey());
+  const ran = versionsThatRan(observed, await statuses());
   // It must be in force on every node before the first one is upgraded.
   const permitsTransient = permitsTransientQueues(observed.serverConf?.data?.[USER_FILE]);
   const past = { ran, excused, permitsTransient };
   const findings = to
-    ? await guardTheWay(past, to, Broker.among(context.cluster, pods), async () => (await survey())[0]?.status)
+    ? await guardTheWay(past, to, Broker.among(context.cluster, pods), async () => (await statuses())[0]?.status)
     : [];
-  const versionPod = !to && ran.length > 0 ? renderVersionPod(place, template) : undefined;
+  const versionPod = !to && ran.length > 0 ? renderVersionPod(rabbitmqName, template) : undefined;
   const isExcused = !!to && excused === formatVersion(to);
   const work = [
     versionPod && "learn the image's version from a pod without the data, and check the upgrade",
@@ -61,7 +62,7 @@ export async function assessUpgrade(
   const blind: Effect = {
     impact: "destructive",
     summary: "change the image without checking the upgrade",
-    stake: `no broker of ${labelOfCluster(place)} can say which version wrote its data`,
+    stake: `no broker of ${labelOfCluster(rabbitmqName)} can say which version wrote its data`,
   };
   const checked: Effect = { impact: "safe", summary: `${work.join(", then ")}, before any restart` };
   const due = isBlind ? blind : work.length > 0 ? checked : undefined;
@@ -83,7 +84,7 @@ async function guardTheWay(
 export const prepareUpgrade = defineProcedure({
   name: "upgrade",
   input: z.object({
-    place: placeSchema,
+    rabbitmqName: namespacedNameSchema,
     image: z.string(),
     ran: z.array(z.object({ major: z.number(), minor: z.number(), patch: z.number().optional() })),
     excused: z.string().optional(),
@@ -92,31 +93,31 @@ export const prepareUpgrade = defineProcedure({
     versionPod: z.custom<Rendered<V1Pod>>().optional(),
     exports: z.boolean(),
   }),
-  async run({ place, image, versionPod, exports, ...past }, step) {
+  async run({ rabbitmqName, image, versionPod, exports, ...past }, step) {
     const to = versionPod ? await learnVersion(versionPod, step) : versionOf(image);
-    const broker = Broker.among(step.cluster, await listPods(step.cluster, place));
+    const broker = Broker.among(step.cluster, await listPods(step.cluster, rabbitmqName));
     const [problem] = to ? await guardTheWay(past, to, broker, async () => broker?.status()) : [];
     if (problem) throw new HoldfastError(`No pod was restarted. ${formatFinding(problem)}`);
     if (!exports) return;
     if (!broker) throw new HoldfastError("No broker is ready, so the upgrade was not started.");
-    await exportDefinitions(place, broker, step);
+    await exportDefinitions(rabbitmqName, broker, step);
   },
 });
 
-async function exportDefinitions(place: Place, broker: Broker, step: Step): Promise<void> {
+async function exportDefinitions(rabbitmqName: NamespacedName, broker: Broker, step: Step): Promise<void> {
   const definitions = await broker.run(["rabbitmqctl", "export_definitions", "--silent", "-"], {
     timeoutMs: step.remainingMs(),
   });
   const { rabbitmq_version: version } = z.object({ rabbitmq_version: z.string() }).parse(JSON.parse(definitions));
   const packed = gzipSync(definitions);
-  const base = `${place.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`;
+  const base = `${rabbitmqName.name}-definitions-${version.replaceAll(/[^\d.]+/g, "-").replace(/\W$/, "")}`;
   const starts = range(0, packed.length, SECRET_LIMIT_BYTES);
-  const refOf = (index: number) => secretRef(place.namespace, index === 0 ? base : `${base}-part-${index + 1}`);
+  const refOf = (index: number) => secretRef(rabbitmqName.namespace, index === 0 ? base : `${base}-part-${index + 1}`);
   // They are no Pulumi resources, so that they stay whatever becomes of the manifest.
   for (const [index, start] of starts.entries()) {
     const { apiVersion, kind, ...identity } = refOf(index);
     const data = { "definitions.json.gz": packed.subarray(start, start + SECRET_LIMIT_BYTES).toString("base64") };
-    await step.cluster.apply({ apiVersion, kind, metadata: { ...identity, labels: baseLabelsOf(place.name) }, data });
+    await step.cluster.apply({ apiVersion, kind, metadata: { ...identity, labels: baseLabelsOf(rabbitmqName.name) }, data });
   }
   // An earlier try may have left a longer export.
   for (let index = starts.length; await step.cluster.get(refOf(index)); index++)

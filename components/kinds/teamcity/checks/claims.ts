@@ -1,7 +1,7 @@
 import { PREFIX } from "../../../core/annotations.ts";
+import { type FieldPath, type Finding, refusal } from "../../../core/findings.ts";
 import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
 import { compareQuantities } from "../../../kubernetes/schema/quantity.ts";
-import { type FieldPath, type Finding, refusal } from "../../../core/findings.ts";
 import { claimsOf } from "../render/settings.ts";
 import type { TeamCityClaim, TeamCityManifest } from "../schema/index.ts";
 import { located, locatedClaims, locatedNodes } from "./fields.ts";

@@ -1,14 +1,14 @@
 /** Refusals and warnings that need the manifest and nothing live. */
 import { type Finding, refusal, warning } from "../../../core/findings.ts";
+import { RECREATE_ANNOTATION, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
+import type { TeamCityManifest } from "../schema/index.ts";
+import { versionOf } from "../version.ts";
 import { checkClaims, checkInitMounts } from "./claims.ts";
 import { checkStartupProperties, checkVariables } from "./environment.ts";
 import { checkResources } from "./memory.ts";
 import { checkDerivedNames, checkRepeats } from "./names.ts";
 import { checkResponsibilities } from "./responsibilities.ts";
 import { checkAccessModes, checkCover, checkDatabase, checkReadiness, checkRouting } from "./sharing.ts";
-import { RECREATE_ANNOTATION, UPDATE_POLICY_ANNOTATION } from "../render/names.ts";
-import type { TeamCityManifest } from "../schema/index.ts";
-import { versionOf } from "../version.ts";
 
 function* checkImage({ spec }: TeamCityManifest): Generator<Finding> {
   if (versionOf(spec.image)) return;

@@ -1,5 +1,5 @@
-import { compareQuantities, quantityValue } from "../../../kubernetes/schema/quantity.ts";
 import { type FieldPath, type Finding, refusal, warning } from "../../../core/findings.ts";
+import { compareQuantities, quantityValue } from "../../../kubernetes/schema/quantity.ts";
 import { heapOf } from "../render/heap.ts";
 import type { TeamCityManifest, TeamCityNode } from "../schema/index.ts";
 import { locatedNodes } from "./fields.ts";

@@ -1,7 +1,7 @@
 import { type Finding, refusal, warning } from "../../../core/findings.ts";
-import { RESPONSIBILITIES } from "../schema/node.ts";
 import { nodesOf } from "../render/settings.ts";
 import type { TeamCityManifest } from "../schema/index.ts";
+import { RESPONSIBILITIES } from "../schema/node.ts";
 import { located } from "./fields.ts";
 
 const MAIN_FIELD = ["spec", "mainNode", "spec", "responsibilities"];

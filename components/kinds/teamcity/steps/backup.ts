@@ -1,25 +1,22 @@
 /** Before an upgrade that is major, or may be: a backup through the REST API, and a check that its file exists. */
+import { Readable } from "node:stream";
 import { z } from "zod";
 import { optionOf } from "../../../core/annotations.ts";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { type Finding, HoldfastError } from "../../../core/findings.ts";
-import type { Context, Effect, Task } from "../../../core/kind.ts";
+import type { Effect } from "../../../core/impact.ts";
+import type { Context } from "../../../core/kind.ts";
+import type { Task } from "../../../core/parts.ts";
 import { defineProcedure } from "../../../core/procedure.ts";
 import { secretRef, valuesOf } from "../../../core/secrets.ts";
-import { BACKUP, BACKUP_FILES, backupRequest } from "../backup-request.ts";
-import {
-  dataVersionOf,
-  guardDowngrade,
-  guardSecondaries,
-  nameOfTarget,
-  refuseWithoutBackup,
-  uncheckedMoveFrom,
-} from "../guards.ts";
-import type { Observed, PlannedNode } from "../observe.ts";
-import { keeperOf, type LiveNode, checkpoint, type Place, placeSchema, readNode } from "../names.ts";
+import { backupClient } from "../backup-client.ts";
+import { checkpoint, keeperOf } from "../checkpoint.ts";
+import { dataVersionOf, guardDowngrade, guardSecondaries, nameOfTarget, refuseWithoutBackup, uncheckedMoveFrom } from "../guards.ts";
+import { type ServerNames, serverNamesSchema } from "../names.ts";
+import { type LiveNode, type Observed, type PlannedNode, readNode } from "../observe.ts";
 import { serverOf, superUserTokenOf } from "../render/index.ts";
 import type { TeamCityManifest } from "../schema/index.ts";
-import { type Call, call } from "../server.ts";
+import { call } from "../server.ts";
 import { compareMajor, formatVersion, versionOf } from "../version.ts";
 
 const TOKEN_OPTION = "backup-token";
@@ -30,11 +27,11 @@ export async function assessBackup(
   main: PlannedNode,
   context: Context,
 ): Promise<{ task: Task; findings: Finding[]; effect?: Effect }> {
-  const { place } = observed;
+  const { serverNames } = observed;
   const image = serverOf(main.child.object)?.image ?? "";
   const [from, to] = [dataVersionOf(observed), versionOf(image)];
   const input = {
-    place,
+    serverNames,
     tokenSecret: optionOf(manifest, TOKEN_OPTION),
     prefix: `before-${to ? formatVersion(to) : "upgrade"}`,
   };
@@ -45,7 +42,7 @@ export async function assessBackup(
       ? {
           impact: "destructive",
           summary: "start the server on an image that cannot be compared with the last one",
-          stake: `may convert the data on claim ${place.namespace}/${place.dataClaim} for good, going from ${unchecked} to ${image}`,
+          stake: `may convert the data on claim ${serverNames.namespace}/${serverNames.dataClaim} for good, going from ${unchecked} to ${image}`,
         }
       : undefined;
   const without = (findings: Finding[]) => ({ task: backUp.task(input, undefined), findings, effect });
@@ -55,8 +52,8 @@ export async function assessBackup(
   const inTheWay = from && order > 0 && !isApplied ? guardSecondaries(observed, from) : [];
   if (inTheWay.length > 0) return without(inTheWay);
 
-  const declared = input.tokenSecret && context.declared(secretRef(place.namespace, input.tokenSecret));
-  const hasToken = !!declared || !!(await authorizationOf(context.cluster, place, main.live, input.tokenSecret));
+  const declared = input.tokenSecret && context.declared(secretRef(serverNames.namespace, input.tokenSecret));
+  const hasToken = !!declared || !!(await authorizationOf(context.cluster, serverNames, main.live, input.tokenSecret));
   const isServing = main.live.stance === "serving";
   if (optionOf(manifest, "have-backup") === nameOfTarget(image)) return without([]);
   // The upgrade began with a backup, and has stuck on an image that does not start.
@@ -73,7 +70,7 @@ export async function assessBackup(
 }
 
 /** Read where it is used, so that no token is in a step's input. */
-async function authorizationOf(cluster: Cluster, { namespace }: Place, { set }: LiveNode, secret?: string) {
+async function authorizationOf(cluster: Cluster, { namespace }: ServerNames, { set }: LiveNode, secret?: string) {
   if (secret) {
     const token = valuesOf(await cluster.get(secretRef(namespace, secret))).token?.trim();
     return token && `Bearer ${token}`;
@@ -84,34 +81,35 @@ async function authorizationOf(cluster: Cluster, { namespace }: Place, { set }: 
 
 export const backUp = defineProcedure({
   name: "backup",
-  input: z.object({ place: placeSchema, tokenSecret: z.string().optional(), prefix: z.string() }),
-  async run({ place, tokenSecret, prefix }, { cluster, did, waitFor }) {
+  input: z.object({ serverNames: serverNamesSchema, tokenSecret: z.string().optional(), prefix: z.string() }),
+  async run({ serverNames, tokenSecret, prefix }, { cluster, did, waitFor }) {
     const failed = (why: string) => new HoldfastError(`The upgrade was not started, since ${why}.`);
-    const main = await readNode(cluster, place, place.main);
-    const authorization = await authorizationOf(cluster, place, main, tokenSecret);
+    const main = await readNode(cluster, serverNames, serverNames.main);
+    const authorization = await authorizationOf(cluster, serverNames, main, tokenSecret);
     const { pod } = main;
     if (!pod || !authorization)
       throw failed(pod ? `Secret ${tokenSecret} has no token` : "the main node is not running");
 
-    const ask = (path: string, method?: Call["method"]) => call(cluster, pod, path, { method, authorization });
-    async function textOf(path: string, method?: Call["method"]): Promise<string> {
-      const { status, answer } = await ask(path, method);
-      if (status === 401 || status === 403) throw failed(`TeamCity refuses the token for a backup (${status})`);
-      if (status !== 200) throw failed(`TeamCity answered ${status} about a backup`);
-      return answer.trim();
+    const backups = backupClient({
+      async send(path, method) {
+        const { status, answer } = await call(cluster, pod, path, { method, authorization });
+        return { status, body: Readable.from([answer]) };
+      },
+      waitFor,
+      tokenFix: `Give holdfast.dev/${TOKEN_OPTION} a Secret with an administrator's.`,
+    });
+    const file = await backUpAnew().catch((error: unknown) => {
+      throw error instanceof HoldfastError ? new HoldfastError(`The upgrade was not started. ${error.message}`) : error;
+    });
+    async function backUpAnew(): Promise<string> {
+      // One that an interrupted pass began may still be running, and may be old by now, so a new one is always made.
+      await backups.untilIdle();
+      const started = await backups.start(prefix, { addTimestamp: true });
+      did("started a backup");
+      await backups.finish(started);
+      return started;
     }
-    const untilIdle = () =>
-      waitFor(async () => ((await textOf(BACKUP)) === "Idle" ? undefined : "a backup is running"));
-
-    // One that an interrupted pass began may still be running, and may be old by now, so a new one is always made.
-    await untilIdle();
-    const file = await textOf(backupRequest(prefix, { addTimestamp: true }), "POST");
-    did("started a backup");
-    await untilIdle();
-    // A backup that fails goes back to Idle as well.
-    const { status } = await ask(`${BACKUP_FILES}/metadata/${encodeURIComponent(file)}`);
-    if (status !== 200) throw failed(`the backup left no file ${file} (see teamcity-server.log)`);
-    await checkpoint.write(cluster, keeperOf(place), { backup: file });
+    await checkpoint.write(cluster, keeperOf(serverNames), { backup: file });
     did(`checked the backup ${file}, which is on the data claim`);
   },
 });

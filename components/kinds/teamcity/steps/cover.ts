@@ -1,12 +1,13 @@
 /** Before the main node restarts: notes that it served, and, for zero downtime, sees that another node does. */
 import { z } from "zod";
 import { type Finding, HoldfastError, refusal } from "../../../core/findings.ts";
-import type { Task } from "../../../core/kind.ts";
 import { refOf } from "../../../core/objects.ts";
-import { blockerOf } from "../../../kubernetes/workloads/pods.ts";
+import type { Task } from "../../../core/parts.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
-import type { Observed, PlannedNode } from "../observe.ts";
-import { keeperOf, checkpoint, type Place, placeSchema, readNode, setRef } from "../names.ts";
+import { blockerOf } from "../../../kubernetes/workloads/pods.ts";
+import { checkpoint, keeperOf } from "../checkpoint.ts";
+import { type ServerNames, serverNamesSchema, setRef } from "../names.ts";
+import { type Observed, type PlannedNode, readNode } from "../observe.ts";
 import { isZeroDowntime, type NodeSet, renderReplica, serverIn, serverOf } from "../render/index.ts";
 import { replicaNameOf } from "../render/names.ts";
 import type { TeamCityManifest } from "../schema/index.ts";
@@ -14,31 +15,31 @@ import { takesTraffic } from "../server.ts";
 
 export function assessCover(
   manifest: TeamCityManifest,
-  { place, nodes }: Observed,
+  { serverNames, nodes }: Observed,
   main: PlannedNode,
 ): { task: Task; findings: Finding[] } {
   const { set, pod, stance } = main.live;
   const served = serverIn(pod?.spec)?.image ?? "";
   // A node that does not serve needs no cover. Any replica from before it stopped is left as it is.
   if (!set || !main.restarts || stance !== "serving") {
-    return { task: cover.task({ place, served, standIns: [] }, undefined), findings: [] };
+    return { task: cover.task({ serverNames, served, standIns: [] }, undefined), findings: [] };
   }
   if (!isZeroDowntime(manifest)) {
-    const summary = `note that ${place.main} takes requests, which it will not while it restarts`;
-    return { task: cover.task({ place, served, standIns: [] }, { impact: "safe", summary }), findings: [] };
+    const summary = `note that ${serverNames.main} takes requests, which it will not while it restarts`;
+    return { task: cover.task({ serverNames, served, standIns: [] }, { impact: "safe", summary }), findings: [] };
   }
 
   const secondaries = nodes.slice(1).flatMap((node) => (node.set ? node.name : []));
   if (secondaries.length > 0) {
-    const summary = `check that a secondary takes requests while ${place.main} restarts`;
-    return { task: cover.task({ place, served, standIns: secondaries }, { impact: "safe", summary }), findings: [] };
+    const summary = `check that a secondary takes requests while ${serverNames.main} restarts`;
+    return { task: cover.task({ serverNames, served, standIns: secondaries }, { impact: "safe", summary }), findings: [] };
   }
   const replica = renderReplica(manifest, set);
   const hasDatabase = serverOf(set)?.env?.some(({ name }) => name === "TEAMCITY_DB_URL");
   const message =
     "Zero downtime needs a second node for a while, which cannot share the running node's built-in database.";
-  const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${place.main} restarts`;
-  const task = cover.task({ place, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });
+  const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${serverNames.main} restarts`;
+  const task = cover.task({ serverNames, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });
   return {
     task,
     findings: hasDatabase
@@ -50,34 +51,34 @@ export function assessCover(
 export const cover = defineProcedure({
   name: "cover",
   input: z.object({
-    place: placeSchema,
+    serverNames: serverNamesSchema,
     served: z.string(),
     /** One of these nodes must take requests before the step ends. */
     standIns: z.array(z.string()),
     replica: z.custom<NodeSet>().optional(),
   }),
-  async run({ place, served, standIns, replica }, step) {
+  async run({ serverNames, served, standIns, replica }, step) {
     const { cluster } = step;
-    await checkpoint.write(cluster, keeperOf(place), { served });
+    await checkpoint.write(cluster, keeperOf(serverNames), { served });
     if (replica) {
       // One that is left from an attempt that failed may never start, and a StatefulSet does not replace such a pod.
-      const earlier = await readNode(cluster, place, replica.metadata.name);
+      const earlier = await readNode(cluster, serverNames, replica.metadata.name);
       if (!(await takesTraffic(cluster, earlier.pod))) {
         const isStuck = !!earlier.pod && !!blockerOf(earlier.pod)?.hopeless;
-        if (isStuck) await removeReplica(place, step);
+        if (isStuck) await removeReplica(serverNames, step);
         await cluster.apply(replica);
         step.did(`started the read-only node ${replica.metadata.name}`);
       }
     }
     if (standIns.length === 0) return;
     await step.waitFor(async () => {
-      const nodes = await Promise.all(standIns.map((name) => readNode(cluster, place, name)));
+      const nodes = await Promise.all(standIns.map((name) => readNode(cluster, serverNames, name)));
       for (const { pod } of nodes) if (await takesTraffic(cluster, pod)) return undefined;
       const blockers = nodes.map(
         ({ name, pod }) => (pod && blockerOf(pod)) ?? { message: `${name} takes no requests yet`, hopeless: false },
       );
       if (blockers.every(({ hopeless }) => hopeless)) {
-        throw new HoldfastError(`${place.main} was not restarted, since ${blockers[0]!.message}.`);
+        throw new HoldfastError(`${serverNames.main} was not restarted, since ${blockers[0]!.message}.`);
       }
       return blockers[0]!.message;
     });
@@ -85,31 +86,31 @@ export const cover = defineProcedure({
   },
 });
 
-export async function removeReplica(place: Place, { cluster, did, waitFor }: Step): Promise<void> {
-  const name = replicaNameOf(place.main);
-  const { set } = await readNode(cluster, place, name);
+export async function removeReplica(serverNames: ServerNames, { cluster, did, waitFor }: Step): Promise<void> {
+  const name = replicaNameOf(serverNames.main);
+  const { set } = await readNode(cluster, serverNames, name);
   if (set) {
     await cluster.delete(refOf(set));
     did(`removed the read-only node ${name}`);
   }
-  await waitFor(async () => ((await readNode(cluster, place, name)).pod ? `pod ${name}-0 is stopping` : undefined));
+  await waitFor(async () => ((await readNode(cluster, serverNames, name)).pod ? `pod ${name}-0 is stopping` : undefined));
 }
 
 /** The replica is not in Pulumi's state, so removing the manifest in the middle of an upgrade would leave it behind. */
 export const uncover = defineProcedure({
   name: "uncover",
-  input: z.object({ place: placeSchema }),
+  input: z.object({ place: serverNamesSchema }),
   // The claims are objects of their own, and the plan says of each whether it stays.
-  effect: async ({ place }) => ({
+  effect: async ({ place: serverNames }) => ({
     impact: "destructive",
     summary: "stop every node",
-    stake: `would take the TeamCity server ${place.namespace}/${place.main} from its users and agents`,
+    stake: `would take the TeamCity server ${serverNames.namespace}/${serverNames.main} from its users and agents`,
   }),
-  async run({ place }, step) {
-    await removeReplica(place, step);
+  async run({ place: serverNames }, step) {
+    await removeReplica(serverNames, step);
     // The provider does not wait for a StatefulSet to go, and the manifest may return at once.
     await step.waitFor(async () =>
-      (await step.cluster.get(setRef(place, place.main))) ? `${place.main} is stopping` : undefined,
+      (await step.cluster.get(setRef(serverNames, serverNames.main))) ? `${serverNames.main} is stopping` : undefined,
     );
   },
 });

@@ -1,16 +1,15 @@
 /** Gives a server the Secret of its AlloyDB database, and restarts it when that changes. */
 import { scryptSync } from "node:crypto";
 import { z } from "zod";
-import { alloyDb } from "../../alloydb/google/api.ts";
-import { googleConfigIn } from "../../alloydb/google/settings.ts";
-import { readPassword } from "../../alloydb/password.ts";
-import { configSchema } from "../../alloydb/steps.ts";
-import { refSchema } from "../../../kubernetes/objects/adoption.ts";
 import type { Finding } from "../../../core/findings.ts";
-import type { Child, Context, Effect, Task } from "../../../core/kind.ts";
+import type { Effect } from "../../../core/impact.ts";
+import type { Context } from "../../../core/kind.ts";
 import { refOf } from "../../../core/objects.ts";
+import type { Child, Task } from "../../../core/parts.ts";
 import { defineProcedure } from "../../../core/procedure.ts";
 import { encodeValues, valuesOf } from "../../../core/secrets.ts";
+import { refSchema } from "../../../kubernetes/objects/adoption.ts";
+import { alloyDb, configSchema, googleConfigIn, readPassword } from "../../alloydb/api.ts";
 import { databaseOf, databaseSecretOf } from "../database.ts";
 import type { TeamCityManifest } from "../schema/index.ts";
 

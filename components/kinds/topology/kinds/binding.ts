@@ -2,8 +2,9 @@ import { isEqual } from "es-toolkit/predicate";
 import { z } from "zod";
 import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type BindingAddress, pathOf } from "../address.ts";
-import type { Api, Description } from "../description.ts";
-import { lossOfBinding } from "../routes.ts";
+import type { Description } from "../description.ts";
+import { lossOfBinding } from "../guards/routes.ts";
+import type { Api } from "../observe/management.ts";
 import { brokerName, rabbitmqClusterReference, shortText, table, vhostName } from "../schema.ts";
 
 /** Every field is part of its identity, so any edit makes a new binding and then removes the old one. */

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
-import { isRemovedBy } from "../edits.ts";
-import { lossOfExchange } from "../routes.ts";
+import { isRemovedBy } from "../guards/edits.ts";
+import { lossOfExchange } from "../guards/routes.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({

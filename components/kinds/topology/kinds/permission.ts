@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { refusal } from "../../../core/findings.ts";
 import type { Manifest } from "../../../core/format.ts";
 import { keyOf, type KubeObject, type ObjectRef, refOf } from "../../../core/objects.ts";
 import { isSecret, valuesOf } from "../../../core/secrets.ts";
-import { grantsAny, narrowing, type Permissions } from "../access.ts";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
+import { grantsAny, narrowing, type Permissions } from "../guards/access.ts";
+import { counted } from "../guards/risks.ts";
 import { credentialsRefOf, generatedUsername, importRefOf, loginOf, type UserManifest } from "../login.ts";
-import type { Client } from "../observe.ts";
-import { counted } from "../risks.ts";
+import type { Client } from "../observe/index.ts";
 import { API_VERSION, brokerName, localReference, rabbitmqClusterReference } from "../schema.ts";
 
 const pattern = z.string().default("");

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { refusal } from "../../../core/findings.ts";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
-import { risksOfPolicy } from "../policies/judge.ts";
+import { risksOfPolicy } from "../guards/policies/judge.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({

@@ -1,13 +1,12 @@
 import { omit } from "es-toolkit/object";
 import { z } from "zod";
-import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type Finding, refusal, warning } from "../../../core/findings.ts";
-import { deniesTransientQueues, PERMIT_TRANSIENT } from "../../rabbitmq/guards/deprecations.ts";
-import { formatVersion } from "../../rabbitmq/version.ts";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
+import { deniesTransientQueues, formatVersion, PERMIT_TRANSIENT } from "../../rabbitmq/api.ts";
 import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
-import { isRemovedBy } from "../edits.ts";
-import { lossOfQueue } from "../routes.ts";
+import { isRemovedBy } from "../guards/edits.ts";
+import { lossOfQueue } from "../guards/routes.ts";
 import { brokerName, deletionPolicy, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const TYPE_ARGUMENT = "x-queue-type";

@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { encodeValues } from "../../../core/secrets.ts";
-import { droppedTags } from "../access.ts";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type Address, pathOf } from "../address.ts";
-import { tagList } from "../compare.ts";
 import type { Description, Write } from "../description.ts";
+import { droppedTags } from "../guards/access.ts";
+import { tagList } from "../guards/compare.ts";
+import { counted, type Risk } from "../guards/risks.ts";
 import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
 import { credentialsRefOf, generatedUsername, importRefOf, loginOf } from "../login.ts";
-import type { Observer } from "../observe.ts";
+import type { Observer } from "../observe/index.ts";
 import { accepts, type StoredPassword, storedPasswordOf } from "../password.ts";
-import { counted, type Risk } from "../risks.ts";
 import { limit, localReference, rabbitmqClusterReference } from "../schema.ts";
 
 const spec = strictObject({

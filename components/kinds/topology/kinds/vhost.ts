@@ -2,12 +2,12 @@ import { sumBy } from "es-toolkit/math";
 import { z } from "zod";
 import { explained, strictObject } from "../../../kubernetes/schema/values.ts";
 import { type Address, pathOf } from "../address.ts";
-import { tagList } from "../compare.ts";
 import type { Description, Scene } from "../description.ts";
-import { isRemovedBy } from "../edits.ts";
+import { tagList } from "../guards/compare.ts";
+import { isRemovedBy } from "../guards/edits.ts";
+import { counted, listOf, type Risk } from "../guards/risks.ts";
+import { mayHoldMessages } from "../guards/routes.ts";
 import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
-import { counted, listOf, type Risk } from "../risks.ts";
-import { mayHoldMessages } from "../routes.ts";
 import { brokerName, deletionPolicy, limit, rabbitmqClusterReference } from "../schema.ts";
 
 const tag = z

@@ -2,16 +2,16 @@
 import { z } from "zod";
 import { digestOf } from "../../../core/compare.ts";
 import { formatFinding, HoldfastError } from "../../../core/findings.ts";
+import { type NamespacedName, namespacedNameSchema } from "../../../core/objects.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
-import { type Place, placeSchema } from "../../rabbitmq/names.ts";
 import { keyOfAddress, labelOfAddress, pathOf, prerequisitesOf, vhostOf } from "../address.ts";
-import { describeGaps, gapsBetween, refuseRecreation } from "../compare.ts";
 import type { Description, Scene, Subject, Write } from "../description.ts";
-import { announce, NO_INTENT } from "../intents.ts";
+import { describeGaps, gapsBetween, refuseRecreation } from "../guards/compare.ts";
+import { type Foreseen, obstaclesAmong, stakeOf, unknownRisk } from "../guards/risks.ts";
 import { enter, holdingIn, inventoryRefOf } from "../inventory.ts";
-import { type NoSession, reach, type Session } from "../reach.ts";
-import { type Foreseen, obstaclesAmong, stakeOf, unknownRisk } from "../risks.ts";
+import { type NoSession, reach, type Session } from "../observe/reach.ts";
 import type { BaseSpec } from "../schema.ts";
+import { announce, NO_INTENT } from "./intents.ts";
 import { ensureAccess, lookAgain } from "./shared.ts";
 
 const loginSchema = z.object({
@@ -24,7 +24,7 @@ export function declarationOf<Spec extends BaseSpec>(description: Description<Sp
   return defineProcedure({
     name: "declare",
     input: z.object({
-      place: placeSchema,
+      rabbitmqName: namespacedNameSchema,
       holder: z.string(),
       spec: description.spec,
       login: loginSchema.optional(),
@@ -33,35 +33,35 @@ export function declarationOf<Spec extends BaseSpec>(description: Description<Sp
       /** False when the plan found the brokers down, so that waiting for them would hold up the pass. */
       wait: z.boolean(),
     }),
-    async run({ place, holder, wait, foreseen, ...rest }, step) {
+    async run({ rabbitmqName, holder, wait, foreseen, ...rest }, step) {
       const { cluster } = step;
       const subject = rest as Subject<Spec>;
       const address = description.address(subject)!;
-      const key = keyOfAddress(place, address);
+      const key = keyOfAddress(rabbitmqName, address);
       const holding = { by: holder, vhost: vhostOf(address) };
       // Whatever fails below, the former holder's teardown must find that this is no longer its own.
-      const former = holdingIn(await cluster.get(inventoryRefOf(place)), key);
+      const former = holdingIn(await cluster.get(inventoryRefOf(rabbitmqName)), key);
       if (former && former.by !== holder) {
-        await enter(cluster, place, key, { ...former, ...holding });
+        await enter(cluster, rabbitmqName, key, { ...former, ...holding });
         step.did(`took over ${labelOfAddress(address)}`);
       }
 
-      const session = wait ? await awaitSession(place, step) : await reach(cluster, place);
+      const session = wait ? await awaitSession(rabbitmqName, step) : await reach(cluster, rabbitmqName);
       if (session.state !== "up") {
-        await enter(cluster, place, key, { ...former, ...holding });
+        await enter(cluster, rabbitmqName, key, { ...former, ...holding });
         return step.note(`A later pass declares ${labelOfAddress(address)}, since ${session.why}.`);
       }
-      await converge(description, { ...subject, address, holding: former }, { place, foreseen }, session, step);
+      await converge(description, { ...subject, address, holding: former }, { rabbitmqName, foreseen }, session, step);
       const applied = digestOf(description.settings(subject.spec));
-      await enter(cluster, place, key, { ...holding, applied, source: subject.origin?.secret });
+      await enter(cluster, rabbitmqName, key, { ...holding, applied, source: subject.origin?.secret });
     },
   });
 }
 
-async function awaitSession(place: Place, step: Step): Promise<Session> {
+async function awaitSession(rabbitmqName: NamespacedName, step: Step): Promise<Session> {
   let found: Session | NoSession | undefined;
   await step.waitFor(async () => {
-    found = await reach(step.cluster, place);
+    found = await reach(step.cluster, rabbitmqName);
     if (found.state === "up") return undefined;
     if (found.state === "down" && !found.hopeless) return found.why;
     throw new HoldfastError(`Nothing can be declared, since ${found.why}.`);
@@ -72,7 +72,7 @@ async function awaitSession(place: Place, step: Step): Promise<Session> {
 async function converge<Spec extends BaseSpec>(
   description: Description<Spec>,
   write: Write<Spec>,
-  { place, foreseen }: { place: Place; foreseen: Foreseen },
+  { rabbitmqName, foreseen }: { rabbitmqName: NamespacedName; foreseen: Foreseen },
   session: Session,
   step: Step,
 ): Promise<void> {
@@ -94,7 +94,7 @@ async function converge<Spec extends BaseSpec>(
     throw new HoldfastError(`The broker has no ${labelOfAddress(needed)}. Declare that first.`);
   }
 
-  await using intent = description.sweeping ? await announce({ address, settings }, place, step) : NO_INTENT;
+  await using intent = description.sweeping ? await announce({ address, settings }, rabbitmqName, step) : NO_INTENT;
   const judge = async (scene: Scene) =>
     obstaclesAmong(
       (await description.risksOfWrite?.({ ...write, live }, scene).catch(unknownRisk)) ?? [],
@@ -104,7 +104,7 @@ async function converge<Spec extends BaseSpec>(
   const obstacles = await lookAgain(session, intent, judge, ({ length }) => length === 0 && step.approved);
   if (obstacles.length > 0) {
     throw new HoldfastError(
-      `Did not write ${label}, since that now ${stakeOf(obstacles, place)}. The next plan shows it, for approval.`,
+      `Did not write ${label}, since that now ${stakeOf(obstacles, rabbitmqName)}. The next plan shows it, for approval.`,
     );
   }
 

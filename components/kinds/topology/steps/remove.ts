@@ -1,21 +1,24 @@
 /** The teardown that takes one manifest's thing out of the broker, unless that would lose something unasked. */
 import { z } from "zod";
 import { isOn } from "../../../core/annotations.ts";
-import type { Cluster } from "../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../core/cluster.ts";
 import { HoldfastError } from "../../../core/findings.ts";
-import type { Effect } from "../../../core/kind.ts";
+import type { Effect } from "../../../core/impact.ts";
+import { type NamespacedName, namespacedNameSchema } from "../../../core/objects.ts";
+import { partsOfOwner } from "../../../core/owner.ts";
 import { type Alongside, defineProcedure, type Step } from "../../../core/procedure.ts";
-import { labelOfCluster, type Place, placeSchema } from "../../rabbitmq/names.ts";
+import { labelOfCluster } from "../../rabbitmq/api.ts";
 import { type Address, addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "../address.ts";
-import { decide, reasonToKeep } from "../deletion-policy.ts";
-import type { Api, Description, Scene } from "../description.ts";
-import { editsAmong } from "../edits.ts";
-import { announce, NO_INTENT } from "../intents.ts";
-import { enter, entriesIn, holdingIn, inventoryRefOf, partsOfOwner, strike } from "../inventory.ts";
+import type { Description, Scene } from "../description.ts";
+import { decide, reasonToKeep } from "../guards/deletion-policy.ts";
+import { editsAmong } from "../guards/edits.ts";
+import { effectOfRisks, listOf, type Risk, stakeOf, unknownRisk } from "../guards/risks.ts";
+import { enter, entriesIn, holdingIn, inventoryRefOf, strike } from "../inventory.ts";
 import { findBinding } from "../kinds/binding.ts";
-import { type NoSession, reach, type Session } from "../reach.ts";
-import { effectOfRisks, listOf, type Risk, stakeOf, unknownRisk } from "../risks.ts";
+import type { Api } from "../observe/management.ts";
+import { type NoSession, reach, type Session } from "../observe/reach.ts";
 import type { BaseSpec } from "../schema.ts";
+import { announce, NO_INTENT } from "./intents.ts";
 import { ensureAccess, lookAgain } from "./shared.ts";
 
 /** How long a ready broker that does not answer is waited for. A destroy must end even if it never does. */
@@ -23,8 +26,9 @@ const PATIENCE_MS = 20_000;
 const NAME = "remove";
 
 const flag = z.boolean().optional();
+/** Stored data. */
 const input = z.object({
-  place: placeSchema,
+  place: namespacedNameSchema,
   holder: z.string(),
   address: addressSchema,
   keep: z.object({ always: flag, withMessages: flag, withConsumers: flag }),
@@ -46,26 +50,26 @@ export function removalOf<Spec extends BaseSpec>(description: Description<Spec>)
     input,
     effect: (removal, cluster, alongside) => effect(description, removal, cluster, alongside),
     async run(removal, step) {
-      const { place, address, holder, keep } = removal;
+      const { place: rabbitmqName, address, holder, keep } = removal;
       const { ours, spared, retained } = await standingOf(removal, step.cluster, []);
       const why = spared ?? (await deleteOrSayWhy(description, removal, retained, step));
       if (why) step.note(`Kept ${labelOfAddress(address)}, since ${why}.`);
       if (!ours) return;
-      const key = keyOfAddress(place, address);
+      const key = keyOfAddress(rabbitmqName, address);
       // The removal of its vhost, in this pass or years later, must find that it was meant to stay.
       if (why && address.type === "queue" && Object.values(keep).some(Boolean)) {
-        await enter(step.cluster, place, key, { by: holder, vhost: address.vhost, retained: true });
-      } else await strike(step.cluster, place, [key, ...(why ? [] : retained.keys())]);
+        await enter(step.cluster, rabbitmqName, key, { by: holder, vhost: address.vhost, retained: true });
+      } else await strike(step.cluster, rabbitmqName, [key, ...(why ? [] : retained.keys())]);
     },
   });
 }
 
 /** What can be told without a broker. For a vhost, `retained` has by key the terms on which queues stay in it. */
-async function standingOf({ place, holder, address, keep }: Removal, cluster: Cluster, beside: Removal[]) {
-  const inventory = await cluster.get(inventoryRefOf(place));
-  const by = holdingIn(inventory, keyOfAddress(place, address))?.by;
+async function standingOf({ place: rabbitmqName, holder, address, keep }: Removal, cluster: Cluster, beside: Removal[]) {
+  const inventory = await cluster.get(inventoryRefOf(rabbitmqName));
+  const by = holdingIn(inventory, keyOfAddress(rabbitmqName, address))?.by;
   const within = address.type === "vhost" ? entriesIn(inventory).filter(({ vhost }) => vhost === address.name) : [];
-  const leaving = new Map(beside.map((each) => [keyOfAddress(place, each.address), each.keep]));
+  const leaving = new Map(beside.map((each) => [keyOfAddress(rabbitmqName, each.address), each.keep]));
   const tenant = within.find(({ key, retained }) => !retained && !leaving.has(key));
   const heir = by && (partsOfOwner(by).stack === partsOfOwner(holder).stack ? partsOfOwner(by).maker : by);
   const reasons = [
@@ -104,13 +108,13 @@ async function locate(api: Api, address: Address): Promise<string | undefined> {
   return (await api.get(pathOf(address))) ? pathOf(address) : undefined;
 }
 
-async function reasonInBroker({ place, address, keep }: Removal, retained: Retained, { observer }: Scene) {
+async function reasonInBroker({ place: rabbitmqName, address, keep }: Removal, retained: Retained, { observer }: Scene) {
   if (address.type === "queue") return reasonToKeep(keep, (await observer.loads(address.vhost)).get(address.name));
   if (address.type !== "vhost") return undefined;
   const vhost = address.name;
   const staying: string[] = [];
   for (const { kind, name } of await observer.targets(vhost)) {
-    const terms = retained.get(keyOfAddress(place, { type: kind, vhost, name }));
+    const terms = retained.get(keyOfAddress(rabbitmqName, { type: kind, vhost, name }));
     if (terms && reasonToKeep(terms, (await observer.loads(vhost)).get(name))) staying.push(name);
   }
   return staying.length > 0 ? `it has retained queues: ${listOf(staying)}` : undefined;
@@ -122,22 +126,22 @@ async function effect<Spec extends BaseSpec>(
   cluster: Cluster,
   { manifests, teardowns }: Alongside = { manifests: [], teardowns: [] },
 ): Promise<Effect> {
-  const { place, address, deleteData } = removal;
+  const { place: rabbitmqName, address, deleteData } = removal;
   const label = labelOfAddress(address);
   const keeping = (why: string): Effect => ({ impact: "safe", summary: `keep ${label}, since ${why}` });
   const beside = teardowns
     .flatMap((each) => (each.procedure === NAME ? (input.safeParse(each.input).data ?? []) : []))
-    .filter((each) => labelOfCluster(each.place) === labelOfCluster(place));
+    .filter((each) => labelOfCluster(each.place) === labelOfCluster(rabbitmqName));
   const { spared, retained } = await standingOf(removal, cluster, beside);
   if (spared) return keeping(spared);
 
-  const session = await reach(cluster, place);
+  const session = await reach(cluster, rabbitmqName);
   if (session.state === "down") {
     // Holding it back keeps the teardown for a pass that can carry it out.
     return {
       impact: "destructive",
       summary: `delete ${label}, or forget it if its brokers are still down`,
-      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfCluster(place)} answers`,
+      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfCluster(rabbitmqName)} answers`,
       unapproved: keeping(session.why).summary,
     };
   }
@@ -147,15 +151,15 @@ async function effect<Spec extends BaseSpec>(
   const { kept, path, risks } = await judge(description, removal, retained, session, {
     observer: session.observer,
     username: session.username,
-    earlier: editsAmong(description, place, active),
+    earlier: editsAmong(description, rabbitmqName, active),
     others: beside.map((each) => ({ address: each.address })),
   });
   if (kept) return keeping(kept);
   if (!path) return { impact: "safe", summary: `forget ${label}, which is gone already` };
   const stays = decide(risks, { approved: false, deleteData }) === "keep";
-  const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, place)}`).summary : undefined;
+  const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, rabbitmqName)}`).summary : undefined;
   // `delete-data` is an approval by name already.
-  return { ...effectOfRisks(`delete ${label}`, risks, place), unapproved, ...(deleteData && { discards: false }) };
+  return { ...effectOfRisks(`delete ${label}`, risks, rabbitmqName), unapproved, ...(deleteData && { discards: false }) };
 }
 
 async function deleteOrSayWhy<Spec extends BaseSpec>(
@@ -164,19 +168,19 @@ async function deleteOrSayWhy<Spec extends BaseSpec>(
   retained: Retained,
   step: Step,
 ): Promise<string | undefined> {
-  const { place, address, keep, deleteData } = removal;
+  const { place: rabbitmqName, address, keep, deleteData } = removal;
   const { approved, gated } = step;
   const label = labelOfAddress(address);
   const postponed = (why: string) =>
     new HoldfastError(`Did not delete ${label}, since ${why}. It stays managed, and the next pass asks for approval.`);
-  const session = await reachPatiently(place, step);
+  const session = await reachPatiently(rabbitmqName, step);
   if (session.state === "down" && gated && !approved) throw postponed(session.why);
   if (session.state !== "up") return session.why;
 
   const decisionOn = (risks: Risk[]) => decide(risks, { approved, gated, deleteData });
   const mayLose = approved || (deleteData && !gated);
   const [ifEmpty, ifUnused] = [!mayLose || !!keep.withMessages, !mayLose || !!keep.withConsumers];
-  await using intent = description.sweeping ? await announce({ address }, place, step) : NO_INTENT;
+  await using intent = description.sweeping ? await announce({ address }, rabbitmqName, step) : NO_INTENT;
   const { kept, path, risks, observer } = await lookAgain(
     session,
     intent,
@@ -184,8 +188,8 @@ async function deleteOrSayWhy<Spec extends BaseSpec>(
     (found) => !!found.kept || decisionOn(found.risks) !== "delete" || !(ifEmpty || ifUnused),
   );
   if (kept || !path) return kept;
-  if (decisionOn(risks) === "wait") throw postponed(`that now ${stakeOf(risks, place)}`);
-  if (decisionOn(risks) === "keep") return `deleting it ${stakeOf(risks, place)}, which was not approved`;
+  if (decisionOn(risks) === "wait") throw postponed(`that now ${stakeOf(risks, rabbitmqName)}`);
+  if (decisionOn(risks) === "keep") return `deleting it ${stakeOf(risks, rabbitmqName)}, which was not approved`;
 
   // Only a classic queue can be checked and deleted in one move.
   const isClassic =
@@ -197,11 +201,11 @@ async function deleteOrSayWhy<Spec extends BaseSpec>(
   return undefined;
 }
 
-async function reachPatiently(place: Place, step: Step): Promise<Session | NoSession> {
+async function reachPatiently(rabbitmqName: NamespacedName, step: Step): Promise<Session | NoSession> {
   const deadline = Date.now() + Math.min(PATIENCE_MS, step.remainingMs() / 2);
   let found: Session | NoSession | undefined;
   await step.waitFor(async () => {
-    found = await reach(step.cluster, place);
+    found = await reach(step.cluster, rabbitmqName);
     return found.state === "down" && found.fleeting && Date.now() < deadline ? found.why : undefined;
   });
   return found!;

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Step } from "../../../core/procedure.ts";
 import { type Address, pathOf } from "../address.ts";
 import type { Scene } from "../description.ts";
-import type { Intent } from "../intents.ts";
-import { Observer } from "../observe.ts";
-import type { Session } from "../reach.ts";
+import { Observer } from "../observe/index.ts";
+import type { Session } from "../observe/reach.ts";
+import type { Intent } from "./intents.ts";
 
 /** Statistics, and the lengths of quorum queues and streams, are reported every five seconds. */
 const RECOUNT_AFTER_MS = 6_000;

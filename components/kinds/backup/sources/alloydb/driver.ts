@@ -1,10 +1,9 @@
 /** AlloyDB's on-demand backups. They are kept by Google, and outlive their cluster. */
-import { alloyDb, FailedPrecondition, type Resource } from "../../../alloydb/google/api.ts";
-import { idIn, placeIn } from "../../../alloydb/names.ts";
+import { BACKUP_LABELS } from "../../../../core/backups.ts";
 import { digestOf } from "../../../../core/compare.ts";
 import { absent, ApiError } from "../../../../core/errors.ts";
 import { HoldfastError } from "../../../../core/findings.ts";
-import { LABELS } from "../../names.ts";
+import { alloyDb, FailedPrecondition, idIn, locationIn, type Resource } from "../../../alloydb/api.ts";
 import type { Stored } from "../../retention.ts";
 import type { RunnerConfig } from "../../runner-config.ts";
 import { type Driver, type Setting, StillNeeded } from "../driver.ts";
@@ -12,7 +11,7 @@ import { type Driver, type Setting, StillNeeded } from "../driver.ts";
 /** Google's labels hold neither "/" nor ".". */
 const [SCHEDULE, RUN] = ["holdfast-schedule", "holdfast-run"];
 
-export const backupIn = (cluster: string, id: string) => `${placeIn(cluster)}/backups/${id}`;
+export const backupIn = (cluster: string, id: string) => `${locationIn(cluster)}/backups/${id}`;
 
 /** The label by which a schedule knows its backups. */
 export const labelFor = ({ namespace, selector }: RunnerConfig) => digestOf([namespace, selector]);
@@ -45,16 +44,16 @@ export function alloyDbDriver({ config, stackConfig = {} }: Setting<"alloydb">):
 
   return {
     poll,
-    list: async () => (await api.list(placeIn(cluster), "backups")).filter(isOwn).map(toStored),
-    async start({ name, labels: marks }) {
+    list: async () => (await api.list(locationIn(cluster), "backups")).filter(isOwn).map(toStored),
+    async start({ name, labels: ofRun }) {
       if (await poll(name)) return;
       const body = {
         clusterName: cluster,
         type: "ON_DEMAND",
-        labels: { [SCHEDULE]: schedule, [RUN]: marks[LABELS.run] },
+        labels: { [SCHEDULE]: schedule, [RUN]: ofRun[BACKUP_LABELS.run] },
       };
       // A 409 is also the answer while the cluster is busy, so only the backup itself shows that it had begun.
-      await api.send("POST", `${placeIn(cluster)}/backups`, { backupId: name }, body).catch(async (error: unknown) => {
+      await api.send("POST", `${locationIn(cluster)}/backups`, { backupId: name }, body).catch(async (error: unknown) => {
         if (!(error instanceof ApiError && error.status === 409 && (await poll(name)))) throw error;
       });
     },

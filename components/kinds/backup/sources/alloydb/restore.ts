@@ -1,11 +1,9 @@
 import { pick } from "es-toolkit/object";
-import { memberNamed } from "../../../alloydb/family.ts";
-import { alloyDb } from "../../../alloydb/google/api.ts";
-import { ID, idIn, placeIn } from "../../../alloydb/names.ts";
 import type { Restore } from "../../../../core/backups.ts";
 import { HoldfastError } from "../../../../core/findings.ts";
+import { alloyDb, ID, idIn, locationIn, memberNamed } from "../../../alloydb/api.ts";
+import type { RestoreRequest } from "../../schedule.ts";
 import { takeOptions } from "../restoring.ts";
-import type { RestoreRequest } from "../source.ts";
 import { backupIn } from "./driver.ts";
 
 export async function planRestore(request: RestoreRequest, source: string): Promise<Restore> {
@@ -16,7 +14,7 @@ export async function planRestore(request: RestoreRequest, source: string): Prom
       '--into needs a cluster id: at most 63 lower-case letters, digits and "-", with a letter first.',
     );
   const api = alloyDb(around.config);
-  const target = `${placeIn(source)}/clusters/${into}`;
+  const target = `${locationIn(source)}/clusters/${into}`;
   if (await api.get(target))
     throw new HoldfastError(`${target} exists, and a restore overwrites nothing. Give a new name with --into.`);
   const model = (await api.get(source)) ?? memberNamed(source, around.all)?.body;
@@ -36,7 +34,7 @@ export async function planRestore(request: RestoreRequest, source: string): Prom
       "It has no instance yet. No existing cluster is changed.",
     ],
     async run({ did, waiting }) {
-      const operation = await api.send("POST", `${placeIn(source)}/clusters:restore`, {}, body);
+      const operation = await api.send("POST", `${locationIn(source)}/clusters:restore`, {}, body);
       waiting(`Google is restoring ${into}`);
       await api.finish(operation).finally(() => waiting(undefined));
       did(`made cluster ${into}`);

@@ -1,12 +1,10 @@
 import { z } from "zod";
-import { CLUSTER_NAME, idIn } from "../../../alloydb/names.ts";
-import { memberNamed, leadersOf } from "../../../alloydb/family.ts";
-import { Resolver } from "../../../alloydb/references.ts";
-import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
-import { explained, strictObject } from "../../../../kubernetes/schema/values.ts";
 import type { Manifest } from "../../../../core/format.ts";
 import { refOf } from "../../../../core/objects.ts";
-import type { Source, Wiring } from "../source.ts";
+import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
+import { explained, strictObject } from "../../../../kubernetes/schema/values.ts";
+import { CLUSTER_NAME, idIn, leadersOf, memberNamed, Resolver } from "../../../alloydb/api.ts";
+import type { Source, Wiring } from "../../schedule.ts";
 
 export const alloyDbSchema = strictObject({
   /** An AlloyDBCluster in the schedule's namespace. */

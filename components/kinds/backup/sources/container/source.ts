@@ -1,11 +1,11 @@
 /** The user's own pod. Each backup is a Job. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { z } from "zod";
-import { kube, strictObject } from "../../../../kubernetes/schema/schema.ts";
 import { HoldfastError, refusal } from "../../../../core/findings.ts";
+import { kube, strictObject } from "../../../../kubernetes/schema/schema.ts";
 import { restoreJob, runJob } from "../../jobs.ts";
+import type { Source } from "../../schedule.ts";
 import { takeOptions } from "../restoring.ts";
-import type { Source } from "../source.ts";
 import { jobFor } from "./driver.ts";
 
 const command = z.array(z.string()).min(1).optional();

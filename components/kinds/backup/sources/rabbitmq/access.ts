@@ -1,14 +1,9 @@
 /** How a pod reaches a RabbitmqCluster's management API, read off that cluster's own objects. */
 import type { V1ConfigMap, V1Service, V1StatefulSet } from "@kubernetes/client-node";
-import type { Cluster } from "../../../../kubernetes/client/cluster.ts";
+import type { Cluster } from "../../../../core/cluster.ts";
 import type { KubeObject } from "../../../../core/objects.ts";
-import { rabbitmqFormat } from "../../../rabbitmq/format.ts";
-import { parseIni } from "../../../rabbitmq/render/ini.ts";
-import { USER_FILE } from "../../../rabbitmq/render/config.ts";
-import { BROKER_CONTAINER, DATA_VOLUME, namesOf } from "../../../rabbitmq/render/names.ts";
-import { DEFAULT_USER_FILE } from "../../../rabbitmq/render/secrets.ts";
-import type { RabbitmqManifest } from "../../../rabbitmq/schema/index.ts";
-import type { Target } from "../source.ts";
+import { BROKER_CONTAINER, DATA_VOLUME, DEFAULT_USER_FILE, namesOf, parseIni, rabbitmqFormat, type RabbitmqManifest, USER_FILE } from "../../../rabbitmq/api.ts";
+import type { Target } from "../../schedule.ts";
 
 export interface Access {
   url?: string;

@@ -1,7 +1,7 @@
 /** A broker's exported definitions. Pure. */
 import { omitBy } from "es-toolkit/object";
 import { HoldfastError } from "../../../../core/findings.ts";
-import { isBefore, parseVersion } from "../../../rabbitmq/version.ts";
+import { isBefore, parseVersion } from "../../../rabbitmq/api.ts";
 
 export const SECRET_KEY = "definitions.json.gz";
 export const fileOf = (backup: string) => `${backup}.json.gz`;

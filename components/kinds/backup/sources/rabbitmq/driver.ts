@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { V1Secret } from "@kubernetes/client-node";
+import { BACKUP_LABELS } from "../../../../core/backups.ts";
 import { alreadyExists, reasonOf } from "../../../../core/errors.ts";
 import { HoldfastError } from "../../../../core/findings.ts";
 import { secretRef } from "../../../../core/secrets.ts";
-import { PATHS } from "../../runner-config.ts";
-import { LABELS } from "../../names.ts";
 import { newestFirst, type Stored } from "../../retention.ts";
+import { PATHS } from "../../runner-config.ts";
+import { indexDriver, indexOf } from "../backup-index.ts";
 import type { Driver, Run, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
-import { indexDriver, indexOf } from "../backup-index.ts";
 import { exportDefinitions, importDefinitions } from "./broker.ts";
 import { fileOf, forDrill, parseDefinitions, SECRET_KEY, summaryOf } from "./definitions.ts";
 
@@ -65,7 +65,7 @@ export function rabbitmqDriver(setting: Setting<"rabbitmq">): Driver {
           name,
           created,
           phase: "Succeeded",
-          origin: labels?.[LABELS.origin],
+          origin: labels?.[BACKUP_LABELS.origin],
           detail: "not in the index, so never pruned",
         }));
       return [...listed, ...unlisted];

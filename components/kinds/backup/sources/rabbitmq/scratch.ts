@@ -1,7 +1,7 @@
 /** The broker that a restore drill imports into. It is a sidecar, so it and its data go when the pod ends. */
 import type { V1Volume } from "@kubernetes/client-node";
 import { PATHS } from "../../runner-config.ts";
-import type { Wiring } from "../source.ts";
+import type { Wiring } from "../../schedule.ts";
 import { backupsMount } from "../storage.ts";
 
 const HOME = "/var/lib/rabbitmq";

@@ -1,17 +1,16 @@
 /** RabbitMQ's definitions: vhosts, users, permissions, policies, queues, exchanges and bindings. Never messages. */
 import type { V1EnvVar, V1Volume } from "@kubernetes/client-node";
 import { z } from "zod";
+import { type Finding, HoldfastError, refusal } from "../../../../core/findings.ts";
 import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
 import { explained, strictObject } from "../../../../kubernetes/schema/values.ts";
-import { type Finding, HoldfastError, refusal } from "../../../../core/findings.ts";
 import { restoreJob, restoreNameOf, runJob } from "../../jobs.ts";
-import { PATHS } from "../../runner-config.ts";
 import { renderPod } from "../../render/pod.ts";
 import { renderProgram } from "../../render/program.ts";
-import type { Schedule } from "../../schedule.ts";
+import { PATHS } from "../../runner-config.ts";
+import type { Schedule, Source, Wiring } from "../../schedule.ts";
 import { takeOptions } from "../restoring.ts";
-import { allow, type Source, type Wiring } from "../source.ts";
-import { backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
+import { allow, backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
 import { type Access, accessTo, brokerTarget } from "./access.ts";
 import { fileOf, itemsIn, SECRET_KEY } from "./definitions.ts";
 import { scratchBroker } from "./scratch.ts";

@@ -1,7 +1,7 @@
 import type { KubeObject, Live } from "../../../../core/objects.ts";
 import { readField } from "../../field-path.ts";
-import type { Finish, Template } from "../../runner-config.ts";
 import type { Stored } from "../../retention.ts";
+import type { Finish, Template } from "../../runner-config.ts";
 import type { Driver, Setting } from "../driver.ts";
 import { objectDriver } from "../objects.ts";
 

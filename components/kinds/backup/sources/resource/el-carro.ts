@@ -1,7 +1,7 @@
 /** The `spec` of El Carro's `Backup`. One that its controller rejects never gets a phase, so it is checked here. */
 import { z } from "zod";
-import { explained, quantitySchema, strictObject } from "../../../../kubernetes/schema/values.ts";
 import { type Finding, refusal, warning } from "../../../../core/findings.ts";
+import { explained, quantitySchema, strictObject } from "../../../../kubernetes/schema/values.ts";
 
 const text = z.string().optional();
 const flag = z.boolean().optional();

@@ -1,14 +1,14 @@
 /** Any custom resource that its own controller turns into a backup. */
 import { z } from "zod";
-import { builtInKind } from "../../../../kubernetes/schema/kinds.ts";
-import { annotationsSchema, explained, labelsSchema, strictObject } from "../../../../kubernetes/schema/schema.ts";
 import { HoldfastError, refusal } from "../../../../core/findings.ts";
 import { labelOf, refOf } from "../../../../core/objects.ts";
+import { builtInKind } from "../../../../kubernetes/schema/kinds.ts";
+import { annotationsSchema, explained, labelsSchema, strictObject } from "../../../../kubernetes/schema/schema.ts";
 import { readField } from "../../field-path.ts";
 import type { DriverConfig, Template } from "../../runner-config.ts";
+import type { Source } from "../../schedule.ts";
 import { fromTemplate } from "../objects.ts";
 import { requireNew, takeOptions } from "../restoring.ts";
-import type { Source } from "../source.ts";
 import { isElCarroBackup } from "./driver.ts";
 import { checkBackupSpec, elCarroBackupSchema } from "./el-carro.ts";
 

@@ -1,13 +1,13 @@
 /** CSI snapshots of one claim. */
 import type { V1PersistentVolumeClaimSpec } from "@kubernetes/client-node";
 import type { z } from "zod";
-import { compareQuantities } from "../../../../kubernetes/schema/quantity.ts";
+import { HoldfastError } from "../../../../core/findings.ts";
 import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
+import { compareQuantities } from "../../../../kubernetes/schema/quantity.ts";
 import { strictObject } from "../../../../kubernetes/schema/values.ts";
 import { type Claim, CLAIMS, sizeOf } from "../../../../kubernetes/workloads/claims.ts";
-import { HoldfastError } from "../../../../core/findings.ts";
+import type { Source } from "../../schedule.ts";
 import { newClaim, takeOptions } from "../restoring.ts";
-import type { Source } from "../source.ts";
 import type { SnapshotStatus } from "./driver.ts";
 
 const GROUP = "snapshot.storage.k8s.io";

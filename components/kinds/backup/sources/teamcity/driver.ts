@@ -2,18 +2,16 @@
 import { open, rm, stat } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { reasonOf } from "../../../../core/errors.ts";
 import { HoldfastError } from "../../../../core/findings.ts";
-import { BACKUP, BACKUP_FILES, backupRequest } from "../../../teamcity/backup-request.ts";
-import { listenerIn } from "../../../teamcity/render/inspect.ts";
+import { backupClient, listenerIn } from "../../../teamcity/api.ts";
 import { PATHS } from "../../runner-config.ts";
+import { indexDriver } from "../backup-index.ts";
 import type { Driver, Setting } from "../driver.ts";
 import { removeFile, saveFile } from "../files.ts";
 import { send } from "../http.ts";
-import { indexDriver } from "../backup-index.ts";
 import { loginsFor } from "./logins.ts";
 
 export const fileOf = (backup: string) => `${backup}.zip`;
@@ -22,7 +20,7 @@ export const fileOf = (backup: string) => `${backup}.zip`;
 export const NOT_COVERED = "no artifacts or build logs";
 
 /** A zip ends with this mark, 18 more bytes, and a comment of up to 64 KiB. */
-const ZIP_END = { mark: Buffer.from("504b0506", "hex"), within: 22 + 65_535 };
+const ZIP_END = { signature: Buffer.from("504b0506", "hex"), within: 22 + 65_535 };
 
 async function checkZip(path: string): Promise<void> {
   const { size } = await stat(path);
@@ -30,7 +28,7 @@ async function checkZip(path: string): Promise<void> {
   const { buffer } = await file
     .read(Buffer.alloc(ZIP_END.within), { position: Math.max(0, size - ZIP_END.within) })
     .finally(() => file.close());
-  if (!buffer.includes(ZIP_END.mark)) throw new HoldfastError(`The archive is cut off after ${size} bytes.`);
+  if (!buffer.includes(ZIP_END.signature)) throw new HoldfastError(`The archive is cut off after ${size} bytes.`);
 }
 
 export function teamCityDriver(setting: Setting<"teamcity">): Driver {
@@ -58,38 +56,23 @@ export function teamCityDriver(setting: Setting<"teamcity">): Driver {
       logins.shift();
       return request(path, method);
     }
-    return async (path: string, method = "GET") => {
-      const response = await request(path, method);
-      const status = response.statusCode;
-      if (status === 200) return response;
-      response.resume();
-      if (status === 404 && path.startsWith(BACKUP_FILES)) return undefined;
-      throw new HoldfastError(
-        status === 401 || status === 403
-          ? `TeamCity refuses the token (${status}). Give the schedule a \`tokenSecret\` with an administrator's.`
-          : `TeamCity answered ${status}.`,
-      );
-    };
+    return backupClient({
+      send: (path, method) => request(path, method).then((body) => ({ status: body.statusCode, body })),
+      async waitFor(blocker) {
+        while (await blocker()) await sleep(1_000);
+      },
+      tokenFix: "Give the schedule a `tokenSecret` with an administrator's.",
+    });
   }
 
   return indexDriver(setting, {
     async take({ name }) {
-      const ask = await connect();
-      const file = fileOf(name);
-      async function untilIdle(): Promise<void> {
-        while ((await text((await ask(BACKUP))!)).trim() !== "Idle") await sleep(1_000);
-      }
-
+      const [backups, file] = [await connect(), fileOf(name)];
       // A runner that was killed may have begun it.
-      await untilIdle();
-      if (!(await ask(`${BACKUP_FILES}/metadata/${file}`))?.resume()) {
-        (await ask(backupRequest(name, { addTimestamp: false }), "POST"))?.resume();
-        await untilIdle();
-      }
-      // A backup that fails goes back to Idle as well.
-      const content = await ask(`${BACKUP_FILES}/content/${file}`);
-      if (!content) throw new HoldfastError(`The backup left no file ${file}; see teamcity-server.log.`);
-      await saveFile(file, content, checkZip);
+      await backups.untilIdle();
+      if (!(await backups.has(file))) await backups.start(name, { addTimestamp: false });
+      await backups.finish(file);
+      await saveFile(file, await backups.download(file), checkZip);
       await removeOriginal(name);
       return `${((await stat(join(PATHS.claim, file))).size / 2 ** 20).toFixed(1)} MiB; ${NOT_COVERED}`;
     },

@@ -3,7 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { HoldfastError } from "../../../../core/findings.ts";
-import { superUserTokenOf } from "../../../teamcity/render/super-user.ts";
+import { superUserTokenOf } from "../../../teamcity/api.ts";
 import { PATHS } from "../../runner-config.ts";
 
 /** TeamCity shuts a client out for a minute after five failed logins. */

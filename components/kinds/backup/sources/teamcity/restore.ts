@@ -2,16 +2,14 @@
 import type { V1EnvVar, V1PersistentVolumeClaim, V1Pod, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
 import { pick } from "es-toolkit/object";
 import type { Restore } from "../../../../core/backups.ts";
-import { sizeOf } from "../../../../kubernetes/workloads/claims.ts";
 import { HoldfastError } from "../../../../core/findings.ts";
 import { secretRef, valuesOf } from "../../../../core/secrets.ts";
-import { DATABASE_KEYS } from "../../../teamcity/render/environment.ts";
-import { serverIn } from "../../../teamcity/render/index.ts";
-import { podNameOf } from "../../../teamcity/render/names.ts";
+import { sizeOf } from "../../../../kubernetes/workloads/claims.ts";
+import { DATABASE_KEYS, podNameOf, serverIn } from "../../../teamcity/api.ts";
 import { restoreJob, runJob } from "../../jobs.ts";
 import { PATHS } from "../../runner-config.ts";
+import type { RestoreRequest } from "../../schedule.ts";
 import { newClaim, takeOptions } from "../restoring.ts";
-import type { RestoreRequest } from "../source.ts";
 import { backupsMount, backupsVolume, type Storage } from "../storage.ts";
 import { fileOf } from "./driver.ts";
 

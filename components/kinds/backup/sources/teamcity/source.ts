@@ -3,21 +3,16 @@ import { posix } from "node:path";
 import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-node";
 import type { z } from "zod";
 import { optionOf } from "../../../../core/annotations.ts";
+import { type Finding, refusal } from "../../../../core/findings.ts";
+import type { KubeObject } from "../../../../core/objects.ts";
 import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
 import { strictObject } from "../../../../kubernetes/schema/values.ts";
 import { CLAIMS } from "../../../../kubernetes/workloads/claims.ts";
-import { type Finding, refusal } from "../../../../core/findings.ts";
-import type { KubeObject } from "../../../../core/objects.ts";
-import { teamCityFormat } from "../../../teamcity/format.ts";
-import { serverIn } from "../../../teamcity/render/index.ts";
-import { dataIn } from "../../../teamcity/render/inspect.ts";
-import { identityLabelsOf, podNameOf, ROLE_LABEL } from "../../../teamcity/render/names.ts";
-import type { TeamCityManifest } from "../../../teamcity/schema/index.ts";
+import { dataIn, identityLabelsOf, podNameOf, ROLE_LABEL, serverIn, teamCityFormat, type TeamCityManifest } from "../../../teamcity/api.ts";
 import { PATHS } from "../../runner-config.ts";
-import type { Schedule } from "../../schedule.ts";
-import { allow, type Source, type Target, type Wiring } from "../source.ts";
+import type { Schedule, Source, Target, Wiring } from "../../schedule.ts";
+import { allow, backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
 import type { Server } from "./restore.ts";
-import { backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";
 
 export const teamCitySchema = strictObject({
   /** A TeamCity in the schedule's namespace. Required. */

@@ -2,10 +2,9 @@
 import { withTimeout } from "es-toolkit/promise";
 import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
-import { reasonOf } from "../../core/errors.ts";
-import { HoldfastError } from "../../core/findings.ts";
-import { type Tunnel, TunnelAgent } from "../../kubernetes/client/tunnel.ts";
-import type { Api } from "./description.ts";
+import { reasonOf } from "../../../core/errors.ts";
+import { HoldfastError } from "../../../core/findings.ts";
+import { type Tunnel, TunnelAgent } from "../../../kubernetes/client/tunnel.ts";
 
 const READ_TIMEOUT_MS = 15_000;
 /** Making a vhost or a quorum queue waits for every node. */
@@ -112,4 +111,13 @@ function reasonIn(answer: string): string {
   } catch {
     return "no reason given";
   }
+}
+
+/** A broker's management API. Paths start below `/api`. */
+export interface Api {
+  /** Nothing, for the broker's own 404 alone. */
+  get<Body>(path: string): Promise<Body | undefined>;
+  send(method: "PUT" | "POST", path: string, body: object): Promise<void>;
+  /** Deleting what is already gone succeeds. */
+  delete(path: string): Promise<void>;
 }

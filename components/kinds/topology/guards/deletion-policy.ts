@@ -1,6 +1,6 @@
 /** Whether a removal deletes what the broker has, leaves it there, or must wait. Pure. */
-import type { Keep } from "./description.ts";
-import type { Load } from "./observe.ts";
+import type { Keep } from "../description.ts";
+import type { Load } from "../observe/index.ts";
 import type { Risk } from "./risks.ts";
 
 /** Why its own manifest forbids deleting a queue, even with approval. */

@@ -3,12 +3,12 @@
  * to do before it looks at what the others are about to do: of any two, at least one sees the other.
  */
 import { z } from "zod";
-import { absent } from "../../core/errors.ts";
-import type { Step } from "../../core/procedure.ts";
-import type { Place } from "../rabbitmq/names.ts";
-import { addressSchema, keyOfAddress } from "./address.ts";
-import type { Edit } from "./description.ts";
-import { ensureInventory, inventoryRefOf } from "./inventory.ts";
+import { absent } from "../../../core/errors.ts";
+import type { NamespacedName } from "../../../core/objects.ts";
+import type { Step } from "../../../core/procedure.ts";
+import { addressSchema, keyOfAddress } from "../address.ts";
+import type { Edit } from "../description.ts";
+import { ensureInventory, inventoryRefOf } from "../inventory.ts";
 
 const PREFIX = "intent.holdfast.dev/";
 
@@ -26,10 +26,10 @@ export interface Intent extends AsyncDisposable {
 
 export const NO_INTENT: Intent = { others: async () => [], [Symbol.asyncDispose]: async () => {} };
 
-export async function announce(edit: Edit, place: Place, { cluster, remainingMs }: Step): Promise<Intent> {
-  const [ref, own] = [inventoryRefOf(place), PREFIX + keyOfAddress(place, edit.address)];
+export async function announce(edit: Edit, rabbitmqName: NamespacedName, { cluster, remainingMs }: Step): Promise<Intent> {
+  const [ref, own] = [inventoryRefOf(rabbitmqName), PREFIX + keyOfAddress(rabbitmqName, edit.address)];
   const write = (value: string | null) => cluster.patch(ref, { metadata: { annotations: { [own]: value } } });
-  await ensureInventory(cluster, place);
+  await ensureInventory(cluster, rabbitmqName);
   await write(JSON.stringify({ ...edit, until: Date.now() + remainingMs() }));
   return {
     async others() {

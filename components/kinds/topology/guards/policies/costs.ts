@@ -1,7 +1,7 @@
 /** What it costs a queue or an exchange to pass from one effective definition to another. Pure. */
 import { uniqBy } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
-import type { Load } from "../observe.ts";
+import type { Load } from "../../observe/index.ts";
 import { counted, idOfRisk, type Risk, targetIdOf } from "../risks.ts";
 import { type Definition, inForce, type Shift, type Target } from "./predict.ts";
 
@@ -73,21 +73,21 @@ function limits(passage: Passage): Risk[] {
   const { target, before, after, load } = passage;
   const [refused, refuses] = [refusesWhenFull(target, before), refusesWhenFull(target, after)];
   const measures = [
-    { key: "max-length", held: load.messages, unit: "messages" },
-    { key: "max-length-bytes", held: load.messages === 0 ? 0 : load.bytes, unit: "bytes of messages" },
+    { key: "max-length", total: load.messages, unit: "messages" },
+    { key: "max-length-bytes", total: load.messages === 0 ? 0 : load.bytes, unit: "bytes of messages" },
   ];
-  const risks = measures.flatMap(({ key, held, unit }): Risk[] => {
+  const risks = measures.flatMap(({ key, total, unit }): Risk[] => {
     const [limit, lowered] = [amountOf(after[key]), isLowered(passage, key)];
     if (limit === Infinity || !(lowered || (refused && !refuses))) return [];
     const change = changeOf(passage, lowered ? key : "overflow");
-    const isOver = held === undefined || held > limit;
+    const isOver = total === undefined || total > limit;
     // A classic queue takes a new limit before it takes a new `overflow`.
     if (refuses && !(isOver && !refused && target.type === "classic")) {
-      const what = `refuse new messages for ${target.name}, which holds ${held ?? "an unknown number of"} ${unit}`;
-      return isOver || held === limit ? [{ what, cause: change, endangers: true }] : [];
+      const what = `refuse new messages for ${target.name}, which holds ${total ?? "an unknown number of"} ${unit}`;
+      return isOver || total === limit ? [{ what, cause: change, endangers: true }] : [];
     }
     const verb = after["dead-letter-exchange"] === undefined ? "discard" : "discard or dead-letter";
-    const amount = held === undefined ? "an unknown number of" : `${Math.max(0, held - limit)} of ${held}`;
+    const amount = total === undefined ? "an unknown number of" : `${Math.max(0, total - limit)} of ${total}`;
     const cause = refuses
       ? `${change}, before overflow applies`
       : `${change}: the oldest go whenever it has over ${limit} ${unit}`;

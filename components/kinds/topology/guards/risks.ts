@@ -1,8 +1,9 @@
 /** What a write or a removal may cost, and how a plan says it. Pure. */
-import { digestOf } from "../../core/compare.ts";
-import { HoldfastError } from "../../core/findings.ts";
-import type { Effect } from "../../core/kind.ts";
-import { labelOfCluster, type Place } from "../rabbitmq/names.ts";
+import { digestOf } from "../../../core/compare.ts";
+import { HoldfastError } from "../../../core/findings.ts";
+import type { Effect } from "../../../core/impact.ts";
+import type { NamespacedName } from "../../../core/objects.ts";
+import { labelOfCluster } from "../../rabbitmq/api.ts";
 
 /** How many risks, or names, a plan spells out. */
 const SPELT_OUT = 8;
@@ -51,16 +52,16 @@ export function unknownRisk(error: unknown): Risk[] {
   return [{ what: "lose what could not be looked at", doubt: error.message.replace(/\.$/, ""), discards: true }];
 }
 
-export function effectOfRisks(summary: string, risks: Risk[], place: Place): Effect {
+export function effectOfRisks(summary: string, risks: Risk[], rabbitmqName: NamespacedName): Effect {
   if (risks.length === 0) return { impact: "safe", summary };
   const discards = risks.some((risk) => risk.discards);
-  return { impact: "destructive", summary, stake: stakeOf(risks, place), ...(discards && { discards }) };
+  return { impact: "destructive", summary, stake: stakeOf(risks, rabbitmqName), ...(discards && { discards }) };
 }
 
-export function stakeOf(risks: Risk[], place: Place): string {
+export function stakeOf(risks: Risk[], rabbitmqName: NamespacedName): string {
   const clauses = risks.slice(0, SPELT_OUT).map(({ what, cause, doubt }, index) => {
     const aside = [cause, doubt].filter(Boolean).join(", ");
-    return what + (index === 0 ? ` on ${labelOfCluster(place)}` : "") + (aside && ` (${aside})`);
+    return what + (index === 0 ? ` on ${labelOfCluster(rabbitmqName)}` : "") + (aside && ` (${aside})`);
   });
   const rest = risks.slice(SPELT_OUT);
   const outright = rest.filter(({ discards }) => discards).length;

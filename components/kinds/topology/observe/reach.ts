@@ -1,19 +1,13 @@
 /** Finds a broker that answers. Manifests of one cluster that ask at about the same time share the answer. */
 import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
-import type { Cluster } from "../../kubernetes/client/cluster.ts";
-import { HoldfastError } from "../../core/findings.ts";
-import { blockerOf, isReady, type Pod } from "../../kubernetes/workloads/pods.ts";
-import { secretRef } from "../../core/secrets.ts";
-import { Broker } from "../rabbitmq/broker.ts";
-import { parseUserFile, storedUserOf } from "../rabbitmq/guards/credentials.ts";
-import { labelOfCluster, listPods, type Place, refsOf } from "../rabbitmq/names.ts";
-import { DEFAULTS_FILE, USER_FILE } from "../rabbitmq/render/config.ts";
-import { parseIni } from "../rabbitmq/render/ini.ts";
-import { DEFAULT_USER_FILE, type User } from "../rabbitmq/render/secrets.ts";
-import { CONF_DIRECTORY, MOUNTED_USER_FILE } from "../rabbitmq/render/volumes.ts";
-import type { Api } from "./description.ts";
-import { Management, ManagementError } from "./management.ts";
-import { Observer } from "./observe.ts";
+import type { Cluster } from "../../../core/cluster.ts";
+import { HoldfastError } from "../../../core/findings.ts";
+import type { NamespacedName } from "../../../core/objects.ts";
+import { secretRef } from "../../../core/secrets.ts";
+import { blockerOf, isReady, type Pod } from "../../../kubernetes/workloads/pods.ts";
+import { Broker, CONF_DIRECTORY, DEFAULT_USER_FILE, DEFAULTS_FILE, labelOfCluster, listPods, MOUNTED_USER_FILE, parseIni, parseUserFile, refsOf, storedUserOf, type User, USER_FILE } from "../../rabbitmq/api.ts";
+import { Observer } from "./index.ts";
+import { type Api, Management, ManagementError } from "./management.ts";
 
 const SHARED_FOR_MS = 3_000;
 
@@ -39,21 +33,21 @@ export interface NoSession {
 
 const recent = new Map<string, Promise<Session | NoSession>>();
 
-export function reach(cluster: Cluster, place: Place): Promise<Session | NoSession> {
-  const key = [cluster.server, place.namespace, place.name].join(" ");
+export function reach(cluster: Cluster, rabbitmqName: NamespacedName): Promise<Session | NoSession> {
+  const key = [cluster.server, rabbitmqName.namespace, rabbitmqName.name].join(" ");
   const forgetSoon = () => void setTimeout(() => recent.delete(key), SHARED_FOR_MS).unref();
-  if (!recent.has(key)) recent.set(key, find(cluster, place).finally(forgetSoon));
+  if (!recent.has(key)) recent.set(key, find(cluster, rabbitmqName).finally(forgetSoon));
   return recent.get(key)!;
 }
 
-async function find(cluster: Cluster, place: Place): Promise<Session | NoSession> {
-  const refs = refsOf(place);
+async function find(cluster: Cluster, rabbitmqName: NamespacedName): Promise<Session | NoSession> {
+  const refs = refsOf(rabbitmqName);
   const [set, pods, config] = await Promise.all([
     cluster.get<V1StatefulSet>(refs.statefulSet),
-    listPods(cluster, place),
+    listPods(cluster, rabbitmqName),
     cluster.get<V1ConfigMap>(refs.serverConf),
   ]);
-  const label = labelOfCluster(place);
+  const label = labelOfCluster(rabbitmqName);
   const ready = pods.filter(isReady);
   if (!set && ready.length === 0) return { state: "absent", why: `${label} does not exist` };
   if (set?.spec?.replicas === 0) return { state: "stopped", why: `${label} is scaled to zero` };
@@ -65,7 +59,7 @@ async function find(cluster: Cluster, place: Place): Promise<Session | NoSession
     try {
       const broker = new Broker(cluster, pod);
       const user = await defaultUserOf(cluster, pod, broker);
-      const open = () => cluster.forward({ namespace: place.namespace, pod: broker.pod }, port);
+      const open = () => cluster.forward({ namespace: rabbitmqName.namespace, pod: broker.pod }, port);
       const api = new Management({ pod: broker.pod, open, ...listener, ...user });
       // With a wrong path prefix everything is a 404, which must not pass for an empty broker.
       if (!(await api.get("/whoami")))

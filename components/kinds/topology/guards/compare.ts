@@ -1,8 +1,8 @@
 /** How the broker differs from a manifest, in words. Pure. */
-import { type Difference, differences } from "../../core/compare.ts";
-import { type Finding, formatPath, refusal } from "../../core/findings.ts";
-import { type Address, labelOfAddress } from "./address.ts";
-import type { Settings } from "./description.ts";
+import { type Difference, differences } from "../../../core/compare.ts";
+import { type Finding, formatPath, refusal } from "../../../core/findings.ts";
+import { type Address, labelOfAddress } from "../address.ts";
+import type { Settings } from "../description.ts";
 
 /** A setting that the manifest leaves undefined is the broker's to choose. */
 export function gapsBetween(live: Settings, wanted: Settings): Difference[] {

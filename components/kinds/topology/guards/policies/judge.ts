@@ -1,7 +1,7 @@
 /** What writing or removing one policy costs, from the live broker. */
 import { isEqual } from "es-toolkit/predicate";
-import { vhostOf } from "../address.ts";
-import type { Edit, Scene } from "../description.ts";
+import { vhostOf } from "../../address.ts";
+import type { Edit, Scene } from "../../description.ts";
 import type { Risk } from "../risks.ts";
 import { costsOf } from "./costs.ts";
 import { type Policy, type PolicyEdit, shiftsOf, withEdits } from "./predict.ts";

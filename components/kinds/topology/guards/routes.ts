@@ -1,6 +1,6 @@
 /** What depends on a queue, an exchange or a binding, and so what its removal costs. Pure. */
-import type { BindingAddress } from "./address.ts";
-import type { Routes, Traffic } from "./observe.ts";
+import type { BindingAddress } from "../address.ts";
+import type { Routes, Traffic } from "../observe/index.ts";
 import { definitionsOf, inForce, type Target } from "./policies/predict.ts";
 import { counted, listOf, type Risk } from "./risks.ts";
 

@@ -1,36 +1,31 @@
 /** What stands between a manifest and its cluster. */
 import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
-import { isOn } from "../../core/annotations.ts";
-import { type Finding, refusal, warning } from "../../core/findings.ts";
-import type { Context } from "../../core/kind.ts";
-import { RUN_ADOPT } from "../../kubernetes/objects/ownership.ts";
-import { labelOf, type Metadata, refOf } from "../../core/objects.ts";
-import { permitsTransientQueues } from "../rabbitmq/guards/deprecations.ts";
-import { imageIn } from "../rabbitmq/observe/index.ts";
-import { refsOf } from "../rabbitmq/names.ts";
-import { USER_FILE } from "../rabbitmq/render/config.ts";
-import { imageOf } from "../rabbitmq/render/settings.ts";
-import type { RabbitmqManifest } from "../rabbitmq/schema/index.ts";
-import { DEFAULT_IMAGE, versionOf } from "../rabbitmq/version.ts";
-import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "./address.ts";
-import type { Description } from "./description.ts";
-import { type Holding, partsOfOwner } from "./inventory.ts";
-import type { Session } from "./reach.ts";
-import { type BaseSpec, clusterRefOf, placeOf, type TopologyManifest } from "./schema.ts";
+import { upperFirst } from "es-toolkit/string";
+import { isOn } from "../../../core/annotations.ts";
+import { type Finding, refusal, warning } from "../../../core/findings.ts";
+import type { Context } from "../../../core/kind.ts";
+import { labelOf, type Metadata, refOf } from "../../../core/objects.ts";
+import { partsOfOwner, refuseForeign } from "../../../core/owner.ts";
+import { DEFAULT_IMAGE, imageIn, imageOf, permitsTransientQueues, type RabbitmqManifest, refsOf, USER_FILE, versionOf } from "../../rabbitmq/api.ts";
+import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "../address.ts";
+import type { Description } from "../description.ts";
+import type { Holding } from "../inventory.ts";
+import type { Session } from "../observe/reach.ts";
+import { type BaseSpec, clusterRefOf, rabbitmqNameOf, type TopologyManifest } from "../schema.ts";
 
 const ALLOWED_NAMESPACES = "rabbitmq.com/topology-allowed-namespaces";
 const REFERENCE = ["spec", "rabbitmqClusterReference"];
 
 /** `cluster` is the metadata of the RabbitmqCluster, or of its StatefulSet, which has the same annotations. */
 export function guardReference(manifest: TopologyManifest, cluster: Metadata | undefined): Finding[] {
-  const place = placeOf(manifest);
-  const label = labelOf(clusterRefOf(place));
+  const rabbitmqName = rabbitmqNameOf(manifest);
+  const label = labelOf(clusterRefOf(rabbitmqName));
   if (!cluster) {
     return [refusal(REFERENCE, `${label} is neither declared nor running.`, "Correct the name, or add its manifest.")];
   }
   const { namespace } = manifest.metadata;
   const allowed = cluster.annotations?.[ALLOWED_NAMESPACES]?.split(",") ?? [];
-  if (namespace === place.namespace || allowed.some((each) => each === "*" || each === namespace)) return [];
+  if (namespace === rabbitmqName.namespace || allowed.some((each) => each === "*" || each === namespace)) return [];
   const fix = `Add ${namespace} to its annotation ${ALLOWED_NAMESPACES}, a list with commas and no spaces.`;
   return [refusal([...REFERENCE, "namespace"], `${label} takes no topology from the namespace ${namespace}.`, fix)];
 }
@@ -44,9 +39,7 @@ export function guardHolder(
 ): Finding[] {
   const foreign = holding && partsOfOwner(holding.by).stack !== partsOfOwner(owner).stack;
   if (!foreign || adopting || isOn(manifest, "adopt")) return [];
-  return [
-    refusal([], `${holding.by} holds ${labelOfAddress(address)}.`, `If that is gone from its stack: ${RUN_ADOPT}`),
-  ];
+  return refuseForeign(upperFirst(labelOfAddress(address)), holding.by);
 }
 
 /** The cluster is applied first, so its manifest counts where there is one. */
@@ -57,7 +50,7 @@ export async function guardVersion<Spec extends BaseSpec>(
   context: Context,
 ): Promise<Finding[]> {
   if (!checkFor) return [];
-  const refs = refsOf(placeOf(manifest));
+  const refs = refsOf(rabbitmqNameOf(manifest));
   const [set, config] = await Promise.all([
     context.live<V1StatefulSet>(refs.statefulSet),
     context.live<V1ConfigMap>(refs.serverConf),
@@ -84,7 +77,7 @@ export async function guardPrerequisites(
 ): Promise<Finding[]> {
   for (const needed of context.openEnded ? [] : prerequisitesOf(address)) {
     // A User's name may be in a Secret, so there is no telling here whether one declares it. The step checks.
-    if (needed.type === "user" || context.declared(refOfAddress(placeOf(manifest), needed))) continue;
+    if (needed.type === "user" || context.declared(refOfAddress(rabbitmqNameOf(manifest), needed))) continue;
     if (await api.get(pathOf(needed))) continue;
     const message = `The broker has no ${labelOfAddress(needed)}, and no manifest declares it.`;
     return [

@@ -1,14 +1,15 @@
 import { deletesData } from "../../core/annotations.ts";
+import { type Finding, refusal } from "../../core/findings.ts";
+import type { Context } from "../../core/kind.ts";
+import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
+import type { Assessment, Child } from "../../core/parts.ts";
+import { encodeValues, isSecret } from "../../core/secrets.ts";
+import { childOfJob, isJob } from "../../kubernetes/objects/jobs.ts";
+import { definitionOf } from "../../kubernetes/objects/references.ts";
 import { builtInKind } from "../../kubernetes/schema/kinds.ts";
 import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
-import { type Finding, refusal } from "../../core/findings.ts";
-import type { Assessment, Child, Context } from "../../core/kind.ts";
-import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
 import { isWorkload, keepRestartStamps, restartedBy, willRoll } from "../../kubernetes/workloads/restarts.ts";
-import { definitionOf } from "../../kubernetes/objects/references.ts";
-import { encodeValues, isSecret } from "../../core/secrets.ts";
 import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields, podsOf, type StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
-import { childOfJob, isJob } from "../../kubernetes/objects/jobs.ts";
 
 /** Deleting one of these deletes data, so it outlives its manifest unless `delete-data` names it. */
 const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];

@@ -1,13 +1,13 @@
 /** What a broker holds and who uses it. One observer asks each question once, so a second look takes a new one. */
 import { memoize, once } from "es-toolkit/function";
 import { z } from "zod";
-import { unanswered } from "../../core/errors.ts";
-import { HoldfastError } from "../../core/findings.ts";
-import type { Broker } from "../rabbitmq/broker.ts";
-import type { Permissions } from "./access.ts";
-import { type BindingAddress, path } from "./address.ts";
-import type { Api } from "./description.ts";
-import type { Landscape, Policy, Target } from "./policies/predict.ts";
+import { unanswered } from "../../../core/errors.ts";
+import { HoldfastError } from "../../../core/findings.ts";
+import type { Broker } from "../../rabbitmq/api.ts";
+import { type BindingAddress, path } from "../address.ts";
+import type { Permissions } from "../guards/access.ts";
+import type { Landscape, Policy, Target } from "../guards/policies/predict.ts";
+import type { Api } from "./management.ts";
 
 /** The longest that the broker keeps a queue's statistics by default. */
 const RECENT_S = 3_600;

@@ -1,4 +1,4 @@
-/** Readers for the values of flags. */
+/** The flags that every command has, and readers for the values of others. */
 import { InvalidArgumentError, Option } from "commander";
 import { durationMs, isDuration } from "../../components/core/annotations.ts";
 
@@ -17,4 +17,11 @@ export function whole(flags: string, description: string, standard: number, [lea
       throw new InvalidArgumentError(`Use a whole number from ${least} to ${most}.`);
     return Number(text);
   });
+}
+
+export interface Flags {
+  /** The project's folder. */
+  root: string;
+  json?: boolean;
+  yes?: boolean;
 }

@@ -1,0 +1,2 @@
+/** All that another kind may import. */
+export { plainKind } from "./index.ts";
