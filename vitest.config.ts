@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
@@ -10,7 +11,11 @@ export default defineConfig({
     // Tests on a cluster spend most of their time waiting for pods, so two files at once suit two cores.
     maxWorkers: 2,
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } },
+      {
+        // The examples import the package by its name.
+        resolve: { alias: { holdfast: join(import.meta.dirname, "components/index.ts") } },
+        test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 },
+      },
       inSandbox("cluster"),
       inSandbox("losses"),
       inSandbox("long"),

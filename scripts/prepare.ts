@@ -12,9 +12,13 @@ const LOOSE_TYPES = [
   "  readonly metadata: Output<{ name: string; namespace?: string }>;",
   "  readonly [output: string]: any;",
   "}",
-  "export class Environment extends ComponentResource { constructor(name: string, opts?: ComponentResourceOptions) }",
+  "export class Environment extends ComponentResource {",
+  "  constructor(name: string, opts?: ComponentResourceOptions);",
+  "  readonly outputs: Promise<Record<string, Record<string, Output<unknown>>>>;",
+  "}",
+  `export const providerSettings: ${JSON.stringify(library.providerSettings)};`,
   ...Object.keys(library)
-    .filter((name) => name !== "Environment")
+    .filter((name) => name !== "Environment" && name !== "providerSettings")
     .map(
       (name) =>
         `export class ${name} extends Component {}\nexport type ${name}Args = { metadata?: unknown; spec?: unknown };`,

@@ -1,4 +1,4 @@
 import { getStack } from "@pulumi/pulumi";
 import { Environment } from "holdfast";
 
-new Environment(getStack());
+export const { outputs } = new Environment(getStack());

@@ -105,9 +105,9 @@ function toService(usage: string, description: string, examples: string[]): Comm
     .option(...JSON_FLAG);
 }
 
-toService("approve <env> <plan>", "have the service apply the plan that it holds", ["approve prod 3f9a1c07be42"]).action(
-  action(async () => (await import("./requests.ts")).approve),
-);
+toService("approve <env> <plan>", "have the service apply the plan that it holds", [
+  "approve prod 3f9a1c07be42",
+]).action(action(async () => (await import("./requests.ts")).approve));
 
 toService("pause <env>", "keep the service, `up` and plain pulumi from changing an environment", [
   'pause prod --reason "incident 212"',
@@ -115,7 +115,9 @@ toService("pause <env>", "keep the service, `up` and plain pulumi from changing 
   .option("--reason <text>", "shown to everyone who looks")
   .action(action(async () => (await import("./requests.ts")).pause));
 
-toService("resume <env>", "end a pause", ["resume prod"]).action(action(async () => (await import("./requests.ts")).resume));
+toService("resume <env>", "end a pause", ["resume prod"]).action(
+  action(async () => (await import("./requests.ts")).resume),
+);
 
 command("adopt <env>", "take over what an operator runs, or what a lost state held", ["adopt prod", "adopt prod --yes"])
   .option("-y, --yes", "do not ask first")

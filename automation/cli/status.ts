@@ -55,7 +55,7 @@ function statusText({ environment, state: whole, message = "", paused, manifests
   const widest = (pick: (status: ManifestStatus) => string) => Math.max(...manifests.map((each) => pick(each).length));
   const [labels, clusters, states] = [widest((m) => m.label), widest((m) => m.cluster), widest((m) => m.state)];
 
-  const rows = manifests.flatMap(({ label, cluster, state, summary, conditions, details }) => {
+  const rows = manifests.flatMap(({ label, cluster, state, summary, conditions, details, outputs = {} }) => {
     const cells = [
       plain(label).padEnd(labels),
       cluster.padEnd(clusters),
@@ -73,8 +73,11 @@ function statusText({ environment, state: whole, message = "", paused, manifests
     ];
     return [
       `  ${cells.join("  ")}`.trimEnd(),
-      ...(telling ? more.map((line) => indent(paint("dim", plain(line)), 6)) : []),
-    ];
+      ...(telling ? more : []),
+      ...Object.entries(outputs).flatMap(([key, value]) =>
+        telling && key in details ? [] : `${key.padEnd(18)} ${String(value)}`,
+      ),
+    ].map((line, index) => (index === 0 ? line : indent(paint("dim", plain(line)), 6)));
   });
   return [heading, ...rows, ...(placements.length > 0 ? ["", ...matrixOf(placements)] : [])].join("\n");
 }

@@ -1,7 +1,9 @@
 /** How each manifest is doing, from the clusters and what state knows of them. It needs no passphrase. */
+import { mapValues } from "es-toolkit/object";
 import { digestOf } from "../../components/core/compare.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../components/core/findings.ts";
 import { type Condition, condition, type Health } from "../../components/core/health.ts";
+import { MASK } from "../../components/core/sensitive.ts";
 import { type Assessed, assessEnvironment } from "../../components/environment/assess.ts";
 import { loadEnvironment } from "../../components/environment/load.ts";
 import { type ClusterEntry, type PlacedStatus, placedStatus } from "../../components/environment/placement/status.ts";
@@ -10,6 +12,7 @@ import { appliedDigestOf } from "../../components/kubernetes/objects/ownership.t
 import { pendingIn } from "../../components/kubernetes/objects/verdict.ts";
 import type { Entry } from "../../components/manifests/order.ts";
 import { identitiesIn, NO_IDENTITIES } from "../../components/runtime/identities.ts";
+import { isWrappedSecret, outputsIn } from "../../components/runtime/state.ts";
 import { labelOfName } from "../../components/runtime/urns.ts";
 import { type EnvironmentState, type Facts, stateOf } from "../plan/environment-state.ts";
 import { healthReader } from "../plan/health.ts";
@@ -28,6 +31,8 @@ export interface ManifestStatus {
   summary: string;
   conditions: Condition[];
   details: Record<string, string>;
+  /** As state has them, with the secret ones masked. */
+  outputs?: Record<string, unknown>;
   /** How it works, even where `state` says something else. */
   health?: Pick<Health, "state" | "summary">;
   /** Digests of its objects: as they were applied, unless none was, and as the manifest has them. */
@@ -45,7 +50,7 @@ export interface EnvironmentStatus extends EnvironmentState, Pick<Facts, "paused
 export async function statusOf(project: Project, environment: string): Promise<EnvironmentStatus> {
   const definition = await loadEnvironment(project.root, environment);
   const unanswered = await findUnreachable(definition, usedClusters(definition));
-  const { identities, ...known } = await readStack(project, environment);
+  const { identities, outputs, ...known } = await readStack(project, environment);
   const away = new Map([...unanswered, ...(await findStrangers(definition, identities, [...unanswered.keys()]))]);
   const [assessed, healths] = await Promise.all([
     assessEnvironment(definition, { project: project.name, identities, away: [...away.keys()] }),
@@ -74,7 +79,7 @@ export async function statusOf(project: Project, environment: string): Promise<E
       ),
     };
   });
-  const manifests = definition.entries.map(statusOfEntry);
+  const manifests = definition.entries.map((entry) => ({ ...statusOfEntry(entry), outputs: outputs?.get(entry.id) }));
   return { ...stateOf({ ...known, ...factsOf(manifests) }), paused: known.paused, manifests, placements };
 }
 
@@ -85,12 +90,14 @@ async function readStack(project: Project, environment: string) {
     const fault = faultOf(state);
     if (fault) throw new InvalidState(environment, fault);
     const paused = pause?.paused ? { by: pause.by, at: pause.at, reason: pause.reason } : undefined;
-    return { identities: identitiesIn(state), paused };
+    const masked = (own: Record<string, unknown>) => mapValues(own, (value) => (isWrappedSecret(value) ? MASK : value));
+    const outputs = new Map([...outputsIn(state)].map(([id, own]) => [id, masked(own)]));
+    return { identities: identitiesIn(state), outputs, paused };
   } catch (error) {
     if (!(error instanceof HoldfastError) || error instanceof DamagedState || error instanceof InvalidState)
       throw error;
     const waitsFor = `A pause or lost data would not show, since the stack cannot be read. ${error.message}`;
-    return { identities: NO_IDENTITIES, paused: undefined, waitsFor };
+    return { identities: NO_IDENTITIES, outputs: undefined, paused: undefined, waitsFor };
   }
 }
 

@@ -3,6 +3,7 @@ import { clusterOfId, keyOfId } from "../../components/core/names.ts";
 import { forgetClients } from "../../components/environment/clusters.ts";
 import type { Definition } from "../../components/environment/load.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
+import { outputsIn } from "../../components/runtime/state.ts";
 import { labelOfId, manifestOf } from "../../components/runtime/urns.ts";
 import type { Engine, EngineOptions } from "../pulumi/engine.ts";
 import { narrate } from "../pulumi/events.ts";
@@ -59,11 +60,19 @@ function runnerOf(engine: Engine, definition: Definition, previewed: Previewed, 
       if (unread.length > 0) return unread;
       const kept = (urn: string) => retained.has(urn) || !!state.resources.get(urn)?.retainOnDelete;
       // A Job that an earlier run made may be gone already.
-      if (hasRun) engine.identities = identitiesIn(await engine.state());
+      const now = hasRun ? await engine.state() : state;
+      if (hasRun) engine.identities = identitiesIn(now);
+      const stays = (id: string) => excluded.includes(id) || definition.entries.some((entry) => entry.id === id);
+      const withOutputs = [...outputsIn(now).keys()].filter(
+        (id) => stays(id) || engine.reach.away.has(clusterOfId(id)),
+      );
       hasRun = true;
       const accepted = plan.manifests.flatMap(({ id, lost }) => (lost && going.includes(id) ? id : []));
-      const { failures } = await engine.up({ revision, adopt, excluded, approved, accepted }, narrate(progress, kept));
-    forgetClients(definition);
+      const { failures } = await engine.up(
+        { revision, adopt, excluded, approved, accepted, kept: withOutputs },
+        narrate(progress, kept),
+      );
+      forgetClients(definition);
       if (failures.length === 0) doomed = doomed.filter((each) => !isGoing(each));
       return failures;
     } finally {

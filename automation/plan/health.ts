@@ -46,7 +46,11 @@ function reader(
   const strangers = once(async () => identities && findStrangers(definition, identities));
 
   async function read(entry: Entry): Promise<Health> {
-    const [cluster, near, known] = [await clusterNamed(definition, entry.cluster), around(entry.cluster), identities?.data[entry.id]];
+    const [cluster, near, known] = [
+      await clusterNamed(definition, entry.cluster),
+      around(entry.cluster),
+      identities?.data[entry.id],
+    ];
     const stranger = (await strangers())?.get(entry.cluster);
     if (stranger) return { state: "Unhealthy", summary: stranger, conditions: [], needsPass: true };
     const holding =

@@ -141,9 +141,7 @@ function planRemoval(id: string, ops: ResourceOp[], lineages: Map<string, Lineag
     heir && `${labelOfId(heir)} may have replaced it, and does not work: ${trouble}`,
   ].filter((doubt) => typeof doubt === "string");
 
-  const isKept = ops.some(
-    ({ urn, type }) => type === COMMAND_TYPE && preview.state.resources.get(urn)?.retainOnDelete,
-  );
+  const isKept = ops.some(({ urn, type }) => type === COMMAND_TYPE && preview.state.resources.get(urn)?.retainOnDelete);
   const kept = isKept && !preview.spared.has(id) ? ["It is annotated to be kept, so all that it made stays"] : [];
   const notes = [...doubts, ...kept, ...sparedNote(id, preview)];
   return { ...planned, impact: doubts.length > 0 ? "destructive" : planned.impact, notes, earlier };

@@ -2,10 +2,15 @@
 import { HoldfastError, isRefusal } from "../../components/core/findings.ts";
 import type { Definition } from "../../components/environment/load.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
-import { isWrappedSecret, perishableNamespacesIn, type State, type StoredResource } from "../../components/runtime/state.ts";
+import {
+  isWrappedSecret,
+  perishableNamespacesIn,
+  type State,
+  type StoredResource,
+} from "../../components/runtime/state.ts";
 import { ENVIRONMENT_TYPE, manifestOf, withClusterRenamed } from "../../components/runtime/urns.ts";
 import type { Engine } from "../pulumi/engine.ts";
-import { opsOf } from "../pulumi/events.ts";
+import { opsOf, urnsWithOutputs } from "../pulumi/events.ts";
 import { healthReader } from "./health.ts";
 import { areAlike } from "./lineage.ts";
 import { buildPlan, type Plan } from "./plan.ts";
@@ -20,7 +25,7 @@ export interface Previewed {
   doomed: StoredResource[];
   /** The ownership annotations of what it adopts. */
   formerOwners: string[];
-  /** State has yet to learn of a cluster or of what holds data, or still remembers a Job whose manifest has gone. */
+  /** State has yet to learn of a cluster, an output or what holds data, or still remembers a Job whose manifest has gone. */
   isUnrecorded: boolean;
 }
 
@@ -37,7 +42,7 @@ export async function previewEnvironment(
   const { clusters, jobs } = (engine.identities = identitiesIn(stored));
   // The engine would store the targets under a parent that it was not asked to make.
   if (![...stored.resources.values()].some(({ type }) => type === ENVIRONMENT_TYPE)) engine.scope = undefined;
-  const { ops: found, report, rejections } = await preview(engine, definition, adopt);
+  const { ops: found, withOutputs, report, rejections } = await preview(engine, definition, adopt);
 
   const present = (urn: string) => withClusterRenamed(urn, reach.renames);
   const current = ({ resources, pendingCreates, interrupted }: State): State => ({
@@ -53,9 +58,7 @@ export async function previewEnvironment(
   const state = current(stored);
   // The preview does not register what is refused or paused, and the update excludes it.
   const isLeftOut = (id = "") => report[id]?.paused || report[id]?.findings.some(isRefusal);
-  const ops = found.flatMap((op) =>
-    isLeftOut(manifestOf(present(op.urn))) ? [] : { ...op, urn: present(op.urn) },
-  );
+  const ops = found.flatMap((op) => (isLeftOut(manifestOf(present(op.urn))) ? [] : { ...op, urn: present(op.urn) }));
 
   const doomed = doomedBy(ops, state);
   const needsSecrets = doomed.some(({ inputs }) => inputs.delete && isWrappedSecret(inputs.stdin));
@@ -69,9 +72,16 @@ export async function previewEnvironment(
   const formerOwners = Object.values(report).flatMap(({ parts }) =>
     Object.values(parts).flatMap(({ owner }) => owner ?? []),
   );
+  // What has changes gets its outputs when those are applied, and may be held until then.
+  const changing = new Set(ops.map(({ urn }) => manifestOf(urn) ?? ""));
+  const lacksOutputs = (urn: string) =>
+    !changing.has(manifestOf(urn)!) &&
+    state.resources.has(urn) &&
+    Object.keys(state.resources.get(urn)!.outputs ?? {}).length === 0;
   const isUnrecorded =
     Object.values(report).some((each) => each.isUnrecorded && !each.loss && !each.findings.some(isRefusal)) ||
     usedClusters(definition).some((name) => !clusters[name] && !reach.away.has(name)) ||
+    withOutputs.some(lacksOutputs) ||
     Object.keys(jobs).some((id) => !entries.some((entry) => entry.id === id));
   return { plan: buildPlan({ ...facts, ...removals, ailing }), state, doomed, formerOwners, isUnrecorded };
 }
@@ -81,7 +91,8 @@ async function preview(engine: Engine, { revision }: Definition, adopt: boolean)
   const rejections = new Map<string, string>();
   for (;;) {
     const { events, failures, report } = await engine.preview({ revision, adopt, excluded: [...rejections.keys()] });
-    if (failures.length === 0 && report) return { ops: opsOf(events), report, rejections };
+    if (failures.length === 0 && report)
+      return { ops: opsOf(events), withOutputs: urnsWithOutputs(events), report, rejections };
     const fresh = failures.flatMap(({ id, message }) => (id && !rejections.has(id) ? { id, message } : []));
     if (fresh.length === 0) {
       const reasons = failures.map(({ message }) => message).join("\n");

@@ -93,4 +93,3 @@ export async function reachOf(
   });
   return { away, renames, reconnects: moved || renames.size > 0 };
 }
-

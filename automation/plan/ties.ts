@@ -8,7 +8,11 @@ import { hasWork, type ManifestPlan, type Plan } from "./plan.ts";
  * `waitingIds` are the manifests that wait or have failed, and `done` those that are applied already. Gives, by id, why each
  * further manifest with work must wait.
  */
-export function holdBack({ manifests }: Plan, waitingIds: Iterable<string>, done = new Set<string>()): Map<string, string> {
+export function holdBack(
+  { manifests }: Plan,
+  waitingIds: Iterable<string>,
+  done = new Set<string>(),
+): Map<string, string> {
   const byId = new Map(manifests.map((each) => [each.id, each]));
   const waiting = new Set(waitingIds);
   const isStill = ({ id, state }: ManifestPlan) => waiting.has(id) || ["refused", "paused", "skipped"].includes(state);

@@ -211,7 +211,9 @@ export class Engine {
     const { signal } = this.#options;
     if (signal?.aborted) throw new HoldfastError("Stopped.");
     const away = [...this.reach.away.keys()];
-    const [excluded, approved] = [directions.excluded, directions.approved].map((ids = []) => withFormerIds(ids, this.reach));
+    const [excluded, approved] = [directions.excluded, directions.approved].map((ids = []) =>
+      withFormerIds(ids, this.reach),
+    );
     const { perishable, identities } = this;
     await writeFile(
       join(this.#scratch.folder, "directions.json"),

@@ -108,3 +108,11 @@ export function narrate(progress: Progress, kept: (urn: string) => boolean): (ev
     }
   };
 }
+
+/** The URNs of the stack and of the components for which a preview has outputs. */
+export function urnsWithOutputs(events: EngineEvent[]): string[] {
+  return events.flatMap(({ resOutputsEvent }) => {
+    const { urn = "", type = "", new: state } = resOutputsEvent?.metadata ?? {};
+    return /^(holdfast:|pulumi:pulumi:Stack$)/.test(type) && Object.keys(state?.outputs ?? {}).length > 0 ? urn : [];
+  });
+}

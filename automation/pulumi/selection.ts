@@ -31,7 +31,11 @@ export function withFormerIds(ids: string[], { renames }: Pick<Reach, "renames">
 }
 
 /** The engine takes targets or exclusions, but not both. */
-export function selectionOf(scope: Scope | undefined, excluded: string[], away: string[]): { target?: string[]; exclude?: string[] } {
+export function selectionOf(
+  scope: Scope | undefined,
+  excluded: string[],
+  away: string[],
+): { target?: string[]; exclude?: string[] } {
   const isLeftOut = (id: string) => excluded.includes(id) || away.includes(clusterOfId(id));
   if (scope && !scope.targets.some(isLeftOut)) return { target: scope.targets.flatMap(patternsOf) };
   const ofClusters = away.flatMap((name) => [`**::${name}/**`, `**$pulumi:providers:kubernetes::${name}`]);

@@ -3,7 +3,7 @@ import { difference, union } from "es-toolkit/array";
 import { omit } from "es-toolkit/object";
 import type { Detail } from "../plan/detail.ts";
 import type { Basis } from "../plan/scope.ts";
-import { jittered, retryMs } from "./schedule.ts";
+import { awaitsAnswer, jittered, retryMs } from "./schedule.ts";
 import type { PassJob, PassResult } from "./workers/jobs.ts";
 
 /** What a person waits for goes first. */
@@ -40,8 +40,10 @@ export interface Loop {
   failures: number;
   /** What the last pass left, if the next may rely on it. */
   known?: { basis: Basis; program: string; version?: string };
-  /** The manifests that are as state has them, and so may be repaired from it. */
+  /** The manifests that are as their files say. */
   settled: string[];
+  /** Those, and the ones that wait with an edit. What was last applied of them is put back from state. */
+  repairable: string[];
   asking: Asking;
   /** A pass has said what to watch. */
   isWatching: boolean;
@@ -55,6 +57,7 @@ export const STARTED: Loop = {
   hasCheck: false,
   failures: 0,
   settled: [],
+  repairable: [],
   asking: {},
   isWatching: false,
 };
@@ -129,12 +132,17 @@ function enqueue(loop: Loop, facts: Facts): Decision {
   // Without a pass to run, the first turn still finds out what to watch.
   if (!canPass(facts) && loop.hasCheck) return [loop];
   const priority = Math.max(...loop.causes.map((cause) => PRIORITIES[cause]));
-  return [{ ...loop, turn: "queued" }, { type: loop.turn === "queued" ? "reprioritise" : "enqueue", priority }];
+  return [
+    { ...loop, turn: "queued" },
+    { type: loop.turn === "queued" ? "reprioritise" : "enqueue", priority },
+  ];
 }
 
 function gather(loop: Loop, cause: Cause, ids: string[]): Decision {
   const next = { ...loop, causes: union(loop.causes, [cause]), suspect: union(loop.suspect, ids), isGathering: true };
-  return loop.isGathering ? [next] : [next, { type: "timer", name: "gather", ms: GATHER_MS, event: { type: "gathered" } }];
+  return loop.isGathering
+    ? [next]
+    : [next, { type: "timer", name: "gather", ms: GATHER_MS, event: { type: "gathered" } }];
 }
 
 /** Health asks for a pass once, and again when the cause of a held plan has changed, or has gone by itself. */
@@ -187,8 +195,15 @@ function conclude(loop: Loop, { ended, program, suspect }: Event & { type: "pass
       : {
           known: isSound ? { basis: planned.basis, program, version: inventory.version } : undefined,
           settled: isWhole ? idsWhere(facts, ({ sync }) => sync === "Applied") : [],
+          repairable: isWhole
+            ? idsWhere(
+                facts,
+                ({ id, sync }) => sync === "Applied" || (sync === "Held" && id in planned.basis.manifests),
+              )
+            : [],
         };
-  const failures = result === "failed" ? loop.failures + 1 : 0;
+  const isRetried = result === "failed" || (result === "held" && awaitsAnswer(view.held));
+  const failures = isRetried ? loop.failures + 1 : 0;
   const asking = omit(loop.asking, planned?.applied ?? []);
 
   const later = (cause: Cause, ms: number | undefined): Action[] =>
@@ -197,7 +212,7 @@ function conclude(loop: Loop, { ended, program, suspect }: Event & { type: "pass
   return [
     { ...loop, ...learnt, failures, asking, isWatching: loop.isWatching || isWhole },
     { type: "checkHealth", ids: idsWhere(facts, ({ health }) => !planned?.scope || health !== "Healthy") },
-    ...later("retry", retryMs(result, failures, intervalMs, random)),
+    ...later("retry", retryMs(isRetried ? "failed" : result, failures, intervalMs, random)),
     ...later("window", untilOpen < 2 * intervalMs ? untilOpen + 1 : undefined),
   ];
 }

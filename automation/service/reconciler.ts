@@ -69,7 +69,12 @@ export class Reconciler {
       },
       (healths, unread) => {
         this.#status.takeHealth(healths, unread);
-        this.#send({ type: "health", asking: mapValues(healths, ({ needsPass, conditions }) => needsPass ? (conditions.find(({ type }) => type === "DataIntact")?.message ?? "") : undefined) });
+        this.#send({
+          type: "health",
+          asking: mapValues(healths, ({ needsPass, conditions }) =>
+            needsPass ? (conditions.find(({ type }) => type === "DataIntact")?.message ?? "") : undefined,
+          ),
+        });
       },
     );
     this.#healthWatches = new HealthWatches(context.watches, (ids) => this.#health.request(ids));
@@ -339,7 +344,7 @@ export class Reconciler {
       (policy === "safe" || policy === "all") &&
       !paused &&
       this.#runner.mayWrite &&
-      this.#loop.settled.includes(id) &&
+      this.#loop.repairable.includes(id) &&
       !this.#loop.causes.includes("files")
     );
   }
@@ -354,8 +359,8 @@ export class Reconciler {
     const line = `${object}: ${what === "deleted" ? "it was deleted" : edits.join(", ")}`;
     this.#status.record({ type: "repair", message: "Put back 1 object.", lines: [line] });
     this.#context.log.info({ environment, seconds }, `put back ${line}`);
+    if (this.#isHeld(manifest)) this.#send({ type: "suspect", cause: "drift", ids: [manifest] });
     if (this.#status.view.manifests.some(({ id, health }) => id === manifest && health !== "Healthy"))
       this.#health.request([manifest]);
   }
-
 }

@@ -5,7 +5,7 @@ import type { Cluster } from "./cluster.ts";
 import type { Format, Manifest } from "./format.ts";
 import type { Health } from "./health.ts";
 import type { KubeObject, Live, ObjectRef } from "./objects.ts";
-import type { Assessment } from "./parts.ts";
+import type { Assessment, CloudResource } from "./parts.ts";
 import type { Procedure } from "./procedure.ts";
 import type { Right } from "./rights.ts";
 
@@ -33,6 +33,8 @@ export interface Behaviour<M extends Manifest = Manifest> {
   assess(manifest: M, context: Context, owner: string): Promise<Assessment>;
   health(manifest: M, cluster: Cluster, around: Surroundings): Promise<Health>;
   procedures?: Procedure[];
+  /** What a first install makes outside Kubernetes, with nothing read. */
+  firstResources?(manifest: M): CloudResource[];
   /** What holds its data, beyond the claims among its objects. */
   holders?(manifest: M, cluster: Cluster, around: Surroundings): Promise<Holders>;
   /** For a kind that makes backups: what `holdfast backup` does with one of its manifests. */
@@ -78,5 +80,6 @@ export interface Context extends Surroundings {
   adopting: boolean;
   /** For a Job that this stack has made before: the digest of its template then, or "" if that is not known. */
   ranWith?(ref: ObjectRef): string | undefined;
+  /** The `transforms` of a user's component. A kind runs them on each StatefulSet before its guards look at that. */
+  transform?<Set extends KubeObject>(set: Set): Promise<Set>;
 }
-

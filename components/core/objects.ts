@@ -77,6 +77,8 @@ export function labelOf({ kind, name, namespace }: ObjectRef): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 
-
 export const namespacedNameSchema = z.object({ name: z.string(), namespace: z.string() });
 export type NamespacedName = z.infer<typeof namespacedNameSchema>;
+
+/** Stands for a value that a preview does not know. It is a valid name, so most schemas let it through. */
+export const NOT_KNOWN = "not-known-until-the-update";

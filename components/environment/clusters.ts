@@ -29,7 +29,12 @@ export function forgetClients({ settings }: Located): void {
 }
 
 export function stackOf(definition: Subject, project: string): Stack {
-  return { project, environment: definition.name, entries: definition.entries, clusterNamed: (name) => clusterNamed(definition, name) };
+  return {
+    project,
+    environment: definition.name,
+    entries: definition.entries,
+    clusterNamed: (name) => clusterNamed(definition, name),
+  };
 }
 
 /** A relative path stays relative, to the working directory, so that state holds no path of this machine. */

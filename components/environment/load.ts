@@ -59,4 +59,3 @@ export function surroundingsOf({ entries, settings }: Definition, cluster: strin
     config: settings.config,
   };
 }
-

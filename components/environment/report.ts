@@ -61,7 +61,10 @@ function reportOne({
   const parts = phases.flat().map((part): [string, PartReport] => {
     const name = nameOfPart(entry.id, part);
     if (part.part === "resource")
-      return [name, { exists: part.exists, mayBeTakenBack: part.mayBeTakenBack, changes: part.unmet, due: part.effect }];
+      return [
+        name,
+        { exists: part.exists, mayBeTakenBack: part.mayBeTakenBack, changes: part.unmet, due: part.effect },
+      ];
     if (part.part !== "object") return [name, part.part === "task" ? { due: part.due } : {}];
     return [
       name,

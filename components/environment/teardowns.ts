@@ -22,7 +22,9 @@ export async function effectsOf(doomed: StoredResource[], subject: Subject): Pro
     jobs.map(async ({ urn, job }) => {
       const procedure = await findProcedure(job);
       const cluster = clusterOfId(job.owner);
-      const client = await (cluster in subject.settings.clusters ? clusterNamed(subject, cluster) : connect(job.connection));
+      const client = await (cluster in subject.settings.clusters
+        ? clusterNamed(subject, cluster)
+        : connect(job.connection));
       const alongside = {
         manifests: subject.entries.flatMap((entry) => (entry.cluster === cluster ? entry.manifest : [])),
         teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),

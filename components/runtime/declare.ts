@@ -14,6 +14,7 @@ import { secretFieldsOf } from "../core/shown.ts";
 import { type Connection, isKubeconfigText } from "../kubernetes/client/connection.ts";
 import { withClusterAnnotation } from "../kubernetes/objects/ownership.ts";
 import type { JudgedChild, Verdict } from "../kubernetes/objects/verdict.ts";
+import { withUnknowns } from "./arguments.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
 import { type SecretKeys, withoutSecretKeys } from "./secret-metadata.ts";
 import { type Job, STEP_COMMAND, STEP_INTERPRETER } from "./steps/input.ts";
@@ -27,22 +28,29 @@ export interface Site {
   cluster?: string;
   parent: pulumi.Resource;
   provider: pulumi.ProviderResource;
+  /** It is the user's own, of whatever version. */
+  isUsersProvider?: boolean;
   /** Gives the one provider that `make` makes for the whole program. */
   shared?(make: ProviderMaker): pulumi.ProviderResource;
   connection: Connection;
-  dependsOn?: pulumi.Resource[];
+  dependsOn?: pulumi.Input<pulumi.Resource>[];
   /** The arguments held a secret, and there is no telling where it ended up. */
   secret?: SecretKeys;
   /** The program would delete its Namespace, and with that all that is to outlive it. */
   perishable?: boolean;
 }
 
-export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, site: Site): pulumi.Resource[] {
-  const declared: pulumi.Resource[] = [];
+export interface Declared {
+  name: string;
+  resource: pulumi.Resource;
+}
+
+export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, site: Site): Declared[] {
+  const declared: Declared[] = [];
   let dependsOn = site.dependsOn ?? [];
   for (const phase of phases.filter((parts) => parts.length > 0)) {
     const shared = { parent: site.parent, dependsOn, retainOnDelete: kept || undefined };
-    dependsOn = phase.map((part) => {
+    const resources = phase.map((part) => {
       const opts = { ...shared, aliases: site.formerComponents?.map((former) => ({ name: nameOfPart(former, part) })) };
       // Pulumi refuses, in its preview already, any run that would delete what is protected.
       const protect = (site.perishable && part === keeper) || undefined;
@@ -56,7 +64,10 @@ export function declare(manifest: Manifest, { phases, kept, keeper }: Verdict, s
         });
       return part.declare(nameOfPart(site.component, part), { ...opts, provider: site.shared?.(part.provider) });
     });
-    declared.push(...dependsOn);
+    declared.push(
+      ...resources.map((resource, index) => ({ name: nameOfPart(site.component, phase[index]!), resource })),
+    );
+    dependsOn = resources;
   }
   return declared;
 }
@@ -65,7 +76,9 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
   const { apiVersion, kind } = child.object;
   const object = (pulumi.runtime.isDryRun() && child.previewAs) || child.object;
   // What outlives its manifest could come back after its cluster's name has gone to another.
-  const inputs = structuredClone(site.cluster && !child.retain ? withClusterAnnotation(object, site.cluster) : object);
+  const inputs = withUnknowns(
+    structuredClone(site.cluster && !child.retain ? withClusterAnnotation(object, site.cluster) : object),
+  );
   // To anyone but an administrator, a dry run refuses to bind a role that is yet to be made. An unknown value skips it.
   if (pulumi.runtime.isDryRun() && !child.exists && "roleRef" in inputs) inputs.roleRef = pulumi.output(pulumi.unknown);
   if (site.secret && isSecret(inputs)) inputs.metadata = withoutSecretKeys(inputs.metadata, site.secret);
@@ -87,7 +100,7 @@ function declareObject(child: JudgedChild, site: Site, opts: pulumi.CustomResour
       ...(child.formerApiVersion ? [{ type: typeOf(child.formerApiVersion, kind) }] : []),
     ],
     provider: site.provider,
-    version: PROVIDER_VERSION,
+    version: site.isUsersProvider ? undefined : PROVIDER_VERSION,
     retainOnDelete: child.retain || !!opts.retainOnDelete,
     ignoreChanges: Object.keys(child.fixed ?? {}).map((field) => `spec.${field}`),
     additionalSecretOutputs: secretOutputs,
@@ -138,7 +151,7 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, give
   const holdsSecret = step.part === "task" && (step.secret || secretPathsOf(input).length > 0);
   const secret = site.secret || holdsSecret || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
-  const stdin = secret ? pulumi.secret(text) : text;
+  const stdin = secret ? pulumi.secret(withUnknowns(text)) : withUnknowns(text);
   const aliases = [
     ...(opts.aliases ?? []),
     ...formerNamesOf(step, manifest, component).map((former) => ({ name: former })),

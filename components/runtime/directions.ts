@@ -23,6 +23,8 @@ const directionsSchema = z.object({
   identities: identitiesSchema.prefault({}),
   /** Manifests whose lost data a person has accepted. */
   accepted: z.array(z.string()).default([]),
+  /** The manifests with outputs in state that this run does not remove. */
+  kept: z.array(z.string()).default([]),
   adopt: z.boolean().default(false),
   /** Where a preview writes what the guards found. */
   report: z.string().optional(),

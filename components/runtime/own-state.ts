@@ -25,9 +25,11 @@ async function askStack(...command: string[]): Promise<unknown> {
   );
 }
 
-/** Its secrets stay encrypted, and it takes no lock. */
-export async function readOwnState(): Promise<State> {
-  return parseState(((await askStack("export")) as { deployment?: unknown }).deployment);
+/** It takes no lock. */
+export async function readOwnState({ decrypted = false } = {}): Promise<State> {
+  return parseState(
+    ((await askStack("export", ...(decrypted ? ["--show-secrets"] : []))) as { deployment?: unknown }).deployment,
+  );
 }
 
 export async function readOwnPause(): Promise<Pause | undefined> {

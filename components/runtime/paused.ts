@@ -4,7 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Cluster } from "../core/cluster.ts";
 import { nameOfPart } from "../core/names.ts";
 import type { Verdict } from "../kubernetes/objects/verdict.ts";
-import type { Site } from "./declare.ts";
+import type { Declared, Site } from "./declare.ts";
 import { PROVIDER_VERSION } from "./provider.ts";
 import { objectOf, type StoredResource } from "./state.ts";
 import { COMMAND_TYPE, nameOf } from "./urns.ts";
@@ -21,7 +21,7 @@ export async function stillThere(stored: StoredResource[], cluster: Cluster): Pr
   return stored.filter((_resource, index) => found[index]);
 }
 
-export function declarePaused({ phases }: Verdict, stored: StoredResource[], site: Site): pulumi.Resource[] {
+export function declarePaused({ phases }: Verdict, stored: StoredResource[], site: Site): Declared[] {
   const { component, parent, provider, formerComponents = [], dependsOn: needed = [] } = site;
   const optionsOf = (name: string) => ({
     parent,
@@ -42,14 +42,22 @@ export function declarePaused({ phases }: Verdict, stored: StoredResource[], sit
       urn,
       type === COMMAND_TYPE
         ? new local.Command(name, {}, opts)
-        : new StoredObject(type, name, {}, { ...opts, provider, version: PROVIDER_VERSION }),
+        : new StoredObject(
+            type,
+            name,
+            {},
+            { ...opts, provider, version: site.isUsersProvider ? undefined : PROVIDER_VERSION },
+          ),
     );
   }
   const inCloud = phases.flat().flatMap((part) => {
     if (part.part !== "resource" || !part.exists) return [];
     const name = nameOfPart(component, part);
     const dependsOn = [...needed, ...declared.values()];
-    return part.declare(name, { ...optionsOf(name), dependsOn, provider: site.shared?.(part.provider) });
+    return {
+      name,
+      resource: part.declare(name, { ...optionsOf(name), dependsOn, provider: site.shared?.(part.provider) }),
+    };
   });
-  return [...declared.values(), ...inCloud];
+  return [...[...declared].map(([urn, resource]) => ({ name: nameOf(urn), resource })), ...inCloud];
 }

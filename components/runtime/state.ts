@@ -79,3 +79,13 @@ export function holdsSecret(value: unknown): boolean {
 export function unwrap(value: unknown): unknown {
   return isWrappedSecret(value) ? JSON.parse(value.plaintext ?? "null") : value;
 }
+
+/** By manifest id, the outputs of each of an environment's components that has any. */
+export function outputsIn({ resources }: State): Map<string, Record<string, unknown>> {
+  return new Map(
+    [...resources.values()].flatMap(({ urn, type, outputs = {} }) => {
+      const id = manifestOf(urn);
+      return id && type.startsWith("holdfast:") && Object.keys(outputs).length > 0 ? [[id, outputs]] : [];
+    }),
+  );
+}

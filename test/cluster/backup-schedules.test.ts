@@ -8,7 +8,17 @@ import { parseAllDocuments } from "yaml";
 import { type KubeObject, refOf } from "../../components/core/objects.ts";
 import { NODE_ADDRESS } from "../../sandbox/cluster/addresses.ts";
 import { OUTCOME_LABEL } from "../../sandbox/stand-ins/backup-controllers.ts";
-import { cronAnything, EL_CARRO, elCarroSchedule, expectRun, finishJob, listBackups, onClaim, schedule, startJob } from "../support/backup.ts";
+import {
+  cronAnything,
+  EL_CARRO,
+  elCarroSchedule,
+  expectRun,
+  finishJob,
+  listBackups,
+  onClaim,
+  schedule,
+  startJob,
+} from "../support/backup.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 
 const SNAPSHOTS = { apiVersion: "snapshot.storage.k8s.io/v1", kind: "VolumeSnapshot" };

@@ -3,7 +3,21 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { RECREATE_ANNOTATION } from "../../components/kinds/teamcity/render/names.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
-import { askNode, BUGFIX, claim, confirmUpgrade, FIRST, inNode, keepPolling, MAJOR, node, SECRETS, teamCity, TOKEN, zeroDowntime } from "../support/teamcity.ts";
+import {
+  askNode,
+  BUGFIX,
+  claim,
+  confirmUpgrade,
+  FIRST,
+  inNode,
+  keepPolling,
+  MAJOR,
+  node,
+  SECRETS,
+  teamCity,
+  TOKEN,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 const TOLERATION = { key: "builds", operator: "Exists" };
 const TOLERANT = { mainNode: node("main", { tolerations: [TOLERATION] }) };

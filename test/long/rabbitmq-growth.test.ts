@@ -3,7 +3,15 @@ import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Claim, sizeOf } from "../../components/kubernetes/workloads/claims.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
-import { credentialsOf, keepPublishing, membersOf, numbered, openChannel, publish, rabbitmq } from "../support/rabbitmq.ts";
+import {
+  credentialsOf,
+  keepPublishing,
+  membersOf,
+  numbered,
+  openChannel,
+  publish,
+  rabbitmq,
+} from "../support/rabbitmq.ts";
 
 const podsUpTo = (count: number) => numbered(count).map((ordinal) => `r-server-${ordinal}`);
 

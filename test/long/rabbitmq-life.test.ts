@@ -2,7 +2,16 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { valuesOf } from "../../components/core/secrets.ts";
 import { eventually, planOf, TestProject } from "../support/project.ts";
-import { credentialsOf, drain, inPod, jsonInPod, keepPublishing, numbered, publish, rabbitmq } from "../support/rabbitmq.ts";
+import {
+  credentialsOf,
+  drain,
+  inPod,
+  jsonInPod,
+  keepPublishing,
+  numbered,
+  publish,
+  rabbitmq,
+} from "../support/rabbitmq.ts";
 
 const CONFIG = "consumer_timeout = 1234000\n";
 const CONFIGURED = { replicas: 3, rabbitmq: { additionalConfig: CONFIG } };

@@ -2,7 +2,17 @@ import { expect, onTestFinished, test } from "vitest";
 import { RECREATE_ANNOTATION } from "../../components/kinds/teamcity/render/names.ts";
 import { killAfterEachStep } from "../support/kill.ts";
 import { TestProject } from "../support/project.ts";
-import { confirmUpgrade, FIRST, keepPolling, MAJOR, node, SECRETS, SKIP_SETUP, teamCity, zeroDowntime } from "../support/teamcity.ts";
+import {
+  confirmUpgrade,
+  FIRST,
+  keepPolling,
+  MAJOR,
+  node,
+  SECRETS,
+  SKIP_SETUP,
+  teamCity,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 test("a major upgrade that recreates the StatefulSet, killed after each write, has no gap and leaves nothing behind", async () => {
   const project = await TestProject.create("tc-kills");

@@ -5,7 +5,20 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { removeOperator } from "../support/operator.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
-import { askNode, BUGFIX, claim, confirmUpgrade, FIRST, keepPolling, MAJOR, node, runAsOperator, SKIP_SETUP, teamCity, zeroDowntime } from "../support/teamcity.ts";
+import {
+  askNode,
+  BUGFIX,
+  claim,
+  confirmUpgrade,
+  FIRST,
+  keepPolling,
+  MAJOR,
+  node,
+  runAsOperator,
+  SKIP_SETUP,
+  teamCity,
+  zeroDowntime,
+} from "../support/teamcity.ts";
 
 const SUPER_USER_TOKEN = "a-super-users-token";
 const SECOND = node("second", { responsibilities: ["CAN_PROCESS_BUILD_MESSAGES", "CAN_PROCESS_BUILD_TRIGGERS"] });

@@ -7,7 +7,21 @@ import type { KubeObject } from "../../components/core/objects.ts";
 import { pretendToRun, removeOperator, stopPretending } from "../support/operator.ts";
 import { eventually, options, planOf, TestProject } from "../support/project.ts";
 import { identityOf, runAsOperator } from "../support/rabbitmq-operator.ts";
-import { drain, idOfImage, inPod, keepPublishing, membersOf, NEWER, numbered, OLDER, openChannel, publish, publishTransient, rabbitmq, stakesOf } from "../support/rabbitmq.ts";
+import {
+  drain,
+  idOfImage,
+  inPod,
+  keepPublishing,
+  membersOf,
+  NEWER,
+  numbered,
+  OLDER,
+  openChannel,
+  publish,
+  publishTransient,
+  rabbitmq,
+  stakesOf,
+} from "../support/rabbitmq.ts";
 
 const STREAM = { durable: true, arguments: { "x-queue-type": "stream" } };
 const CLASSIC = { durable: true };

@@ -35,7 +35,12 @@ describe("a broker without a disk", () => {
     await using client = await openChannel(project);
     await client.channel.assertExchange("spread", "x-consistent-hash");
     const rabbitmqName = { name: "r", namespace: project.name };
-    const input = { rabbitmqName, upheaval: { stopping: ["r-server-0"], wipes: false }, all: false, lossPlanned: false };
+    const input = {
+      rabbitmqName,
+      upheaval: { stopping: ["r-server-0"], wipes: false },
+      all: false,
+      lossPlanned: false,
+    };
     const step: Pick<Step, "cluster" | "approved"> = { cluster: project.cluster, approved: false };
     await expect(stop.run(input, step as Step)).rejects.toThrow(EVERYTHING);
   });

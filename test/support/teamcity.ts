@@ -124,7 +124,10 @@ export function keepPolling(project: TestProject) {
 
 /** Runs `resource` as the operator would have, which makes no Service for a node's root URL. */
 export async function runAsOperator(project: TestProject, resource: KubeObject): Promise<void> {
-  const serverNames = (object: KubeObject) => ({ ...object, metadata: { ...object.metadata, namespace: project.name } });
+  const serverNames = (object: KubeObject) => ({
+    ...object,
+    metadata: { ...object.metadata, namespace: project.name },
+  });
   const children = teamCityFormat
     .render(teamCityFormat.schema.parse(serverNames(resource)))
     .filter(({ kind, metadata }) => kind !== "Service" || !metadata.name.endsWith("-0"));

@@ -52,7 +52,9 @@ describe("applying a plan", () => {
 
   test("starts no engine for nothing, unless it is told to", async () => {
     expect((await applied([manifestPlan("a", "destructive")])).runs).toEqual([]);
-    expect((await applied([manifestPlan("a", "destructive")], { always: true })).runs).toMatchObject([{ excluded: ["a"] }]);
+    expect((await applied([manifestPlan("a", "destructive")], { always: true })).runs).toMatchObject([
+      { excluded: ["a"] },
+    ]);
   });
 
   test("goes on without a failed manifest and what needs it", async () => {

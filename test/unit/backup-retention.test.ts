@@ -1,6 +1,12 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { KEPT_FAILURES, newestFirst, type Retention, type Stored, toPrune } from "../../components/kinds/backup/retention.ts";
+import {
+  KEPT_FAILURES,
+  newestFirst,
+  type Retention,
+  type Stored,
+  toPrune,
+} from "../../components/kinds/backup/retention.ts";
 
 const NOW = new Date("2026-03-01T12:00:00Z");
 const HOUR = 3_600_000;

@@ -12,7 +12,12 @@ import { runBackup } from "../../components/kinds/backup/runner/run.ts";
 import { ownSchedule, ownSchema } from "../../components/kinds/backup/schema/own.ts";
 import type { Driver } from "../../components/kinds/backup/sources/driver.ts";
 import { accessTo } from "../../components/kinds/backup/sources/rabbitmq/access.ts";
-import { forDrill, forImport, missingFrom, parseDefinitions } from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
+import {
+  forDrill,
+  forImport,
+  missingFrom,
+  parseDefinitions,
+} from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
 import { KINDS } from "../../components/kinds/index.ts";
 import { rabbitmqFormat } from "../../components/kinds/rabbitmq/format.ts";
 import { parseDocument } from "../../components/manifests/parse.ts";

@@ -13,7 +13,7 @@ const FACTS: Facts = {
   now: 0,
   random: 0.5,
 };
-const basis = { settings: "", manifests: {} };
+const basis = { settings: "", manifests: { a: "", b: "" } as Record<string, string> };
 const GOOD = {
   result: "converged",
   message: "",
@@ -108,10 +108,31 @@ test("a loss that takes another form is planned again, once", () => {
   const planned = { id: "a", label: "a", state: "changed", impact: "destructive" as const, changes, notes: [] };
   const held = { id: "1", approvable: true, others: [], manifests: [planned] };
   const view = { manifests: [manifest("a", "Held")], held };
-  const after = (loop: Loop, a: string) => play({ ...loop, suspect: [] }, [{ type: "health", asking: { a } }], { view }).loop;
+  const after = (loop: Loop, a: string) =>
+    play({ ...loop, suspect: [] }, [{ type: "health", asking: { a } }], { view }).loop;
   const replaced = after(QUIET, "was replaced");
-  const suspects = [after(QUIET, "is being deleted"), replaced, after(replaced, "was replaced")].map((each) => each.suspect);
+  const suspects = [after(QUIET, "is being deleted"), replaced, after(replaced, "was replaced")].map(
+    (each) => each.suspect,
+  );
   expect(suspects).toEqual([[], ["a"], []]);
+});
+
+test("a plan that is held for want of an answer is made again, and its manifest is still repaired meanwhile", () => {
+  function after(stake: string) {
+    const impact = "destructive" as const;
+    const changes = [{ action: "run" as const, subject: "", drift: false, fields: [], restarts: [], impact, stake }];
+    const manifests = [{ id: "a", label: "a", state: "changed", impact, changes, notes: [] }];
+    const view = {
+      manifests: [manifest("a", "Held"), manifest("removed", "Held")],
+      held: { id: "1", approvable: true, others: [], manifests },
+    };
+    const played = play(QUIET, [...BEGIN, ...end({ ...GOOD, result: "held" })], { view });
+    return [ofType(played, "timer").some(({ name, event }) => name === "retry" && event), played.loop.repairable];
+  }
+  expect(["would risk messages that cannot be counted", "would discard 5 messages"].map(after)).toEqual([
+    [true, ["a"]],
+    [false, ["a"]],
+  ]);
 });
 
 test("whatever happens when, there is one turn at a time and no suspect is forgotten", () => {
@@ -134,7 +155,8 @@ test("whatever happens when, there is one turn at a time and no suspect is forgo
         loop = played.loop;
         queued += ofType(played, "enqueue").length;
         expect(queued).toBe(loop.turn === "queued" ? 1 : 0);
-        for (const { since } of ofType(played, "pass")) for (const id of since?.suspect ?? ["a", "b"]) unseen.delete(id);
+        for (const { since } of ofType(played, "pass"))
+          for (const id of since?.suspect ?? ["a", "b"]) unseen.delete(id);
       }
       expect([[...unseen], loop.turn]).toEqual([[], "none"]);
     }),

@@ -1,6 +1,11 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalQuantity, compareQuantities, isQuantity, quantityValue } from "../../components/kubernetes/schema/quantity.ts";
+import {
+  canonicalQuantity,
+  compareQuantities,
+  isQuantity,
+  quantityValue,
+} from "../../components/kubernetes/schema/quantity.ts";
 
 test.each([
   ["2000m", "2"],

@@ -2,7 +2,12 @@
 import { expect, test } from "vitest";
 import { doubtOf } from "../../components/kinds/backup/doubts.ts";
 import type { Stored } from "../../components/kinds/backup/retention.ts";
-import { type Definitions, forVersion, inPortions, itemsIn } from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
+import {
+  type Definitions,
+  forVersion,
+  inPortions,
+  itemsIn,
+} from "../../components/kinds/backup/sources/rabbitmq/definitions.ts";
 import { restoredSizeOf } from "../../components/kinds/backup/sources/snapshot/source.ts";
 
 const EMPTY: Definitions = {

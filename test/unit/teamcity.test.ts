@@ -274,7 +274,9 @@ describe("a running server", () => {
     const { serverNames, mains } = observed(FIRST, "serving");
     expect(guardIdentity({ serverNames, mains })).toEqual([]);
     expect(
-      guardIdentity({ serverNames: { ...serverNames, main: "a", dataClaim: "b" }, mains }).map(({ field }) => formatPath(field)),
+      guardIdentity({ serverNames: { ...serverNames, main: "a", dataClaim: "b" }, mains }).map(({ field }) =>
+        formatPath(field),
+      ),
     ).toEqual(["spec.mainNode.name", "spec.dataDirVolumeClaim.name"]);
   });
 });

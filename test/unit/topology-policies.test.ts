@@ -3,7 +3,16 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { matchAll } from "../../components/kinds/topology/guards/pattern.ts";
 import { costsOf } from "../../components/kinds/topology/guards/policies/costs.ts";
-import { type Definition, definitionsOf, type Landscape, type Policy, type PolicyEdit, shiftsOf, type Target, withEdits } from "../../components/kinds/topology/guards/policies/predict.ts";
+import {
+  type Definition,
+  definitionsOf,
+  type Landscape,
+  type Policy,
+  type PolicyEdit,
+  shiftsOf,
+  type Target,
+  withEdits,
+} from "../../components/kinds/topology/guards/policies/predict.ts";
 import { effectOfRisks, idOfRisk, obstaclesAmong, targetIdOf } from "../../components/kinds/topology/guards/risks.ts";
 import type { Load } from "../../components/kinds/topology/observe/index.ts";
 import { policyOf, SEED, TARGETS } from "../support/policy-arbitraries.ts";

@@ -4,7 +4,14 @@ import { PREFIX } from "../../core/annotations.ts";
 import { type FieldPath, refusal, warning } from "../../core/findings.ts";
 import type { Format, Manifest } from "../../core/format.ts";
 import type { KubeObject, Metadata } from "../../core/objects.ts";
-import { annotationsSchema, explained, kubeShape, labelsSchema, metadataSchema, strictObject } from "../../kubernetes/schema/schema.ts";
+import {
+  annotationsSchema,
+  explained,
+  kubeShape,
+  labelsSchema,
+  metadataSchema,
+  strictObject,
+} from "../../kubernetes/schema/schema.ts";
 import type { JsonObject } from "../../kubernetes/schema/values.ts";
 
 const API_VERSION = "clusters.verrazzano.io/v1alpha1";

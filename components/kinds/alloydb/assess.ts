@@ -9,7 +9,15 @@ import { labelOf, type Live, refOf } from "../../core/objects.ts";
 import { refuseForeign } from "../../core/owner.ts";
 import type { Assessment, CloudResource, Task } from "../../core/parts.ts";
 import { ownerOf } from "../../kubernetes/objects/ownership.ts";
-import { type Applied, appliedOf, appliedRef, digestOfPassword, ownershipOf, ownershipRef, readApplied } from "./checkpoint.ts";
+import {
+  type Applied,
+  appliedOf,
+  appliedRef,
+  digestOfPassword,
+  ownershipOf,
+  ownershipRef,
+  readApplied,
+} from "./checkpoint.ts";
 import { declarer, provider } from "./declare.ts";
 import { memberNamed } from "./family.ts";
 import { compare } from "./fields.ts";
@@ -22,7 +30,7 @@ import { readPassword } from "./password.ts";
 import { argumentsOf } from "./render.ts";
 import type { AlloyManifest } from "./schema/index.ts";
 import { busyWith, setLogin, settle } from "./steps.ts";
-import { resolve, type Resolved } from "./wanted.ts";
+import { passwordOf, resolve, type Resolved } from "./wanted.ts";
 
 export async function assess(manifest: AlloyManifest, context: Context, owner: string): Promise<Assessment> {
   const wanted = resolve(manifest, context.all);
@@ -136,4 +144,18 @@ async function guardOwner(
     return [refusal([], `${name} belongs to ${ownerOf(ownership)}, whose removal deletes it.`, fix)];
   }
   return adopting || ownership ? [] : refuseForeign(name, undefined);
+}
+
+export function firstResources(manifest: AlloyManifest): CloudResource[] {
+  const { sort, name, body } = resolve(manifest, [manifest]);
+  const next = { sort, name, body, deletes: deletesData(manifest), force: false };
+  const declare = declarer(
+    next,
+    argumentsOf(next, compare(next, undefined, undefined), false),
+    false,
+    passwordOf(manifest)?.source.value,
+  );
+  return [
+    { part: "resource", key: `${sort}/${name}`, exists: false, mayBeTakenBack: false, unmet: [], provider, declare },
+  ];
 }

@@ -1,5 +1,5 @@
 import type { Behaviour } from "../../core/kind.ts";
-import { assess } from "./assess.ts";
+import { assess, firstResources } from "./assess.ts";
 import { exportFrom } from "./export.ts";
 import { alloyDb } from "./google/api.ts";
 import { healthOf } from "./health.ts";
@@ -10,6 +10,7 @@ import { resolve } from "./wanted.ts";
 export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour<M> {
   return {
     assess,
+    firstResources,
     async health(manifest, _cluster, { all, config }) {
       const { name } = resolve(manifest, all);
       return healthOf(name, await alloyDb(config).get(name));

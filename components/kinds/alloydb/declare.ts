@@ -36,7 +36,7 @@ export function declarer(
       ignoreChanges: paused
         ? [...ignoreChanges, ...Object.keys(args), ...(sort === "user" ? [] : MAPS)]
         : ignoreChanges,
-      retainOnDelete: !deletes,
+      retainOnDelete: !deletes || given.retainOnDelete,
     };
     const secret = password === undefined ? undefined : pulumi().secret(password);
     if (sort === "instance") return new Instance(name, args as unknown as gcp.alloydb.InstanceArgs, opts);

@@ -9,7 +9,13 @@ import { definitionOf } from "../../kubernetes/objects/references.ts";
 import { builtInKind } from "../../kubernetes/schema/kinds.ts";
 import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
 import { isWorkload, keepRestartStamps, restartedBy, willRoll } from "../../kubernetes/workloads/restarts.ts";
-import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields, podsOf, type StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
+import {
+  FIXED_FIELDS,
+  fixedFieldsOf,
+  guardFixedFields,
+  podsOf,
+  type StatefulSet,
+} from "../../kubernetes/workloads/statefulsets.ts";
 
 /** Deleting one of these deletes data, so it outlives its manifest unless `delete-data` names it. */
 const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];

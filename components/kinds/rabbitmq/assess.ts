@@ -42,6 +42,7 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
   const credentials = await assessCredentials(situation);
   const image = impliedImageOf(manifest, observed);
   const rendered = renderCluster(manifest, { image, ...credentials });
+  rendered.statefulSet = (await context.transform?.(rendered.statefulSet)) ?? rendered.statefulSet;
   const { cookie, defaultUser, serverConf, statefulSet: _asRendered, ...others } = rendered;
 
   const storage = await assessStorage(situation, rendered.statefulSet);

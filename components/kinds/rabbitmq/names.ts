@@ -28,6 +28,7 @@ export function refsOf({ name, namespace }: NamespacedName) {
   const at = (apiVersion: string, kind: string, own: string): ObjectRef => ({ apiVersion, kind, name: own, namespace });
   return {
     statefulSet: at("apps/v1", "StatefulSet", names.statefulSet),
+    service: at("v1", "Service", name),
     cookie: secretRef(namespace, names.cookie),
     defaultUser: secretRef(namespace, names.defaultUser),
     serverConf: at("v1", "ConfigMap", names.serverConf),
@@ -39,4 +40,3 @@ export function refsOf({ name, namespace }: NamespacedName) {
 export function podNameOf({ name }: NamespacedName, ordinal: number): string {
   return `${namesOf(name).statefulSet}-${ordinal}`;
 }
-

@@ -52,8 +52,14 @@ export async function assess(manifest: TeamCityManifest, context: Context, owner
     !!observed.nodes[0].set,
   );
   const nodes = await Promise.all(
-    rendered.nodes.map((set, index) =>
-      planNode(manifest, withTemplateAnnotations(set, database.stamps), index, observed, context),
+    rendered.nodes.map(async (set, index) =>
+      planNode(
+        manifest,
+        withTemplateAnnotations((await context.transform?.(set)) ?? set, database.stamps),
+        index,
+        observed,
+        context,
+      ),
     ),
   );
   const main = nodes[0]!;

@@ -13,4 +13,3 @@ export function serverNamesOf({ metadata: { namespace = "default" }, spec }: Tea
 export function setRef({ namespace }: ServerNames, node: string): ObjectRef {
   return { apiVersion: "apps/v1", kind: "StatefulSet", namespace, name: node };
 }
-

@@ -13,7 +13,14 @@ import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.t
 import type { Description, Settings, Subject } from "./description.ts";
 import { describeGaps, gapsBetween, refuseRecreation } from "./guards/compare.ts";
 import { editsAmong } from "./guards/edits.ts";
-import { guardDefaultUser, guardHolder, guardPrerequisites, guardReference, guardVersion, warnOfOperator } from "./guards/index.ts";
+import {
+  guardDefaultUser,
+  guardHolder,
+  guardPrerequisites,
+  guardReference,
+  guardVersion,
+  warnOfOperator,
+} from "./guards/index.ts";
 import { restartsEmpty } from "./guards/restart.ts";
 import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./guards/risks.ts";
 import { type Holding, holdingIn, inventoryRefOf } from "./inventory.ts";
@@ -83,12 +90,27 @@ export async function assess<Spec extends BaseSpec>(
   const former = holding && holding.by !== owner ? partsOfOwner(holding.by) : undefined;
   const { work, risks = [], targets, expected } = comparison;
   const summary = work ?? (holding?.by === owner ? undefined : takeover(address, former, comparison));
-  const input = { rabbitmqName, holder: owner, ...subject, foreseen: { risks: risks.map(idOfRisk), targets }, wait: expected };
-  const task = declarationOf(description).task(input, summary ? effectOfRisks(summary, risks, rabbitmqName) : undefined);
+  const input = {
+    rabbitmqName,
+    holder: owner,
+    ...subject,
+    foreseen: { risks: risks.map(idOfRisk), targets },
+    wait: expected,
+  };
+  const task = declarationOf(description).task(
+    input,
+    summary ? effectOfRisks(summary, risks, rabbitmqName) : undefined,
+  );
 
   const keep = description.keep?.(manifest.spec) ?? {};
   const teardown: Teardown = {
-    ...removalOf(description).teardown({ place: rabbitmqName, holder: owner, address, keep, deleteData: deletesData(manifest) }),
+    ...removalOf(description).teardown({
+      place: rabbitmqName,
+      holder: owner,
+      address,
+      keep,
+      deleteData: deletesData(manifest),
+    }),
     key,
     formerMaker: former?.stack === partsOfOwner(owner).stack ? former.maker : undefined,
   };
@@ -118,14 +140,16 @@ async function compare<Spec extends BaseSpec>(
   if (declared && replicasOf(declared) === 0) return UNKNOWN;
   if (session.state === "up") {
     const live = (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
-    if (live.work || !declared || !(await restartsEmpty(declared, rabbitmqNameOf(given.manifest), given.context))) return live;
+    if (live.work || !declared || !(await restartsEmpty(declared, rabbitmqNameOf(given.manifest), given.context)))
+      return live;
     const work = `declare ${labelOfAddress(given.address)} again, since its brokers restart without disks`;
     return { findings: live.findings, work, targets: [], expected: true };
   }
   const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
   if (!coming) return UNKNOWN;
   // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.
-  const isNew = session.state === "absent" && !(await given.context.live(refsOf(rabbitmqNameOf(given.manifest)).cookie));
+  const isNew =
+    session.state === "absent" && !(await given.context.live(refsOf(rabbitmqNameOf(given.manifest)).cookie));
   const work = `declare ${labelOfAddress(given.address)}`;
   return { findings: [], work, targets: isNew ? [] : undefined, expected: true };
 }
@@ -158,7 +182,12 @@ async function foresee<Spec extends BaseSpec>(
   { observer, username }: Session,
 ): Promise<Pick<Comparison, "risks" | "targets">> {
   // Removals come after every write, and answer for what they uncover.
-  const scene = { observer, username, earlier: [], others: editsAmong(description, rabbitmqNameOf(manifest), context.all) };
+  const scene = {
+    observer,
+    username,
+    earlier: [],
+    others: editsAmong(description, rabbitmqNameOf(manifest), context.all),
+  };
   const risks = await description.risksOfWrite?.({ ...subject, address, live, holding }, scene).catch(unknownRisk);
   const targets = description.sweeping ? (await observer.targets(vhostOf(address)!)).map(targetIdOf) : undefined;
   return { risks, targets };

@@ -14,7 +14,7 @@ export async function health<Spec extends BaseSpec>(
   const session = await reach(cluster, rabbitmqNameOf(manifest));
   if (session.state !== "up") return withoutBroker(session);
 
-  const lookup: Lookup = { live: (ref) => cluster.get(ref), declared: () => undefined, openEnded: true };
+  const lookup: Lookup = { live: (ref) => cluster.get(ref), declared: () => undefined, openEnded: false };
   const { login } = (await description.login?.(manifest, lookup)) ?? {};
   const subject = { spec: manifest.spec, login };
   const address = description.address(subject)!;

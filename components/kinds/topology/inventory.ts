@@ -64,7 +64,12 @@ export async function ensureInventory(cluster: Cluster, rabbitmqName: Namespaced
   }
 }
 
-export async function enter(cluster: Cluster, rabbitmqName: NamespacedName, key: string, holding: Holding): Promise<void> {
+export async function enter(
+  cluster: Cluster,
+  rabbitmqName: NamespacedName,
+  key: string,
+  holding: Holding,
+): Promise<void> {
   await ensureInventory(cluster, rabbitmqName);
   await cluster.patch(inventoryRefOf(rabbitmqName), { data: { [key]: JSON.stringify(holding) } });
 }

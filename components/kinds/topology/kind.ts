@@ -49,4 +49,3 @@ export function topologyKind<Spec extends BaseSpec>(description: Description<Spe
     load: async () => (await import("./behaviour.ts")).behaviourOf(description),
   };
 }
-

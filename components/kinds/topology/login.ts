@@ -2,7 +2,7 @@
 import { digestOf } from "../../core/compare.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
-import type { Metadata, ObjectRef } from "../../core/objects.ts";
+import { type Metadata, NOT_KNOWN, type ObjectRef } from "../../core/objects.ts";
 import { secretRef, valuesOf } from "../../core/secrets.ts";
 import { readSecret } from "../../kubernetes/objects/from-config.ts";
 import { newPassword } from "../rabbitmq/api.ts";
@@ -51,7 +51,7 @@ export async function loginOf(
   if (passwordHash === undefined) {
     return { login: { username, password: values.password || kept.password || newPassword() }, origin, findings };
   }
-  if (!isUsableHash(passwordHash)) {
+  if (passwordHash !== NOT_KNOWN && !isUsableHash(passwordHash)) {
     const fix = "Give base64 of a 4-byte salt and the SHA-512 of salt and password, or use the key password.";
     findings.push(refusal(field, "The Secret's passwordHash is not a salted SHA-512 hash.", fix));
   }
@@ -60,10 +60,11 @@ export async function loginOf(
 
 async function importFrom(ref: ObjectRef, lookup: Lookup): Promise<{ values: Values; findings: Finding[] }> {
   const { exists, values, fromConfig } = await readSecret(ref, lookup);
-  if (values.username || fromConfig.includes("username") || lookup.openEnded) return { values, findings: [] };
-  const finding =
-    exists
-      ? refusal(FIELD, `The Secret ${ref.name} has no username.`, "Add that key.")
-      : refusal(FIELD, `The Secret ${ref.name} does not exist.`, "Create it, or add its manifest.");
+  if (values.username || fromConfig.includes("username")) return { values, findings: [] };
+  // Taken for another name, so that the preview shows the removal of the user that it has now.
+  if (lookup.openEnded) return { values: { ...values, username: NOT_KNOWN }, findings: [] };
+  const finding = exists
+    ? refusal(FIELD, `The Secret ${ref.name} has no username.`, "Add that key.")
+    : refusal(FIELD, `The Secret ${ref.name} does not exist.`, "Create it, or add its manifest.");
   return { values, findings: [finding] };
 }

@@ -1,5 +1,12 @@
 import type { Duplex } from "node:stream";
-import { type HttpMethod, IsomorphicFetchHttpLibrary, type KubeConfig, ListWatch, RequestContext, Watch } from "#client";
+import {
+  type HttpMethod,
+  IsomorphicFetchHttpLibrary,
+  type KubeConfig,
+  ListWatch,
+  RequestContext,
+  Watch,
+} from "#client";
 import type { Cluster, Collection, Container, ExecOptions, ExecResult, Informer } from "../../core/cluster.ts";
 import type { Connection } from "./connection.ts";
 import { loadKubeconfig } from "./kubeconfig.ts";

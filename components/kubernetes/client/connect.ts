@@ -1,5 +1,4 @@
 import type { Cluster } from "../../core/cluster.ts";
-import { ClusterClient } from "./cluster.ts";
 import type { Connection } from "./connection.ts";
 
 /** Makes no request. The client library is slow to load, so nothing else imports it at run time. */

@@ -67,5 +67,7 @@ export function guardOwnership(child: Child, live: Live, owner: string, adopting
     return [refusal([], `${label} is being deleted.`, "Try again when it has gone.")];
   }
   if (theirs === owner || adopting) return [];
-  return theirs === undefined && child.shared && !live.metadata.ownerReferences?.length ? [] : refuseForeign(label, theirs);
+  return theirs === undefined && child.shared && !live.metadata.ownerReferences?.length
+    ? []
+    : refuseForeign(label, theirs);
 }

@@ -1,7 +1,17 @@
 /** Config Connector's manifests. A field that is left out is left as it is in Google. */
 import { z } from "zod";
 import { explained, optionalText, strictObject } from "../../../kubernetes/schema/schema.ts";
-import { flag, isOneReference, manifestSchema, ONE_REFERENCE, password, reference, referenceShape, texts, within } from "./fields.ts";
+import {
+  flag,
+  isOneReference,
+  manifestSchema,
+  ONE_REFERENCE,
+  password,
+  reference,
+  referenceShape,
+  texts,
+  within,
+} from "./fields.ts";
 
 const day = z.enum(["MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"]);
 const seconds = z

@@ -46,7 +46,9 @@ export async function findIndexed(search: Search): Promise<Former[]> {
     return [...Map.groupBy(entriesIn(index), ({ source = "" }) => source)]
       .filter(
         ([digest]) =>
-          !taken.some(({ selector }) => selector[BACKUP_LABELS.schedule] === name && selector[BACKUP_LABELS.source] === digest),
+          !taken.some(
+            ({ selector }) => selector[BACKUP_LABELS.schedule] === name && selector[BACKUP_LABELS.source] === digest,
+          ),
       )
       .map(([digest, entries]) => ({
         name,

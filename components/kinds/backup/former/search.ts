@@ -27,7 +27,9 @@ export interface Search {
 
 export async function searchIn(namespace: string, cluster: Cluster, around: Surroundings): Promise<Search> {
   const current = schedulesAmong(around.all).filter(({ config }) => config.namespace === namespace);
-  const labelled = await cluster.list({ apiVersion: "v1", kind: "ConfigMap", namespace }, SCHEDULE_LABELS).catch(forbidden);
+  const labelled = await cluster
+    .list({ apiVersion: "v1", kind: "ConfigMap", namespace }, SCHEDULE_LABELS)
+    .catch(forbidden);
   // A restore's copy of the runner has no owner.
   const applied = labelled.filter(ownerOf);
   const stackOf = (program: KubeObject) => ownerOf(program)?.split("/", 2).join("/");

@@ -170,7 +170,10 @@ export function ownSchedule(manifest: OwnManifest, all: readonly Manifest[] = []
       ledger: name + INDEX_SUFFIX,
       baseName: shorten(source.prefix ? `${source.prefix}-${name.replaceAll(".", "-")}` : name, BASE_NAME_LENGTH),
       timeFormat: DATE_AND_TIME,
-      selector: { [BACKUP_LABELS.schedule]: name, [BACKUP_LABELS.source]: digestOf([field, source.identity]).slice(0, 8) },
+      selector: {
+        [BACKUP_LABELS.schedule]: name,
+        [BACKUP_LABELS.source]: digestOf([field, source.identity]).slice(0, 8),
+      },
       labels: backupLabels,
       timeLabel: BACKUP_LABELS.time,
       timeoutSeconds,

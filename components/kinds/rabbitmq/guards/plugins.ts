@@ -24,7 +24,8 @@ function exchangesOf(from: RegExp, type: string): Feature {
 }
 
 function parametersOf(from: RegExp, component: string, things: string): Feature {
-  const count = ({ definitions }: Usage) => definitions.parameters.filter((each) => each.component === component).length;
+  const count = ({ definitions }: Usage) =>
+    definitions.parameters.filter((each) => each.component === component).length;
   return { from, things, count };
 }
 

@@ -111,7 +111,9 @@ export function effectOfScaleDown(
   const deletesRest = spec.replicas > 0 && spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete";
   const doomed = claims.filter((claim) => {
     const ordinal = ordinalOf(claim.metadata.name);
-    return names.includes(podNameOf(rabbitmqName, ordinal)) || (deletesRest && ordinal >= spec.replicas && isBound(claim));
+    return (
+      names.includes(podNameOf(rabbitmqName, ordinal)) || (deletesRest && ordinal >= spec.replicas && isBound(claim))
+    );
   });
   const deletes = doomed.length > 0 ? [`delete ${doomed.length} claim(s)`] : [];
 

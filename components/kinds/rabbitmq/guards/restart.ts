@@ -5,7 +5,13 @@ import { digestOf, unmet } from "../../../core/compare.ts";
 import type { Rendered } from "../../../core/objects.ts";
 import { withOwnership } from "../../../kubernetes/objects/ownership.ts";
 import { isTerminating } from "../../../kubernetes/workloads/pods.ts";
-import { keepRestartStamps, restartedBy, rollsIfUpdated, willRoll, withTemplateAnnotations } from "../../../kubernetes/workloads/restarts.ts";
+import {
+  keepRestartStamps,
+  restartedBy,
+  rollsIfUpdated,
+  willRoll,
+  withTemplateAnnotations,
+} from "../../../kubernetes/workloads/restarts.ts";
 import { fixedFieldsOf, isStale } from "../../../kubernetes/workloads/statefulsets.ts";
 import type { Observed } from "../observe/index.ts";
 import { restartDigest } from "../render/config.ts";

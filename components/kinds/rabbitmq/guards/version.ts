@@ -18,7 +18,9 @@ export function versionsThatRan({ pods, checkpoint, current }: Observed, statuse
     ...pods.filter((pod) => hasStarted(pod, BROKER_CONTAINER)).map(({ spec }) => imageIn(spec)),
     ...stopped,
   ];
-  const reported = statuses.flatMap(({ status }) => Object.values(status.versions).map((node) => node.rabbitmq_version));
+  const reported = statuses.flatMap(({ status }) =>
+    Object.values(status.versions).map((node) => node.rabbitmq_version),
+  );
   return [
     ...images.flatMap((image) => (image && versionOf(image)) || []),
     ...[checkpoint.version, ...reported].flatMap((text) => (text && parseVersion(text)) || []),

@@ -2,7 +2,17 @@
 import type { V1Affinity, V1Toleration } from "@kubernetes/client-node";
 import { z } from "zod";
 import type { Metadata } from "../../../core/objects.ts";
-import { amountSchema as amount, annotationsSchema, explained, kube, labelsSchema, mapOf, metadataSchema, optionalText as text, strictObject } from "../../../kubernetes/schema/schema.ts";
+import {
+  amountSchema as amount,
+  annotationsSchema,
+  explained,
+  kube,
+  labelsSchema,
+  mapOf,
+  metadataSchema,
+  optionalText as text,
+  strictObject,
+} from "../../../kubernetes/schema/schema.ts";
 import { overrideSchema } from "./override.ts";
 
 export const API_VERSION = "rabbitmq.com/v1beta1";

@@ -1,5 +1,11 @@
 /** `spec.override`: the escape hatch for the StatefulSet and the client Service. */
-import type { V1LabelSelector, V1PersistentVolumeClaimSpec, V1PodSpec, V1ServiceSpec, V1StatefulSetUpdateStrategy } from "@kubernetes/client-node";
+import type {
+  V1LabelSelector,
+  V1PersistentVolumeClaimSpec,
+  V1PodSpec,
+  V1ServiceSpec,
+  V1StatefulSetUpdateStrategy,
+} from "@kubernetes/client-node";
 import { z } from "zod";
 import { annotationsSchema, kube, kubeShape, labelsSchema, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { podOverrideRefusals } from "../checks/pod.ts";

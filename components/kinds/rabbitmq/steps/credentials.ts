@@ -50,7 +50,12 @@ export function credentialsTask(
   { user, change }: UserDecision,
   secret?: Secret,
 ): Task {
-  const input = { rabbitmqName: observed.rabbitmqName, user, data: secret?.data ?? {}, rotation: optionOf(manifest, ROTATE) };
+  const input = {
+    rabbitmqName: observed.rabbitmqName,
+    user,
+    data: secret?.data ?? {},
+    rotation: optionOf(manifest, ROTATE),
+  };
   return { ...syncCredentials.task(input, change ? { impact: "safe", summary: change } : undefined), secret: true };
 }
 
@@ -84,7 +89,9 @@ export const syncCredentials = defineProcedure({
 
 /** For a password that could not be set because no broker was running. */
 export async function applyStoredPassword(rabbitmqName: NamespacedName, pods: Pod[], step: Step): Promise<void> {
-  const { username, password } = storedUserOf({ defaultUser: await step.cluster.get(refsOf(rabbitmqName).defaultUser) });
+  const { username, password } = storedUserOf({
+    defaultUser: await step.cluster.get(refsOf(rabbitmqName).defaultUser),
+  });
   if (!username || !password) return writeCheckpoint(step.cluster, rabbitmqName, { passwordPending: null });
   await setPassword(Broker.among(step.cluster, pods)!, { username, password });
   step.did("gave the broker the Secret's password");
@@ -103,9 +110,19 @@ async function setPassword(broker: Broker, { username, password }: User): Promis
 }
 
 /** Each pod wrote the password into rabbitmqadmin's config when it started. */
-async function finishPassword(rabbitmqName: NamespacedName, pods: Pod[], { username, password }: User, step: Step, rotation?: string) {
+async function finishPassword(
+  rabbitmqName: NamespacedName,
+  pods: Pod[],
+  { username, password }: User,
+  step: Step,
+  rotation?: string,
+) {
   const stdin = `[default]\nusername = ${username}\npassword = ${password}\n`;
   const write = ["sh", "-c", `head -n 3 >${HOME}/.rabbitmqadmin.conf`];
   await Promise.all(pods.filter(isReady).map((pod) => new Broker(step.cluster, pod).run(write, { stdin })));
-  await writeCheckpoint(step.cluster, rabbitmqName, { passwordPending: null, username, ...(rotation !== undefined && { rotation }) });
+  await writeCheckpoint(step.cluster, rabbitmqName, {
+    passwordPending: null,
+    username,
+    ...(rotation !== undefined && { rotation }),
+  });
 }

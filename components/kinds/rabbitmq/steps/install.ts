@@ -8,7 +8,9 @@ export const install = defineProcedure({
   name: "install",
   input: z.object({ rabbitmqName: namespacedNameSchema, rotation: z.string().optional() }),
   async run({ rabbitmqName, rotation }, { cluster, did }) {
-    const forgotten = Object.fromEntries(Object.keys(await readCheckpoint(cluster, rabbitmqName)).map((key) => [key, null]));
+    const forgotten = Object.fromEntries(
+      Object.keys(await readCheckpoint(cluster, rabbitmqName)).map((key) => [key, null]),
+    );
     await writeCheckpoint(cluster, rabbitmqName, { ...forgotten, fresh: true, rotation: rotation ?? null });
     did("noted that the cluster is new");
   },

@@ -10,7 +10,16 @@ import type { StatefulSet } from "../../../kubernetes/workloads/statefulsets.ts"
 import { Broker, podOfNode } from "../broker.ts";
 import { readCheckpoint, writeCheckpoint } from "../checkpoint.ts";
 import { replicasField } from "../checks/index.ts";
-import { ALLOW_SCALE_DOWN, effectOfScaleDown, guardScaleDown, isMember, leavingNodes, MOVE_STRANDED, strandedOn, troubleIn } from "../guards/replicas.ts";
+import {
+  ALLOW_SCALE_DOWN,
+  effectOfScaleDown,
+  guardScaleDown,
+  isMember,
+  leavingNodes,
+  MOVE_STRANDED,
+  strandedOn,
+  troubleIn,
+} from "../guards/replicas.ts";
 import type { Proposal, Situation } from "../guards/situation.ts";
 import { podNameOf, refsOf } from "../names.ts";
 import { delayedOn } from "../observe/contents.ts";

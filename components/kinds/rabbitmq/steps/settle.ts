@@ -111,7 +111,13 @@ export const settle = defineProcedure({
 
     const version = Object.values(statuses[0]?.status.versions ?? {})[0]?.rabbitmq_version ?? null;
     const { username = null } = storedUserOf({ defaultUser: await cluster.get(refsOf(rabbitmqName).defaultUser) });
-    await writeCheckpoint(cluster, rabbitmqName, { revision, members: goal.replicas, image: goal.image, version, username });
+    await writeCheckpoint(cluster, rabbitmqName, {
+      revision,
+      members: goal.replicas,
+      image: goal.image,
+      version,
+      username,
+    });
     step.did(`${pods.length} broker(s) ready on RabbitMQ ${version}`);
   },
 });

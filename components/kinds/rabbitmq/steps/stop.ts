@@ -115,7 +115,12 @@ function formerPluginsOf({ pluginsConf, checkpoint }: Observed): string[] {
 
 export const stop = defineProcedure({
   name: "stop",
-  input: z.object({ rabbitmqName: namespacedNameSchema, upheaval: upheavalSchema, all: z.boolean(), lossPlanned: z.boolean() }),
+  input: z.object({
+    rabbitmqName: namespacedNameSchema,
+    upheaval: upheavalSchema,
+    all: z.boolean(),
+    lossPlanned: z.boolean(),
+  }),
   async run({ rabbitmqName, upheaval, all, lossPlanned }, step) {
     const pods = await listPods(step.cluster, rabbitmqName);
     const statuses = () => askNodes(step.cluster, pods);
@@ -125,7 +130,12 @@ export const stop = defineProcedure({
 });
 
 /** For what was planned as losing nothing. */
-export async function refuseNewLosses(rabbitmqName: NamespacedName, upheaval: Upheaval, brokers: Brokers, step: Step): Promise<void> {
+export async function refuseNewLosses(
+  rabbitmqName: NamespacedName,
+  upheaval: Upheaval,
+  brokers: Brokers,
+  step: Step,
+): Promise<void> {
   if (step.approved) return;
   const losses = lossesIn(upheaval, brokers.pods, await observeContents(step.cluster, upheaval, brokers));
   if (losses.length === 0) return;

@@ -26,7 +26,10 @@ export async function assessStorage(
       ? `grow ${growing.length} claim(s) to ${to}, restarting nothing`
       : "renew the StatefulSet's claim templates, restarting nothing";
   const due = growing.length > 0 || swaps || observed.swapping;
-  const task = growStorage.task({ rabbitmqName: observed.rabbitmqName, sizes }, due ? { impact: "safe", summary } : undefined);
+  const task = growStorage.task(
+    { rabbitmqName: observed.rabbitmqName, sizes },
+    due ? { impact: "safe", summary } : undefined,
+  );
   return { ...decision, task, findings: [...decision.findings, ...obstacles.flat().slice(0, 1)] };
 }
 

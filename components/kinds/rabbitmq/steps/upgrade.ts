@@ -117,7 +117,12 @@ async function exportDefinitions(rabbitmqName: NamespacedName, broker: Broker, s
   for (const [index, start] of starts.entries()) {
     const { apiVersion, kind, ...identity } = refOf(index);
     const data = { "definitions.json.gz": packed.subarray(start, start + SECRET_LIMIT_BYTES).toString("base64") };
-    await step.cluster.apply({ apiVersion, kind, metadata: { ...identity, labels: baseLabelsOf(rabbitmqName.name) }, data });
+    await step.cluster.apply({
+      apiVersion,
+      kind,
+      metadata: { ...identity, labels: baseLabelsOf(rabbitmqName.name) },
+      data,
+    });
   }
   // An earlier try may have left a longer export.
   for (let index = starts.length; await step.cluster.get(refOf(index)); index++)

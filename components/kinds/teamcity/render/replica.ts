@@ -7,7 +7,17 @@ import type { Rendered } from "../../../core/objects.ts";
 import { pruned } from "../../../kubernetes/schema/prune.ts";
 import type { TeamCityManifest, TeamCityNode } from "../schema/index.ts";
 import { environmentOf } from "./environment.ts";
-import { DATA_PATH, identityLabelsOf, NODE_ID_PROPERTY, NODE_LABEL, replicaNameOf, RESPONSIBILITIES_PROPERTY, ROLE_LABEL, SERVER_CONTAINER, SERVER_OPTS } from "./names.ts";
+import {
+  DATA_PATH,
+  identityLabelsOf,
+  NODE_ID_PROPERTY,
+  NODE_LABEL,
+  replicaNameOf,
+  RESPONSIBILITIES_PROPERTY,
+  ROLE_LABEL,
+  SERVER_CONTAINER,
+  SERVER_OPTS,
+} from "./names.ts";
 import { type NodeSet, serverOf } from "./stateful-set.ts";
 
 /** The main node's own `TEAMCITY_SERVER_OPTS` would make a second main node of the replica. */

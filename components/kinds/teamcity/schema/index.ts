@@ -1,9 +1,23 @@
 /** A TeamCity manifest, as the operator's `jetbrains.com/v1beta1` defines it. */
-import type { V1ContainerPort, V1HTTPGetAction, V1IngressSpec, V1PersistentVolumeClaimSpec, V1ServiceSpec, V1VolumeMount } from "@kubernetes/client-node";
+import type {
+  V1ContainerPort,
+  V1HTTPGetAction,
+  V1IngressSpec,
+  V1PersistentVolumeClaimSpec,
+  V1ServiceSpec,
+  V1VolumeMount,
+} from "@kubernetes/client-node";
 import { z } from "zod";
 import type { Metadata } from "../../../core/objects.ts";
 import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
-import { annotationsSchema, explained, kube, mapOf, metadataSchema, strictObject } from "../../../kubernetes/schema/schema.ts";
+import {
+  annotationsSchema,
+  explained,
+  kube,
+  mapOf,
+  metadataSchema,
+  strictObject,
+} from "../../../kubernetes/schema/schema.ts";
 import { newerField, optionalName } from "./fields.ts";
 import { nodeSchema } from "./node.ts";
 

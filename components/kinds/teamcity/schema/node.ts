@@ -2,7 +2,14 @@
 import type { V1Affinity, V1Container, V1EnvVar, V1PodSecurityContext, V1Toleration } from "@kubernetes/client-node";
 import { z } from "zod";
 import { nameSchemas } from "../../../kubernetes/schema/metadata.ts";
-import { amountSchema, annotationsSchema, explained, kube, mapOf, strictObject } from "../../../kubernetes/schema/schema.ts";
+import {
+  amountSchema,
+  annotationsSchema,
+  explained,
+  kube,
+  mapOf,
+  strictObject,
+} from "../../../kubernetes/schema/schema.ts";
 import { MAX_NODE_NAME_LENGTH } from "../render/names.ts";
 import { newerField, optionalName } from "./fields.ts";
 

@@ -11,7 +11,14 @@ import { defineProcedure } from "../../../core/procedure.ts";
 import { secretRef, valuesOf } from "../../../core/secrets.ts";
 import { backupClient } from "../backup-client.ts";
 import { checkpoint, keeperOf } from "../checkpoint.ts";
-import { dataVersionOf, guardDowngrade, guardSecondaries, nameOfTarget, refuseWithoutBackup, uncheckedMoveFrom } from "../guards.ts";
+import {
+  dataVersionOf,
+  guardDowngrade,
+  guardSecondaries,
+  nameOfTarget,
+  refuseWithoutBackup,
+  uncheckedMoveFrom,
+} from "../guards.ts";
 import { type ServerNames, serverNamesSchema } from "../names.ts";
 import { type LiveNode, type Observed, type PlannedNode, readNode } from "../observe.ts";
 import { serverOf, superUserTokenOf } from "../render/index.ts";

@@ -32,14 +32,20 @@ export function assessCover(
   const secondaries = nodes.slice(1).flatMap((node) => (node.set ? node.name : []));
   if (secondaries.length > 0) {
     const summary = `check that a secondary takes requests while ${serverNames.main} restarts`;
-    return { task: cover.task({ serverNames, served, standIns: secondaries }, { impact: "safe", summary }), findings: [] };
+    return {
+      task: cover.task({ serverNames, served, standIns: secondaries }, { impact: "safe", summary }),
+      findings: [],
+    };
   }
   const replica = renderReplica(manifest, set);
   const hasDatabase = serverOf(set)?.env?.some(({ name }) => name === "TEAMCITY_DB_URL");
   const message =
     "Zero downtime needs a second node for a while, which cannot share the running node's built-in database.";
   const summary = `start the read-only node ${replica.metadata.name}, to take requests while ${serverNames.main} restarts`;
-  const task = cover.task({ serverNames, served, standIns: [replica.metadata.name], replica }, { impact: "safe", summary });
+  const task = cover.task(
+    { serverNames, served, standIns: [replica.metadata.name], replica },
+    { impact: "safe", summary },
+  );
   return {
     task,
     findings: hasDatabase
@@ -93,7 +99,9 @@ export async function removeReplica(serverNames: ServerNames, { cluster, did, wa
     await cluster.delete(refOf(set));
     did(`removed the read-only node ${name}`);
   }
-  await waitFor(async () => ((await readNode(cluster, serverNames, name)).pod ? `pod ${name}-0 is stopping` : undefined));
+  await waitFor(async () =>
+    (await readNode(cluster, serverNames, name)).pod ? `pod ${name}-0 is stopping` : undefined,
+  );
 }
 
 /** The replica is not in Pulumi's state, so removing the manifest in the middle of an upgrade would leave it behind. */

@@ -6,7 +6,16 @@ import { type Finding, refusal, warning } from "../../../core/findings.ts";
 import type { Context } from "../../../core/kind.ts";
 import { labelOf, type Metadata, refOf } from "../../../core/objects.ts";
 import { partsOfOwner, refuseForeign } from "../../../core/owner.ts";
-import { DEFAULT_IMAGE, imageIn, imageOf, permitsTransientQueues, type RabbitmqManifest, refsOf, USER_FILE, versionOf } from "../../rabbitmq/api.ts";
+import {
+  DEFAULT_IMAGE,
+  imageIn,
+  imageOf,
+  permitsTransientQueues,
+  type RabbitmqManifest,
+  refsOf,
+  USER_FILE,
+  versionOf,
+} from "../../rabbitmq/api.ts";
 import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "../address.ts";
 import type { Description } from "../description.ts";
 import type { Holding } from "../inventory.ts";

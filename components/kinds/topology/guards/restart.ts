@@ -9,7 +9,11 @@ import { isPersistent, rabbitmqKind, type RabbitmqManifest, refsOf } from "../..
 /** Each reading of an environment has its own copy of the manifest, which all of that cluster's topology is given. */
 const answers = new WeakMap<RabbitmqManifest, Promise<boolean>>();
 
-export async function restartsEmpty(declared: RabbitmqManifest, rabbitmqName: NamespacedName, context: Context): Promise<boolean> {
+export async function restartsEmpty(
+  declared: RabbitmqManifest,
+  rabbitmqName: NamespacedName,
+  context: Context,
+): Promise<boolean> {
   if (isPersistent(declared)) return false;
   if (!answers.has(declared)) answers.set(declared, restarts(declared, rabbitmqName, context));
   return answers.get(declared)!;

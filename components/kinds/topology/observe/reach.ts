@@ -5,7 +5,21 @@ import { HoldfastError } from "../../../core/findings.ts";
 import type { NamespacedName } from "../../../core/objects.ts";
 import { secretRef } from "../../../core/secrets.ts";
 import { blockerOf, isReady, type Pod } from "../../../kubernetes/workloads/pods.ts";
-import { Broker, CONF_DIRECTORY, DEFAULT_USER_FILE, DEFAULTS_FILE, labelOfCluster, listPods, MOUNTED_USER_FILE, parseIni, parseUserFile, refsOf, storedUserOf, type User, USER_FILE } from "../../rabbitmq/api.ts";
+import {
+  Broker,
+  CONF_DIRECTORY,
+  DEFAULT_USER_FILE,
+  DEFAULTS_FILE,
+  labelOfCluster,
+  listPods,
+  MOUNTED_USER_FILE,
+  parseIni,
+  parseUserFile,
+  refsOf,
+  storedUserOf,
+  type User,
+  USER_FILE,
+} from "../../rabbitmq/api.ts";
 import { Observer } from "./index.ts";
 import { type Api, Management, ManagementError } from "./management.ts";
 

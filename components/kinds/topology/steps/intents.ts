@@ -26,7 +26,11 @@ export interface Intent extends AsyncDisposable {
 
 export const NO_INTENT: Intent = { others: async () => [], [Symbol.asyncDispose]: async () => {} };
 
-export async function announce(edit: Edit, rabbitmqName: NamespacedName, { cluster, remainingMs }: Step): Promise<Intent> {
+export async function announce(
+  edit: Edit,
+  rabbitmqName: NamespacedName,
+  { cluster, remainingMs }: Step,
+): Promise<Intent> {
   const [ref, own] = [inventoryRefOf(rabbitmqName), PREFIX + keyOfAddress(rabbitmqName, edit.address)];
   const write = (value: string | null) => cluster.patch(ref, { metadata: { annotations: { [own]: value } } });
   await ensureInventory(cluster, rabbitmqName);

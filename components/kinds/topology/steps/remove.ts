@@ -65,7 +65,11 @@ export function removalOf<Spec extends BaseSpec>(description: Description<Spec>)
 }
 
 /** What can be told without a broker. For a vhost, `retained` has by key the terms on which queues stay in it. */
-async function standingOf({ place: rabbitmqName, holder, address, keep }: Removal, cluster: Cluster, beside: Removal[]) {
+async function standingOf(
+  { place: rabbitmqName, holder, address, keep }: Removal,
+  cluster: Cluster,
+  beside: Removal[],
+) {
   const inventory = await cluster.get(inventoryRefOf(rabbitmqName));
   const by = holdingIn(inventory, keyOfAddress(rabbitmqName, address))?.by;
   const within = address.type === "vhost" ? entriesIn(inventory).filter(({ vhost }) => vhost === address.name) : [];
@@ -108,7 +112,11 @@ async function locate(api: Api, address: Address): Promise<string | undefined> {
   return (await api.get(pathOf(address))) ? pathOf(address) : undefined;
 }
 
-async function reasonInBroker({ place: rabbitmqName, address, keep }: Removal, retained: Retained, { observer }: Scene) {
+async function reasonInBroker(
+  { place: rabbitmqName, address, keep }: Removal,
+  retained: Retained,
+  { observer }: Scene,
+) {
   if (address.type === "queue") return reasonToKeep(keep, (await observer.loads(address.vhost)).get(address.name));
   if (address.type !== "vhost") return undefined;
   const vhost = address.name;
@@ -159,7 +167,11 @@ async function effect<Spec extends BaseSpec>(
   const stays = decide(risks, { approved: false, deleteData }) === "keep";
   const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, rabbitmqName)}`).summary : undefined;
   // `delete-data` is an approval by name already.
-  return { ...effectOfRisks(`delete ${label}`, risks, rabbitmqName), unapproved, ...(deleteData && { discards: false }) };
+  return {
+    ...effectOfRisks(`delete ${label}`, risks, rabbitmqName),
+    unapproved,
+    ...(deleteData && { discards: false }),
+  };
 }
 
 async function deleteOrSayWhy<Spec extends BaseSpec>(

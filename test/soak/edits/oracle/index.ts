@@ -1,8 +1,25 @@
 /** Puts data into the environment, and then says what of it is lost. It uses none of holdfast's code. */
 import { Backups, type Schedule } from "./backups.ts";
 import { Client } from "./clients.ts";
-import { definitionsOf, inGoogle, type LiveObject, loginIn, objectsIn, type Seen, setDatabasePassword } from "./look.ts";
-import { credentialsIn, goneFrom, lossesInGoogle, lossesOfObjects, lossesOfWorkloads, nameOf, ofKind, strayPasswords } from "./objects.ts";
+import {
+  definitionsOf,
+  inGoogle,
+  type LiveObject,
+  loginIn,
+  objectsIn,
+  type Seen,
+  setDatabasePassword,
+} from "./look.ts";
+import {
+  credentialsIn,
+  goneFrom,
+  lossesInGoogle,
+  lossesOfObjects,
+  lossesOfWorkloads,
+  nameOf,
+  ofKind,
+  strayPasswords,
+} from "./objects.ts";
 import { faultsOfState } from "./state.ts";
 
 export interface Setting {

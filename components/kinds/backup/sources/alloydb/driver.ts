@@ -53,9 +53,11 @@ export function alloyDbDriver({ config, stackConfig = {} }: Setting<"alloydb">):
         labels: { [SCHEDULE]: schedule, [RUN]: ofRun[BACKUP_LABELS.run] },
       };
       // A 409 is also the answer while the cluster is busy, so only the backup itself shows that it had begun.
-      await api.send("POST", `${locationIn(cluster)}/backups`, { backupId: name }, body).catch(async (error: unknown) => {
-        if (!(error instanceof ApiError && error.status === 409 && (await poll(name)))) throw error;
-      });
+      await api
+        .send("POST", `${locationIn(cluster)}/backups`, { backupId: name }, body)
+        .catch(async (error: unknown) => {
+          if (!(error instanceof ApiError && error.status === 409 && (await poll(name)))) throw error;
+        });
     },
     delete: ({ name }) =>
       api

@@ -2,7 +2,16 @@
 import type { V1ConfigMap, V1Service, V1StatefulSet } from "@kubernetes/client-node";
 import type { Cluster } from "../../../../core/cluster.ts";
 import type { KubeObject } from "../../../../core/objects.ts";
-import { BROKER_CONTAINER, DATA_VOLUME, DEFAULT_USER_FILE, namesOf, parseIni, rabbitmqFormat, type RabbitmqManifest, USER_FILE } from "../../../rabbitmq/api.ts";
+import {
+  BROKER_CONTAINER,
+  DATA_VOLUME,
+  DEFAULT_USER_FILE,
+  namesOf,
+  parseIni,
+  rabbitmqFormat,
+  type RabbitmqManifest,
+  USER_FILE,
+} from "../../../rabbitmq/api.ts";
 import type { Target } from "../../schedule.ts";
 
 export interface Access {

@@ -8,7 +8,15 @@ import type { KubeObject } from "../../../../core/objects.ts";
 import { nameSchemas } from "../../../../kubernetes/schema/metadata.ts";
 import { strictObject } from "../../../../kubernetes/schema/values.ts";
 import { CLAIMS } from "../../../../kubernetes/workloads/claims.ts";
-import { dataIn, identityLabelsOf, podNameOf, ROLE_LABEL, serverIn, teamCityFormat, type TeamCityManifest } from "../../../teamcity/api.ts";
+import {
+  dataIn,
+  identityLabelsOf,
+  podNameOf,
+  ROLE_LABEL,
+  serverIn,
+  teamCityFormat,
+  type TeamCityManifest,
+} from "../../../teamcity/api.ts";
 import { PATHS } from "../../runner-config.ts";
 import type { Schedule, Source, Target, Wiring } from "../../schedule.ts";
 import { allow, backupsMount, backupsVolume, keptFor, storageSchema } from "../storage.ts";

@@ -1,0 +1,81 @@
+/**
+ * The engine runs a transform after the guards. So a component's own transforms are run on its StatefulSets
+ * beforehand, and any other that would restart their pods is refused.
+ */
+import * as pulumi from "@pulumi/pulumi";
+import { once } from "es-toolkit/function";
+import { isEqual } from "es-toolkit/predicate";
+import { HoldfastError } from "../core/findings.ts";
+import { keyOf, type KubeObject, type ObjectRef, refOf } from "../core/objects.ts";
+import type { Verdict } from "../kubernetes/objects/verdict.ts";
+import { holdsUnknown, resolve } from "./arguments.ts";
+
+const STATEFUL_SET = "kubernetes:apps/v1:StatefulSet";
+const SECRET = "kubernetes:core/v1:Secret";
+
+const nameOf = (component: string, object: KubeObject) => `${component}#${keyOf(refOf(object))}`;
+const templateOf = (object: unknown): unknown =>
+  JSON.parse(JSON.stringify((object as { spec?: { template?: unknown } }).spec?.template ?? null));
+
+/** For the engine. Of a StatefulSet they change only the options, since `transformer` has done the rest. */
+export function guardedTransforms(transforms: pulumi.ResourceTransform[] | undefined) {
+  return transforms?.map((transform): pulumi.ResourceTransform => {
+    return async (args) => {
+      if (args.type !== STATEFUL_SET) return transform(args);
+      const result = await transform({ ...args, props: (await resolve(args.props)) as pulumi.Inputs });
+      return result && { props: args.props, opts: result.opts };
+    };
+  });
+}
+
+/** For the guards. `onSecret` is called if a transform adds a secret. */
+export function transformer(component: string, transforms: pulumi.ResourceTransform[], onSecret: () => void) {
+  return async <Set extends KubeObject>(set: Set): Promise<Set> => {
+    let props: pulumi.Inputs = structuredClone(set);
+    for (const transform of transforms) {
+      const args = { custom: true, type: STATEFUL_SET, name: nameOf(component, set), props, opts: {} };
+      props = (await transform(args))?.props ?? props;
+    }
+    if (await pulumi.isSecret(pulumi.output(props))) onSecret();
+    const transformed = (await resolve(props)) as Set;
+    if (!isEqual(refOf(transformed), refOf(set)))
+      throw new HoldfastError(
+        "A transform renames its StatefulSet, whose claims are found by that name. Leave the name as it is.",
+      );
+    return transformed;
+  };
+}
+
+/** By resource name, the pod templates that guards have seen to restart nothing. */
+const RESTING = new Map<string, unknown>();
+const SECRETS: Promise<unknown>[] = [];
+
+/** It comes after the transforms of a resource and of its parents, and after those that the stack has so far. */
+export const watchRegistrations = once(() => {
+  pulumi.runtime.registerResourceTransform(async ({ type, name, props }) => {
+    if (type === SECRET && pulumi.runtime.isDryRun()) SECRETS.push(resolve(props));
+    if (type !== STATEFUL_SET || !RESTING.has(name)) return undefined;
+    const template = templateOf(await resolve(props));
+    if (holdsUnknown(template) || isEqual(template, RESTING.get(name))) return undefined;
+    throw new Error(
+      `A transform of the stack or of a parent changes the pod template of ${name}, which would restart its pods past ` +
+        "the guards. Give it to the component itself, in `transforms`.",
+    );
+  });
+});
+
+export function expectNoRestart(component: string, { phases }: Verdict): void {
+  for (const part of phases.flat()) {
+    if (part.part === "object" && part.object.kind === "StatefulSet" && part.exists && !part.restarts?.length)
+      RESTING.set(nameOf(component, part.object), templateOf(part.object));
+  }
+}
+
+/** In a preview, finds the Secrets that the program has declared so far. The update reads them once they are made. */
+export async function declaredSecrets(): Promise<(ref: ObjectRef) => KubeObject | undefined> {
+  const secrets = ((await Promise.all(SECRETS)) as KubeObject[]).filter(({ data }) => !holdsUnknown(data));
+  return ({ kind, name, namespace }) =>
+    kind !== "Secret"
+      ? undefined
+      : secrets.find(({ metadata }) => metadata?.name === name && (metadata.namespace ?? namespace) === namespace);
+}
