@@ -69,8 +69,8 @@ export class Reconciler {
   #known?: { basis: Basis; program: string; version?: string };
   #watched: { reads: Read[]; selections: Selected[] } = { reads: [], selections: [] };
   #identities?: Inventory["identities"];
-  /** The manifests whose health has asked for a pass. */
-  readonly #asking = new Set<string>();
+  /** The manifests whose health has asked for a pass, each with what it had lost then. */
+  readonly #asking = new Map<string, string>();
   #settled = new Set<string>();
 
   constructor(name: string, records: Records, context: Context) {
@@ -296,10 +296,14 @@ export class Reconciler {
   #takeHealth(healths: Healths, unread?: string[]): void {
     this.#board.takeHealth(healths, unread);
     // What a pass has yet to make looks the same.
-    for (const [id, { needsPass = false }] of this.#running ? [] : Object.entries(healths)) {
-      if (needsPass === this.#asking.has(id)) continue;
-      this.#asking[needsPass ? "add" : "delete"](id);
-      if (needsPass !== this.#isHeld(id)) this.#gather("drift", [id]);
+    for (const [id, { needsPass = false, conditions }] of this.#running ? [] : Object.entries(healths)) {
+      const loss = needsPass ? (conditions.find(({ type }) => type === "DataIntact")?.message ?? "") : undefined;
+      if (loss === this.#asking.get(id)) continue;
+      if (loss === undefined) this.#asking.delete(id);
+      else this.#asking.set(id, loss);
+      const { changes = [] } = this.#board.view.held?.manifests.find((each) => each.id === id) ?? {};
+      const isUnplanned = !!loss && !changes.some(({ stake }) => stake === loss);
+      if (isUnplanned || needsPass !== this.#isHeld(id)) this.#gather("drift", [id]);
     }
   }
 

@@ -15,9 +15,14 @@ const notifications: string[] = [];
 
 const queues = () => inPod(project, 0, "rabbitmqctl", "list_queues", "--silent", "name");
 async function approve(): Promise<void> {
-  const { heldPlan } = await service.reaches(project, "Lost", (detail) => expect(detail.heldPlan).toBeDefined());
-  expect(await service.order(project, `plans/${heldPlan}/approve`)).toBe(202);
-  await service.reaches(project, "Converged");
+  await service.reaches(project, "Lost", ({ heldPlan }) => expect(heldPlan).toBeDefined());
+  // A broker that comes up meanwhile makes it another plan.
+  await eventually(async () => {
+    const { state, message, heldPlan, running, approval } = await service.detail(project);
+    if (heldPlan && !running && approval?.state !== "waiting")
+      await service.order(project, `plans/${heldPlan}/approve`);
+    expect(state, message).toBe("Converged");
+  }, 300);
 }
 
 beforeAll(async () => {
