@@ -12,7 +12,7 @@ import type { Context } from "./context.ts";
 import type { Inventory, Read, Selected } from "./inventory.ts";
 import { Lookout } from "./lookout.ts";
 import { Runner } from "./runner.ts";
-import { jittered, retryMs } from "./schedule.ts";
+import { awaitsAnswer, jittered, retryMs } from "./schedule.ts";
 import { Sentry } from "./sentry.ts";
 import { comparePauses } from "./shared-pause.ts";
 import type { Revision } from "./source.ts";
@@ -72,6 +72,8 @@ export class Reconciler {
   /** The manifests whose health has asked for a pass, each with what it had lost then. */
   readonly #asking = new Map<string, string>();
   #settled = new Set<string>();
+  /** Those, and the ones that wait with an edit. What was last applied of them is put back from state. */
+  #repairable = new Set<string>();
 
   constructor(name: string, records: Records, context: Context) {
     [this.#name, this.#context] = [name, context];
@@ -386,6 +388,10 @@ export class Reconciler {
       this.#settled = new Set(
         planned && inventory ? view.manifests.flatMap(({ id: each, sync }) => (sync === "Applied" ? each : [])) : [],
       );
+      const edited = view.manifests.filter(
+        ({ id: each, sync }) => sync === "Held" && inventory && planned?.basis.manifests[each],
+      );
+      this.#repairable = new Set([...this.#settled, ...edited.map((each) => each.id)]);
     }
     if (planned && result !== "failed") view.engines = [];
     this.#sentry.resume(this.#settled, new Set(planned?.applied));
@@ -394,8 +400,9 @@ export class Reconciler {
       0,
     );
 
-    this.#failures = result === "failed" ? this.#failures + 1 : 0;
-    const retry = retryMs(result, this.#failures, intervalMs, Math.random());
+    const isRetried = result === "failed" || (result === "held" && awaitsAnswer(view.held));
+    this.#failures = isRetried ? this.#failures + 1 : 0;
+    const retry = retryMs(isRetried ? "failed" : result, this.#failures, intervalMs, Math.random());
     if (retry !== undefined) this.#after("retry", retry, () => this.#trigger("retry"));
     const opensAt = view.held?.opensAt && Date.parse(view.held.opensAt);
     if (opensAt && opensAt < Date.now() + 2 * intervalMs)
@@ -421,7 +428,7 @@ export class Reconciler {
       (policy === "safe" || policy === "all") &&
       !paused &&
       this.#runner.mayWrite &&
-      this.#settled.has(id) &&
+      this.#repairable.has(id) &&
       !this.#causes.has("files")
     );
   }
@@ -436,6 +443,7 @@ export class Reconciler {
     const line = `${object}: ${what === "deleted" ? "it was deleted" : edits.join(", ")}`;
     this.#board.record({ type: "repair", message: "Put back 1 object.", lines: [line] });
     this.#context.log.info({ environment, seconds }, `put back ${line}`);
+    if (this.#isHeld(manifest)) this.#gather("drift", [manifest]);
     if (this.#board.view.manifests.some(({ id, health }) => id === manifest && health !== "Healthy"))
       this.#checkup.request([manifest]);
   }

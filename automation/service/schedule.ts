@@ -1,5 +1,6 @@
 /** When an environment next gets a pass if nothing asks for one. Pure. */
 import type { Ending } from "../environment-state.ts";
+import type { Held } from "./view.ts";
 
 const FIRST_RETRY_MS = 2_000;
 const LONGEST_RETRY_MS = 300_000;
@@ -24,4 +25,10 @@ export function retryMs(
 ): number | undefined {
   if (result === "failed") return backoffMs(failures, intervalMs, random);
   return result === "waiting" ? LOCK_RECHECK_MS : undefined;
+}
+
+/** A plan that is held for want of an answer may need nobody once that comes, and no watch would tell. */
+export function awaitsAnswer(held: Held | undefined): boolean {
+  const stakes = held?.manifests.flatMap(({ changes }) => changes.map(({ stake = "" }) => stake)) ?? [];
+  return stakes.some((stake) => /cannot be (counted|listed)|an unknown number|is unknown/.test(stake));
 }

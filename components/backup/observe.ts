@@ -1,8 +1,10 @@
 /** Reads a schedule as it runs now, and its backups if the manifest would treat them otherwise. */
 import type { V1ConfigMap, V1CronJob } from "@kubernetes/client-node";
+import { pick } from "es-toolkit/object";
 import { z } from "zod";
 import { HoldfastError } from "../kubernetes/findings.ts";
 import type { Context } from "../kubernetes/kind.ts";
+import { appliedDigestOf, mark } from "../kubernetes/marks.ts";
 import { type KubeObject, refOf } from "../kubernetes/objects.ts";
 import { readCron } from "./cron.ts";
 import { type Edit, treatsBackupsAlike, type Version } from "./guards.ts";
@@ -42,7 +44,10 @@ export async function observe({ program, cronJobs: [cronJob] }: RenderedSchedule
   const [liveProgram, liveCronJob] = await Promise.all([program, cronJob!].map((each) => context.live(refOf(each))));
   const after = { config: configIn(program)!, ...clockIn(cronJob)! };
   const config = configIn(liveProgram);
-  const before = config && { ...after, ...clockIn(liveCronJob), config };
+  // Putting back a time that was changed by hand costs nothing that the manifest had not cost before.
+  const isAsApplied = appliedDigestOf(liveCronJob) === appliedDigestOf(mark({ part: "object", object: cronJob! }, ""));
+  const clock = { ...clockIn(liveCronJob), ...(isAsApplied && pick(after, ["timing", "timeZone"])) };
+  const before = config && { ...after, ...clock, config };
   if (before && treatsBackupsAlike(before, after)) return { before, after, backups: { before: [], after: [] } };
 
   const list = (version?: Version) =>

@@ -27,8 +27,6 @@ const queueSchema = z.object({
   name: z.string(),
   type: z.string(),
   members: z.array(z.string()).catch([]),
-  /** As in `<rabbit@host.1767000000.812.0>`. Before 4.0 nothing else says where a classic queue is. */
-  pid: z.string().catch(""),
   exclusive: z.boolean().catch(false),
   /** Missing when the queue does not answer. */
   messages: count,
@@ -39,7 +37,7 @@ const queueSchema = z.object({
   state: z.string().optional().catch(undefined),
 });
 
-export interface QueueInfo extends Omit<z.infer<typeof queueSchema>, "members" | "pid"> {
+export interface QueueInfo extends Omit<z.infer<typeof queueSchema>, "members"> {
   vhost: string;
   /** The nodes that hold a copy. Empty when that is not known. */
   nodes: string[];
@@ -139,10 +137,18 @@ export class Broker {
   async queuesIn(vhost: string): Promise<QueueInfo[]> {
     const columns = Object.keys(queueSchema.shape);
     const queues = await this.query(z.array(queueSchema), ["rabbitmqctl", "list_queues", `--vhost=${vhost}`], columns);
-    return queues.map(({ members, pid, ...queue }) => {
-      const [, home] = (queue.type === "classic" && /^<(.+)\.\d+\.\d+\.\d+>$/.exec(pid)) || [];
-      return { ...queue, vhost, nodes: members.length === 0 && home ? [home] : members };
+    const isHomeless = queues.some(({ type, members }) => type === "classic" && members.length === 0);
+    const homes = isHomeless ? await this.#homesIn(vhost) : undefined;
+    return queues.map(({ members, ...queue }) => {
+      const home = queue.type === "classic" && members.length === 0 && homes?.get(queue.name);
+      return { ...queue, vhost, nodes: home ? [home] : members };
     });
+  }
+
+  /** Before 4.0 only a classic queue's pid says where it is, as in `<rabbit@host.1767000000.812.0>`, and not in JSON. */
+  async #homesIn(vhost: string): Promise<Map<string, string>> {
+    const table = await this.run(["rabbitmqctl", "list_queues", `--vhost=${vhost}`, "--silent", "pid", "name"]);
+    return new Map([...table.matchAll(/^<(.+?)\.\d+\.\d+\.\d+>\t(.*)$/gm)].map(([, node, name]) => [name!, node!]));
   }
 
   async queues(): Promise<QueueInfo[]> {
