@@ -142,7 +142,9 @@ export function service(project: TestProject): Driver {
     },
     async close() {
       await running?.stop();
-      running = undefined;
+      // A pause outlasts the service, and would hold `up` too.
+      if (isPaused) await project.holdfast("resume");
+      [running, isPaused] = [undefined, false];
     },
   };
 }

@@ -160,6 +160,7 @@ export class EditRun {
     const started = Date.now();
     const pass = (this.#last = await act());
     const hasRefusal = [...pass.troubles.values()].includes("refused");
+    if (pass.said.includes("Paused by")) this.#fail(["the run left the environment paused"]);
     const ending = `${this.#driver.name}: ${as ?? (hasRefusal && !pass.isBroken ? "refused in part" : pass.result)}`;
     const seconds = Math.round((Date.now() - started) / 1_000);
     say(`Pass ${this.#passes.push(ending)}, after ${this.#author.drawn.length} edits, in ${seconds} s. ${ending}`);
