@@ -133,7 +133,7 @@ export class Broker {
     return vhosts.map(({ name }) => name);
   }
 
-  /** The counts are exact, where the management API's lag by some seconds. */
+  /** A classic queue's counts are exact. Those of the other types, like the management API's, lag by some seconds. */
   async queuesIn(vhost: string): Promise<QueueInfo[]> {
     const columns = Object.keys(queueSchema.shape);
     const queues = await this.query(z.array(queueSchema), ["rabbitmqctl", "list_queues", `--vhost=${vhost}`], columns);

@@ -224,6 +224,25 @@ describe("under the policy safe", () => {
     expect((await service.history(project))[0]).toMatchObject({ type: "pass", by: "on-call", plan: first.id });
   });
 
+  test("what was last applied of a manifest is put back while its edit is held", async () => {
+    const guard = (ingress: object[]) => ({
+      apiVersion: "networking.k8s.io/v1",
+      kind: "NetworkPolicy",
+      metadata: { name: "guard" },
+      spec: { podSelector: { matchLabels: { app: "none" } }, policyTypes: ["Ingress"], ingress },
+    });
+    const narrow = [{ ports: [{ port: 80, protocol: "TCP" }] }];
+    await service.passAfter(project, () => project.write("guard", guard(narrow)));
+    await service.passAfter(project, () => project.write("guard", guard([{}])));
+    await service.reaches(project, "Held");
+    await project.kubectl("delete", "networkpolicy", "guard");
+    await eventually(async () =>
+      expect(await project.get("NetworkPolicy", "guard")).toMatchObject({ spec: { ingress: narrow } }),
+    );
+    await project.write("guard", guard(narrow));
+    await service.reaches(project, "Converged");
+  });
+
   test("keeps only the newest updates in the backend's history", async () => {
     const { stdout } = await project.pulumi("stack", "history", "--json");
     expect(JSON.parse(stdout)).toHaveLength(2);

@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Step } from "../../components/kubernetes/procedure.ts";
 import { stop } from "../../components/rabbitmq/steps/stop.ts";
-import { planOf, TestProject } from "../support/project.ts";
+import { eventually, planOf, TestProject } from "../support/project.ts";
 import { drain, numbered, openChannel, publish, rabbitmq, stakesOf } from "../support/rabbitmq.ts";
 
 const PLUGINS = ["rabbitmq_consistent_hash_exchange", "rabbitmq_shovel"];
@@ -36,7 +36,10 @@ describe("a broker without a disk", () => {
     await client.channel.assertExchange("spread", "x-consistent-hash");
     const place = { name: "r", namespace: project.name };
     const input = { place, upheaval: { stopping: ["r-server-0"], wipes: false }, all: false, lossPlanned: false };
-    await expect(stop.run(input, { cluster: project.cluster, approved: false } as Step)).rejects.toThrow(EVERYTHING);
+    const stopping = () => stop.run(input, { cluster: project.cluster, approved: false } as Step);
+    await expect(stopping()).rejects.toThrow("lose every definition (queues: 1, exchanges: 1)");
+    // A quorum queue reports its length every five seconds.
+    await eventually(() => expect(stopping()).rejects.toThrow(EVERYTHING));
   });
 
   test("waits for approval to restart once it holds something", async () => {

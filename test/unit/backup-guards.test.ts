@@ -5,12 +5,14 @@ import { nextRuns } from "../../components/backup/cron.ts";
 import { expiriesOf } from "../../components/backup/expiry.ts";
 import { effectOf, treatsBackupsAlike, type Version } from "../../components/backup/guards.ts";
 import { schedulesAmong } from "../../components/backup/kinds/all.ts";
+import { observe } from "../../components/backup/observe.ts";
 import { renderSchedule } from "../../components/backup/render/index.ts";
 import { renderPod } from "../../components/backup/render/pod.ts";
 import { withLiveRunner } from "../../components/backup/render/program.ts";
 import { type Stored, toPrune } from "../../components/backup/retention.ts";
 import { parseDocument } from "../../components/environment/parse.ts";
 import { KINDS } from "../../components/kinds.ts";
+import type { Context } from "../../components/kubernetes/kind.ts";
 import { mark } from "../../components/kubernetes/marks.ts";
 import type { KubeObject } from "../../components/kubernetes/objects.ts";
 import { cronAnything, elCarroSchedule, schedule } from "../support/backup.ts";
@@ -185,6 +187,17 @@ test("playing only the runs that matter gives the times that playing every run d
     expect(backups.map(({ name }) => expiry(name))).toEqual(backups.map(({ name }) => expected.get(name)));
   });
   fc.assert(property, { seed: 15, numRuns: 60 });
+});
+
+test("a time that was changed by hand is judged as the manifest had it, and an edit of the manifest is not", async () => {
+  const rendered = (text: string) => renderSchedule(scheduleOf(keeping(5, { schedule: text })), {});
+  const { program, cronJobs } = rendered(NIGHTLY);
+  const applied = mark({ part: "object", object: cronJobs[0]! }, "owner");
+  const cronJob = { ...applied, spec: { ...(applied.spec as object), schedule: "0 0 29 2 *" } };
+  const live = async ({ kind }: { kind: string }) => (kind === "CronJob" ? cronJob : program);
+  const context = { live, cluster: { list: async () => [] }, config: {} } as unknown as Context;
+  const before = async (text: string) => (await observe(rendered(text), context)).before?.timing.text;
+  expect([await before(NIGHTLY), await before("* * * * *")]).toEqual([NIGHTLY, "0 0 29 2 *"]);
 });
 
 describe("the runner in a schedule's ConfigMap", () => {
