@@ -28,6 +28,7 @@ const PRIORITIES = {
   drift: 2,
   secret: 2,
   window: 2,
+  replan: 2,
   start: 1,
   check: 0,
   retry: 0,
@@ -399,6 +400,11 @@ export class Reconciler {
       view.manifests.flatMap(({ id: each, health }) => (planned?.scope && health === "Healthy" ? [] : each)),
       0,
     );
+
+    // What a held step would do was judged before this pass wrote, and an approval of that would be dropped.
+    const judged = view.held?.manifests.filter(({ changes }) => changes.some(({ action }) => action === "run"));
+    if (result === "held" && judged?.length && planned?.applied.length && !causes.includes("replan"))
+      this.#causes.add("replan");
 
     const isRetried = result === "failed" || (result === "held" && awaitsAnswer(view.held));
     this.#failures = isRetried ? this.#failures + 1 : 0;

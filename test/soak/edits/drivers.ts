@@ -1,4 +1,5 @@
 /** The two ways in which saved files are applied, and what each says of a pass. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { eventually, type TestProject } from "../../support/project.ts";
 import { TestService } from "../../support/service.ts";
@@ -135,6 +136,11 @@ export function service(project: TestProject): Driver {
     },
     async approve() {
       const served = running!;
+      // A pass that applied something beside a held step is followed by one that plans that again.
+      await eventually(async () => {
+        for (const ms of [0, 1_000])
+          expect((await sleep(ms).then(() => served.detail(project))).running).toBeUndefined();
+      }, 600);
       const [{ heldPlan }, from] = [await served.detail(project), served.logs.length];
       await resume(served);
       expect(await served.order(project, `plans/${heldPlan}/approve`)).toBe(202);
