@@ -9,6 +9,8 @@ import { backoffMs } from "./schedule.ts";
 /** Reading health may run commands in pods, so a rollout's many events are taken together. */
 const GATHER_MS = 2_000;
 const LIMIT_MS = 120_000;
+/** Slow brokers, of any environment, hold a read up for long. After this, losses alone are looked for beside it. */
+const PATIENCE_MS = 8_000;
 
 export type Healths = ReturnType<Jobs["health"]>;
 type Basis = Pick<JobOf<"health">, "root" | "identities">;
@@ -26,6 +28,8 @@ export class Checkup {
   #rounds = 0;
   #soon?: NodeJS.Timeout;
   #again?: NodeJS.Timeout;
+  #impatient?: NodeJS.Timeout;
+  #applies = 0;
   #busy = false;
 
   constructor(
@@ -39,22 +43,30 @@ export class Checkup {
 
   request(ids: Iterable<string>, afterMs = GATHER_MS): void {
     for (const id of ids) this.#due.add(id);
-    if (this.#due.size === 0 || this.#busy || this.#stop.signal.aborted) return;
+    if (this.#due.size === 0 || this.#stop.signal.aborted) return;
+    this.#impatient ??= setTimeout(() => {
+      this.#impatient = undefined;
+      void this.findLosses(() => true);
+    }, PATIENCE_MS);
+    if (this.#busy) return;
     this.#busy = true;
     this.#soon = setTimeout(() => void this.#context.queues.health.add(() => this.#read()), afterMs);
   }
 
-  /** Reports only what is lost. It is for the time in which no watch would tell. */
+  /** Reports only what is lost. It is for when no watch would tell, or a read of health is slow. */
   async findLosses(isWanted: () => boolean): Promise<void> {
     const [environment, root, { pool, queues, log }] = [this.#environment, this.#basisOf()?.root, this.#context];
     if (root === undefined) return;
     const find = async () => {
       if (!isWanted()) return;
       const stop = AbortSignal.any([this.#stop.signal, AbortSignal.timeout(LIMIT_MS)]);
+      const applies = this.#applies;
       const losses = await pool.run("losses", { root, environment }, { stop, graceMs: 0 });
-      if (isWanted()) this.#report(mapValues(losses, (health) => ({ ...health, makesBackups: false })));
+      if (!isWanted() || applies !== this.#applies) return;
+      for (const id of Object.keys(losses)) this.#overtaken.add(id);
+      this.#report(mapValues(losses, (health) => ({ ...health, makesBackups: false })));
     };
-    await queues.health
+    await queues.losses
       .add(find)
       .catch((error: unknown) => log.debug({ environment, reason: reasonOf(error) }, "losses were not looked for"));
   }
@@ -62,11 +74,13 @@ export class Checkup {
   /** A read that is under way is not believed for these. */
   applied(ids: string[]): void {
     for (const id of ids) this.#overtaken.add(id);
+    this.#applies += ids.length;
   }
 
   stop(): void {
     this.#stop.abort();
     clearTimeout(this.#soon);
+    clearTimeout(this.#impatient);
     clearTimeout(this.#again);
   }
 
@@ -87,6 +101,7 @@ export class Checkup {
       this.#report({}, ids);
     }
     this.#busy = false;
+    if (this.#due.size === 0) this.#impatient = void clearTimeout(this.#impatient);
     this.#rounds = this.#unwell.size > 0 ? this.#rounds + 1 : 0;
     clearTimeout(this.#again);
     // No watch shows a broker's own recovery, or a cloud's.

@@ -26,7 +26,7 @@ export interface Context extends Limits {
   watches: Watches;
   pool: Pool;
   /** Health has a queue of its own, so that it stays current while long passes take every worker. */
-  queues: Record<"passes" | "health", PQueue>;
+  queues: Record<"passes" | "health" | "losses", PQueue>;
   /** Aborts when the service is asked to stop. */
   stopping: AbortSignal;
   /** Undefined for an environment that is not served. */

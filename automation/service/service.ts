@@ -73,7 +73,11 @@ export class Service extends EventEmitter<{ view: [View] }> {
     const { log, folder, workers, leases, notifyUrl, intervalMs, deadlineMs, graceMs, keepUpdates } = options;
     [this.#options, this.project] = [options, project];
     const watches = new Watches(log);
-    const queues = { passes: new PQueue({ concurrency: workers }), health: new PQueue({ concurrency: 1 }) };
+    const queues = {
+      passes: new PQueue({ concurrency: workers }),
+      health: new PQueue({ concurrency: 1 }),
+      losses: new PQueue({ concurrency: 1 }),
+    };
     this.#store = leases
       ? configMapStore({ ...leases, project }, watches, (error) => this.#failed(error))
       : fileStore(join(folder, "records"));
