@@ -157,8 +157,10 @@ export class Sentry {
     const subject = { manifest, object: labelOf(tracked.ref) };
     if (!live || live.metadata.deletionTimestamp)
       return isCleanedUp(object) ? undefined : { ...subject, what: "deleted", fields: [] };
-    if (tracked.accepted !== undefined && tracked.accepted === valuesOf(live)) return undefined;
-    const fields = driftedFields(object, live, this.#ignoreManagers);
+    const isAccepted = tracked.accepted !== undefined && tracked.accepted === valuesOf(live);
+    if (isAccepted && isSecret(object)) return undefined;
+    // A pass has compared the encrypted values, but it does not see what was added beside them.
+    const fields = driftedFields(object, live, this.#ignoreManagers).filter(({ added }) => added || !isAccepted);
     return fields.length > 0 ? { ...subject, what: "edited", fields } : undefined;
   }
 

@@ -3,7 +3,6 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import type { V1Deployment } from "@kubernetes/client-node";
 import { execa } from "execa";
 import { stringify } from "yaml";
 import { clusterOf } from "../../components/kubernetes/marks.ts";
@@ -131,11 +130,8 @@ export const FAULTS: Record<string, [number, Fault]> = {
   "a secret is set by hand": [
     3,
     async ({ project }, _chance, serial) => {
-      const env = ["DB_PASSWORD", "API_TOKEN"].map((name) => ({ name, value: `${PLANTED}-${serial}` }));
-      const ref = { ...project.ref("Deployment", "app"), namespace: VICTIM.name };
-      const { spec } = (await project.cluster.get<V1Deployment>(ref))!;
-      const containers = spec!.template.spec!.containers.map((each) => ({ ...each, env }));
-      await project.cluster.patch(ref, { spec: { template: { spec: { containers } } } }, "by-hand");
+      const env = ["DB_PASSWORD", "API_TOKEN"].map((name) => `${name}=${PLANTED}-${serial}`);
+      await project.kubectl("set", "env", "deployment/app", ...env, "--namespace", VICTIM.name);
       return true;
     },
   ],
