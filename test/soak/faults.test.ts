@@ -127,7 +127,8 @@ test(
       });
       if (!isStruck) continue;
       say(`${struck.push(name)}: ${name}`);
-      if (struck.length % 25 === 0) for (const backup of await goodBackups(project)) backups.add(backup);
+      if (struck.length % 25 === 0 || struck.length === COUNT)
+        for (const backup of await goodBackups(project)) backups.add(backup);
       if (name.includes("secret is set") && !world.person)
         world.person = holdfast("plan", VICTIM.name).then(() => (world.person = undefined));
       if (struck.length === COUNT) break;
