@@ -89,9 +89,10 @@ export class Board {
       const { health, summary, backups } = before.get(id) ?? {};
       if (!fresh.has(id)) return before.get(id) ?? [];
       // What was read before a manifest was applied says nothing of it now, and a plan knows of a loss best.
-      const isStale = applied.has(id) || (health === "Lost") !== (fresh.get(id)!.health === "Lost");
-      const isUnsure = health === "Lost" && fresh.get(id)!.sync !== "Applied";
-      return { ...fresh.get(id)!, backups, ...((!isStale || (isUnsure && !applied.has(id))) && { health, summary }) };
+      const now = fresh.get(id)!;
+      const agrees = (health === "Lost") === (now.health === "Lost");
+      const isUnsure = health === "Lost" && now.sync !== "Applied";
+      return { ...now, backups, ...(!applied.has(id) && (agrees || isUnsure) && { health, summary }) };
     });
     view.held = planned.held;
     this.#unwatchedDrift = planned.drift;
@@ -131,18 +132,11 @@ export class Board {
       view.manifests.filter(({ health }) => health === "Healthy").length,
       drift.filter(({ fight }) => fight),
     ];
-    view.drift = [...new Set([...fights, ...drift])].slice(0, MOST_DRIFT);
+    const fightsFirst = [...new Set([...fights, ...drift])];
+    view.drift = fightsFirst.slice(0, MOST_DRIFT);
     view.counts = { manifests: view.manifests.length, healthy, drifted: drift.length, fights: fights.length };
     view.heldPlan = view.held?.id;
-    Object.assign(
-      view,
-      stateOf({
-        ...view,
-        drift: [...new Set([...fights, ...drift])],
-        last: this.#last,
-        waitsFor: this.#facts.waitsFor(),
-      }),
-    );
+    Object.assign(view, stateOf({ ...view, drift: fightsFirst, last: this.#last, waitsFor: this.#facts.waitsFor() }));
     if (view.revision) view.proofs = withStanding(view.proofs, view.revision, this.#standing(), Date.now());
     this.#tell();
     this.#context.publish(view);
