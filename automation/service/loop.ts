@@ -15,6 +15,7 @@ const PRIORITIES = {
   drift: 2,
   secret: 2,
   window: 2,
+  replan: 2,
   start: 1,
   check: 0,
   retry: 0,
@@ -82,7 +83,7 @@ export type Event =
   /** Its turn has come, and nothing else writes. */
   | { type: "ready"; drifted: string[] }
   /** `facts.view` has its result already. */
-  | { type: "passed"; ended: PassResult; program: string; suspect: string[] };
+  | { type: "passed"; ended: PassResult; program: string; causes: Cause[]; suspect: string[] };
 
 export type Action =
   | { type: "enqueue" | "reprioritise"; priority: number }
@@ -180,7 +181,8 @@ function begin(loop: Loop, drifted: string[], facts: Facts): Decision {
   ];
 }
 
-function conclude(loop: Loop, { ended, program, suspect }: Event & { type: "passed" }, facts: Facts): Decision {
+function conclude(loop: Loop, passed: Event & { type: "passed" }, facts: Facts): Decision {
+  const { ended, program, causes, suspect } = passed;
   const [{ result, planned, inventory }, { view, intervalMs, now, random }] = [ended, facts];
   const isWhole = !!planned && !!inventory;
   const isSound =
@@ -205,12 +207,16 @@ function conclude(loop: Loop, { ended, program, suspect }: Event & { type: "pass
   const isRetried = result === "failed" || (result === "held" && awaitsAnswer(view.held));
   const failures = isRetried ? loop.failures + 1 : 0;
   const asking = omit(loop.asking, planned?.applied ?? []);
+  // What a held step would do was judged before this pass wrote, and an approval of that would be dropped.
+  const holdsStep = view.held?.manifests.some(({ changes }) => changes.some(({ action }) => action === "run"));
+  const isOutdated = result === "held" && holdsStep && !!planned?.applied.length && !causes.includes("replan");
+  const next: Cause[] = isOutdated ? union(loop.causes, ["replan"]) : loop.causes;
 
   const later = (cause: Cause, ms: number | undefined): Action[] =>
     ms === undefined ? [] : [{ type: "timer", name: cause, ms, event: { type: "trigger", cause } }];
   const untilOpen = Date.parse(view.held?.opensAt ?? "") - now;
   return [
-    { ...loop, ...learnt, failures, asking, isWatching: loop.isWatching || isWhole },
+    { ...loop, ...learnt, causes: next, failures, asking, isWatching: loop.isWatching || isWhole },
     { type: "checkHealth", ids: idsWhere(facts, ({ health }) => !planned?.scope || health !== "Healthy") },
     ...later("retry", retryMs(isRetried ? "failed" : result, failures, intervalMs, random)),
     ...later("window", untilOpen < 2 * intervalMs ? untilOpen + 1 : undefined),

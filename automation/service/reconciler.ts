@@ -23,8 +23,6 @@ import { Runner } from "./workers/runner.ts";
 
 /** A pause can be ended in the stack alone. */
 const PAUSE_CHECK_MS = 15_000;
-/** Claims are watched only after a pass, for which a service that has just started may wait long. */
-const LOSS_CHECK_MS = 15_000;
 
 type Pass = Action & { type: "pass" };
 
@@ -90,7 +88,7 @@ export class Reconciler {
     });
     this.obey(records);
     this.consider();
-    if (records.view) this.#lookForLosses();
+    if (records.view) this.#health.lookForLosses(() => !this.#loop.isWatching);
   }
 
   get isBusy(): boolean {
@@ -266,16 +264,6 @@ export class Reconciler {
     if (this.#status.view.paused) this.#timers.set("pause", PAUSE_CHECK_MS, () => void this.#comparePauses());
   }
 
-  #lookForLosses(): void {
-    const isWanted = () => !this.#loop.isWatching;
-    if (!isWanted()) return;
-    this.#timers.set(
-      "losses",
-      LOSS_CHECK_MS,
-      () => void this.#health.findLosses(isWanted).then(() => this.#lookForLosses()),
-    );
-  }
-
   #isHeld(id: string): boolean {
     return this.#status.view.manifests.some((each) => each.id === id && each.sync === "Held");
   }
@@ -321,7 +309,7 @@ export class Reconciler {
     );
 
     if (planned && result !== "failed") view.engines = [];
-    this.#send({ type: "passed", ended, program: revision.program, suspect });
+    this.#send({ type: "passed", ended, program: revision.program, causes, suspect });
     this.#detector.resume(new Set(this.#loop.settled), new Set(planned?.applied));
   }
 

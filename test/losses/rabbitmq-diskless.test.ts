@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Step } from "../../components/core/procedure.ts";
 import { stop } from "../../components/kinds/rabbitmq/steps/stop.ts";
-import { planOf, TestProject } from "../support/project.ts";
+import { eventually, planOf, TestProject } from "../support/project.ts";
 import { drain, numbered, openChannel, publish, rabbitmq, stakesOf } from "../support/rabbitmq.ts";
 
 const PLUGINS = ["rabbitmq_consistent_hash_exchange", "rabbitmq_shovel"];
@@ -42,7 +42,10 @@ describe("a broker without a disk", () => {
       lossPlanned: false,
     };
     const step: Pick<Step, "cluster" | "approved"> = { cluster: project.cluster, approved: false };
-    await expect(stop.run(input, step as Step)).rejects.toThrow(EVERYTHING);
+    const stopping = () => stop.run(input, step as Step);
+    await expect(stopping()).rejects.toThrow("lose every definition (queues: 1, exchanges: 1)");
+    // A quorum queue reports its length every five seconds.
+    await eventually(() => expect(stopping()).rejects.toThrow(EVERYTHING));
   });
 
   test("waits for approval to restart once it holds something", async () => {

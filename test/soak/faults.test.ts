@@ -16,8 +16,9 @@ import { valuesOf } from "../../components/core/secrets.ts";
 import { CHECKOUT, eventually, TestProject } from "../support/project.ts";
 import { keepPublishing } from "../support/rabbitmq.ts";
 import { deployment, TestService } from "../support/service.ts";
-import { ENVIRONMENTS, FAULTS, PLANTED, type World } from "./faults.ts";
+import { ENVIRONMENTS, FAULTS, PLANTED } from "./faults.ts";
 import { VICTIM, witness } from "./losses.ts";
+import type { World } from "./world.ts";
 
 const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 1);
 const COUNT = Number(process.env.HOLDFAST_SOAK_FAULTS ?? 200);
@@ -127,7 +128,8 @@ test(
       });
       if (!isStruck) continue;
       say(`${struck.push(name)}: ${name}`);
-      if (struck.length % 25 === 0) for (const backup of await goodBackups(project)) backups.add(backup);
+      if (struck.length % 25 === 0 || struck.length === COUNT)
+        for (const backup of await goodBackups(project)) backups.add(backup);
       if (name.includes("secret is set") && !world.person)
         world.person = holdfast("plan", VICTIM.name).then(() => (world.person = undefined));
       if (struck.length === COUNT) break;

@@ -3,33 +3,21 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import type { V1Deployment } from "@kubernetes/client-node";
 import { execa } from "execa";
 import { stringify } from "yaml";
 import { type Live, refOf } from "../../components/core/objects.ts";
 import { clusterOf } from "../../components/kubernetes/objects/ownership.ts";
 import { stateOf } from "../../sandbox/state.ts";
 import { isWorker, type Process, processesWith, signal } from "../support/processes.ts";
-import { eventually, type TestProject } from "../support/project.ts";
-import { configMap, type TestService } from "../support/service.ts";
+import { eventually } from "../support/project.ts";
+import { configMap } from "../support/service.ts";
 import { lose, VICTIM } from "./losses.ts";
+import type { World } from "./world.ts";
 
 export const ENVIRONMENTS = ["dev", "staging", "prod"];
 /** Every secret that the run plants begins with this. */
 export const PLANTED = "planted-secret";
 const FILES = ["dev/rabbitmq", "staging/settings", "staging/teamcity", "prod/topology", "prod/alloydb", "prod/backups"];
-
-export interface World {
-  project: TestProject;
-  service: TestService;
-  restart(): Promise<void>;
-  /** A person's update, while it runs. */
-  person?: Promise<unknown>;
-  /** From the deletion of data until its loss has been accepted. */
-  isLosing: boolean;
-  /** For each loss, the seconds until it was reported. */
-  reportedAfter: number[];
-}
 
 /** Gives whether it found anything to act on. `chance` is from 0 to 1, and `serial` counts the faults. */
 type Fault = (world: World, chance: number, serial: number) => Promise<boolean>;
@@ -131,11 +119,8 @@ export const FAULTS: Record<string, [number, Fault]> = {
   "a secret is set by hand": [
     3,
     async ({ project }, _chance, serial) => {
-      const env = ["DB_PASSWORD", "API_TOKEN"].map((name) => ({ name, value: `${PLANTED}-${serial}` }));
-      const ref = { ...project.ref("Deployment", "app"), namespace: VICTIM.name };
-      const { spec } = (await project.cluster.get<V1Deployment>(ref))!;
-      const containers = spec!.template.spec!.containers.map((each) => ({ ...each, env }));
-      await project.cluster.patch(ref, { spec: { template: { spec: { containers } } } }, "by-hand");
+      const env = ["DB_PASSWORD", "API_TOKEN"].map((name) => `${name}=${PLANTED}-${serial}`);
+      await project.kubectl("set", "env", "deployment/app", ...env, "--namespace", VICTIM.name);
       return true;
     },
   ],

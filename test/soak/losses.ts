@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import type { Detail } from "../../automation/plan/detail.ts";
 import { eventually } from "../support/project.ts";
 import { TOKENS } from "../support/service.ts";
-import type { World } from "./faults.ts";
+import type { World } from "./world.ts";
 
 /** The only environment whose data is deleted. The others must keep all of theirs. */
 export const VICTIM = { name: "staging" };

@@ -1,10 +1,12 @@
 /** Edits of a schedule, judged from its live objects and backups. */
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import type { Context } from "../../components/core/kind.ts";
 import type { KubeObject } from "../../components/core/objects.ts";
 import { nextRuns } from "../../components/kinds/backup/cron.ts";
 import { expiriesOf } from "../../components/kinds/backup/expiry.ts";
 import { effectOf, treatsBackupsAlike, type Version } from "../../components/kinds/backup/guards.ts";
+import { observe } from "../../components/kinds/backup/observe.ts";
 import { renderSchedule } from "../../components/kinds/backup/render/index.ts";
 import { renderPod } from "../../components/kinds/backup/render/pod.ts";
 import { withLiveRunner } from "../../components/kinds/backup/render/program.ts";
@@ -185,6 +187,17 @@ test("playing only the runs that matter gives the times that playing every run d
     expect(backups.map(({ name }) => expiry(name))).toEqual(backups.map(({ name }) => expected.get(name)));
   });
   fc.assert(property, { seed: 15, numRuns: 60 });
+});
+
+test("a time that was changed by hand is judged as the manifest had it, and an edit of the manifest is not", async () => {
+  const rendered = (text: string) => renderSchedule(scheduleOf(keeping(5, { schedule: text })), {});
+  const { program, cronJobs } = rendered(NIGHTLY);
+  const applied = withOwnership({ part: "object", object: cronJobs[0]! }, "owner");
+  const cronJob = { ...applied, spec: { ...(applied.spec as object), schedule: "0 0 29 2 *" } };
+  const live = async ({ kind }: { kind: string }) => (kind === "CronJob" ? cronJob : program);
+  const context = { live, cluster: { list: async () => [] }, config: {} } as unknown as Context;
+  const before = async (text: string) => (await observe(rendered(text), context)).before?.timing.text;
+  expect([await before(NIGHTLY), await before("* * * * *")]).toEqual([NIGHTLY, "0 0 29 2 *"]);
 });
 
 describe("the runner in a schedule's ConfigMap", () => {

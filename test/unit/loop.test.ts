@@ -1,7 +1,15 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import type { ManifestView } from "../../automation/plan/detail.ts";
-import { type Action, decide, type Event, type Facts, type Loop, STARTED } from "../../automation/service/loop.ts";
+import {
+  type Action,
+  type Cause,
+  decide,
+  type Event,
+  type Facts,
+  type Loop,
+  STARTED,
+} from "../../automation/service/loop.ts";
 import type { PassResult } from "../../automation/service/workers/jobs.ts";
 
 const manifest = (id: string, sync: ManifestView["sync"] = "Applied") => ({ id, label: id, cluster: "local", sync });
@@ -31,8 +39,8 @@ function play(loop: Loop, events: Event[], facts: Partial<Facts> = {}): { loop: 
   return { loop, actions };
 }
 const BEGIN: Event[] = [{ type: "turnBegan" }, { type: "ready", drifted: [] }];
-const end = (ended: PassResult, suspect: string[] = []): Event[] => [
-  { type: "passed", ended, program: "p", suspect },
+const end = (ended: PassResult, suspect: string[] = [], causes: Cause[] = []): Event[] => [
+  { type: "passed", ended, program: "p", causes, suspect },
   { type: "turnEnded" },
   { type: "retargeted" },
 ];
@@ -60,6 +68,22 @@ test.each<[string, Event, Partial<Facts>]>([
   ["another program", { type: "trigger", cause: "files" }, { program: "q" }],
 ])("%s has the pass look at everything", (_name, event, facts) => {
   expect(ofType(play(QUIET, [event, ...BEGIN], facts), "pass").map(({ since }) => since)).toEqual([undefined]);
+});
+
+test("a step that was held while the pass wrote is planned again, once", () => {
+  const held = {
+    others: [],
+    manifests: [{ id: "b", changes: [{ action: "run" }] }],
+  } as unknown as Facts["view"]["held"];
+  const causesAfter = (applied: string[], causes: Cause[]) => {
+    const ended = { ...GOOD, result: "held", planned: { basis, applied } } as PassResult;
+    return play(QUIET, end(ended, [], causes), { view: { ...FACTS.view, held } }).loop.causes;
+  };
+  expect([causesAfter(["a"], ["files"]), causesAfter([], ["files"]), causesAfter(["a"], ["replan"])]).toEqual([
+    ["replan"],
+    [],
+    [],
+  ]);
 });
 
 test("an approval moves a queued check up", () => {

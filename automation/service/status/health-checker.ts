@@ -4,11 +4,14 @@ import { reasonOf } from "../../../components/core/errors.ts";
 import { isWell } from "../../plan/environment-state.ts";
 import type { Context } from "../context.ts";
 import { backoffMs } from "../schedule.ts";
+import { Timers } from "../timers.ts";
 import type { JobOf, Jobs } from "../workers/jobs.ts";
 
 /** Reading health may run commands in pods, so a rollout's many events are taken together. */
 const GATHER_MS = 2_000;
 const LIMIT_MS = 120_000;
+/** Slow brokers, of any environment, hold a read up for long. Losses alone are looked for beside it, this often. */
+const LOSS_CHECK_MS = 10_000;
 
 export type Healths = ReturnType<Jobs["health"]>;
 type Basis = Pick<JobOf<"health">, "root" | "identities">;
@@ -24,9 +27,10 @@ export class HealthChecker {
   readonly #overtaken = new Set<string>();
   readonly #unwell = new Set<string>();
   #rounds = 0;
-  #soon?: NodeJS.Timeout;
-  #again?: NodeJS.Timeout;
+  readonly #timers = new Timers(this.#stop.signal);
+  #passes = 0;
   #busy = false;
+  #isUnwatched = () => false;
 
   constructor(
     environment: string,
@@ -39,35 +43,49 @@ export class HealthChecker {
 
   request(ids: Iterable<string>, afterMs = GATHER_MS): void {
     for (const id of ids) this.#due.add(id);
-    if (this.#due.size === 0 || this.#busy || this.#stop.signal.aborted) return;
+    if (this.#due.size === 0 || this.#busy) return;
     this.#busy = true;
-    this.#soon = setTimeout(() => void this.#context.queues.health.add(() => this.#read()), afterMs);
+    this.#timers.set("read", afterMs, () => void this.#context.queues.health.add(() => this.#read()));
+    this.lookForLosses();
   }
 
-  /** Reports only what is lost. It is for the time in which no watch would tell. */
-  async findLosses(isWanted: () => boolean): Promise<void> {
-    const [environment, root, { pool, queues, log }] = [this.#environment, this.#basisOf()?.root, this.#context];
-    if (root === undefined) return;
-    const find = async () => {
-      if (!isWanted()) return;
-      const stop = AbortSignal.any([this.#stop.signal, AbortSignal.timeout(LIMIT_MS)]);
-      const losses = await pool.run("losses", { root, environment }, { stop, graceMs: 0 });
-      if (isWanted()) this.#report(mapValues(losses, (health) => ({ ...health, makesBackups: false })));
-    };
-    await queues.health
-      .add(find)
-      .catch((error: unknown) => log.debug({ environment, reason: reasonOf(error) }, "losses were not looked for"));
+  /** Claims are watched only after a pass, for which a service that has just started may wait long. */
+  lookForLosses(isUnwatched = this.#isUnwatched): void {
+    this.#isUnwatched = isUnwatched;
+    if (this.#timers.has("losses") || !this.#mayMissLosses) return;
+    const { queues, log } = this.#context;
+    this.#timers.set("losses", LOSS_CHECK_MS, () => {
+      void queues.losses
+        .add(() => this.#findLosses())
+        .catch((error: unknown) =>
+          log.debug({ environment: this.#environment, reason: reasonOf(error) }, "losses were not looked for"),
+        )
+        .then(() => this.lookForLosses());
+    });
   }
 
-  /** A read that is under way is not believed for these. */
+  get #mayMissLosses(): boolean {
+    return this.#busy || this.#isUnwatched();
+  }
+
+  async #findLosses(): Promise<void> {
+    const [environment, root, passes] = [this.#environment, this.#basisOf()?.root, this.#passes];
+    if (root === undefined || !this.#mayMissLosses) return;
+    const stop = AbortSignal.any([this.#stop.signal, AbortSignal.timeout(LIMIT_MS)]);
+    const losses = await this.#context.pool.run("losses", { root, environment }, { stop, graceMs: 0 });
+    if (passes !== this.#passes) return;
+    for (const id of Object.keys(losses)) this.#overtaken.add(id);
+    this.#report(mapValues(losses, (health) => ({ ...health, makesBackups: false })));
+  }
+
+  /** A pass has ended. A read that is under way is not believed for what it applied. */
   applied(ids: string[]): void {
     for (const id of ids) this.#overtaken.add(id);
+    this.#passes++;
   }
 
   stop(): void {
     this.#stop.abort();
-    clearTimeout(this.#soon);
-    clearTimeout(this.#again);
   }
 
   async #read(): Promise<void> {
@@ -87,12 +105,11 @@ export class HealthChecker {
       this.#report({}, ids);
     }
     this.#busy = false;
+    if (this.#due.size === 0 && !this.#isUnwatched()) this.#timers.set("losses", 0);
     this.#rounds = this.#unwell.size > 0 ? this.#rounds + 1 : 0;
-    clearTimeout(this.#again);
     // No watch shows a broker's own recovery, or a cloud's.
-    if (this.#rounds > 0 && !this.#stop.signal.aborted) {
-      this.#again = setTimeout(() => this.request(this.#unwell), backoffMs(this.#rounds, intervalMs, Math.random()));
-    }
+    const again = this.#rounds > 0 ? () => this.request(this.#unwell) : undefined;
+    this.#timers.set("again", backoffMs(this.#rounds, intervalMs, Math.random()), again);
     this.request([]);
   }
 }
