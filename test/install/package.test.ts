@@ -1,10 +1,11 @@
 /** The package as users get it, in folders outside the checkout. It runs outside the sandbox's network, for the registry. */
-import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { argumentsOf } from "../support/arguments.ts";
 import { CHECKOUT } from "../support/project.ts";
 
 /** Nothing of the checkout, or of the npm that runs these tests, may help. */
@@ -17,6 +18,9 @@ const env = {
     .filter((folder) => !folder.startsWith(CHECKOUT))
     .join(delimiter),
 };
+
+/** Not the version that holdfast depends on. */
+const OTHER_KUBERNETES = "4.34.2";
 
 let parent: string;
 let tarball: string;
@@ -93,6 +97,28 @@ test("the installed package starts a sandbox of its own", async () => {
   } finally {
     await run(`${sandbox} down`);
   }
+});
+
+test("an editor shows every argument's default, and what a change of each field of `spec` does", () => {
+  const all = argumentsOf(join(parent, "tarball/node_modules/holdfast/types/index.d.ts"));
+  expect(all.find(({ path }) => path === "QueueArgs.spec.durable")?.comment).toContain("survives a restart");
+  expect(all.filter(({ comment }) => !/Default|Required|Refused/.test(comment))).toEqual([]);
+  const fields = all.filter(({ path }) => /^\w+\.spec\.\w+$/.test(path));
+  expect(fields.filter(({ comment }) => !/chang|Refused/i.test(comment))).toEqual([]);
+});
+
+test("the examples pass `tsc --strict`, libraries included, and one runs, with another @pulumi/kubernetes", async () => {
+  const { run, write, cwd } = await inFolder("own-kubernetes");
+  await write("package.json", JSON.stringify({ type: "module" }));
+  const others = `@pulumi/kubernetes@${OTHER_KUBERNETES} typescript@5 @types/node@24`;
+  await run(`npm install --no-audit --no-fund --prefer-offline ${others}`, tarball);
+  await cp(join(cwd, "node_modules/holdfast/examples"), cwd, { recursive: true });
+  const programs = ["broker", "teamcity", "consumer"].map((name) => `${name}/index.ts`);
+  await run("npx tsc --noEmit --strict --module nodenext --target es2022", ...programs);
+
+  await run("pulumi --cwd broker stack select --create own");
+  await run("pulumi --cwd broker config set context sandbox");
+  expect(await run("pulumi --cwd broker preview --non-interactive")).toContain("events#StatefulSet");
 });
 
 describe("the README's program", () => {

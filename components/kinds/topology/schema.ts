@@ -31,11 +31,14 @@ export const brokerName = shortText.refine(
 export const vhostName = brokerName.default("/");
 export const table = mapOf(z.json());
 export const limit = z.int32().optional();
-export const localReference = strictObject({ name: nameSchemas.subdomain });
+export const localReference = strictObject({
+  /** In the same namespace. Required. */
+  name: nameSchemas.subdomain,
+});
 export const deletionPolicy = z.enum(["delete", "retain"]).default("delete");
 
 export const rabbitmqClusterReference = strictObject({
-  /** The RabbitmqCluster's name. */
+  /** The RabbitmqCluster's name. Required. */
   name: nameSchemas.subdomain.optional(),
   /** Another namespace must be allowed by the cluster. Default: the manifest's own. */
   namespace: z.union([z.literal(""), nameSchemas.label]).optional(),

@@ -3,7 +3,14 @@ import { z } from "zod";
 import { explained, mapOf, metadataSchema, optionalText, strictObject } from "../../../kubernetes/schema/schema.ts";
 import { ALPHA_VERSION, API_VERSION } from "../names.ts";
 
-export const referenceShape = { external: optionalText, name: optionalText, namespace: optionalText };
+export const referenceShape = {
+  /** Its name in Google. Required, unless there is `name`. */
+  external: optionalText,
+  /** A manifest of the same environment. Required, unless there is `external`. */
+  name: optionalText,
+  /** That of `name`. Default: this manifest's. */
+  namespace: optionalText,
+};
 
 export interface Reference {
   external?: string;
@@ -20,10 +27,17 @@ export const ONE_REFERENCE = explained(
 export const reference = strictObject(referenceShape).refine(isOneReference, ONE_REFERENCE);
 
 export const password = strictObject({
+  /** Required, unless there is `valueFrom`. */
   value: z.string().min(1).optional(),
-  /** A Secret in the manifest's namespace. A change to it changes the password. */
+  /** A Secret in the manifest's namespace. A change to it changes the password. Required, unless there is `value`. */
   valueFrom: strictObject({
-    secretKeyRef: strictObject({ name: z.string().min(1), key: z.string().min(1) }),
+    /** Required. */
+    secretKeyRef: strictObject({
+      /** The Secret. Required. */
+      name: z.string().min(1),
+      /** Its key that holds the password. Required. */
+      key: z.string().min(1),
+    }),
   }).optional(),
 }).refine(
   ({ value, valueFrom }) => !value !== !valueFrom,

@@ -22,12 +22,21 @@ export const EL_CARRO_OPTIONS: Record<string, Option> = {
 };
 
 const scheduleSpec = strictObject({
+  /** Five cron fields, or a word such as `@daily`. A change that prunes a backup sooner needs approval. Required. */
   schedule: cronSchema,
+  /** The `spec` of each Backup. A change applies from the next run. Required. */
   backupSpec: elCarroBackupSchema,
+  /** For each Backup. A change applies from the next run. Default: none. */
   backupLabels: labelsSchema.optional(),
+  /** How late a run may start. A change is safe. Default: however late. */
   startingDeadlineSeconds: deadlineSchema.optional(),
+  /** Starts no run and prunes nothing. A change to true needs approval. Default: false. */
   suspend: z.boolean().default(false),
-  backupRetentionPolicy: strictObject({ backupRetention: countSchema.default(DEFAULTS.retention) }).prefault({}),
+  /** A change that prunes a backup sooner needs approval. Default: the last 7. */
+  backupRetentionPolicy: strictObject({
+    /** The newest successes to keep; 0 never deletes. Default: 7. */
+    backupRetention: countSchema.default(DEFAULTS.retention),
+  }).prefault({}),
 });
 
 export const elCarroScheduleSchema = strictObject({
@@ -37,21 +46,42 @@ export const elCarroScheduleSchema = strictObject({
   spec: scheduleSpec,
 });
 
-const field = strictObject({ fieldPath: fieldPathSchema });
+const field = strictObject({
+  /** As in `{.status.completionTime}`. Required. */
+  fieldPath: fieldPathSchema,
+});
 
 const cronSpec = strictObject({
+  /** Five cron fields, or a word such as `@daily`. A change that prunes sooner needs approval. Required. */
   schedule: cronSchema,
+  /** The object that each run creates. A change applies from the next run. Required. */
   template: templateSchema,
+  /** How late a run may start. A change is safe. Default: however late. */
   triggerDeadlineSeconds: deadlineSchema.optional(),
+  /** What a run does while an earlier one is unfinished. A change applies from the next. Default: `Allow`. */
   concurrencyPolicy: z.enum(["Allow", "Forbid", "Replace"]).default("Allow"),
+  /** Starts no run and prunes nothing. A change to true needs approval. Default: false. */
   suspend: z.boolean().default(false),
+  /** It changes nothing, since what a schedule made outlives it. Default: false. */
   cascadeDelete: z.boolean().optional(),
+  /** How each object's name starts. A change applies from the next run. Default: the schedule's name. */
   resourceBaseName: optionalText,
+  /** A Go layout for the name's end. A change applies from the next run. Default: Unix seconds. */
   resourceTimestampFormat: optionalText,
+  /** No run starts while this many objects exist. A change applies from the next run. Default: no limit. */
   totalResourceLimit: z.int32().min(1).optional(),
+  /** How to tell that one has ended. A change that prunes sooner needs approval. Default: none ever has. */
   finishableStrategy: strictObject({
+    /** Required. */
     type: z.enum(["StringField", "TimestampField"]),
-    stringField: strictObject({ fieldPath: fieldPathSchema, finishedValues: z.array(z.string()).min(1) }).optional(),
+    /** Required for that type. */
+    stringField: strictObject({
+      /** As in `{.status.phase}`. Required. */
+      fieldPath: fieldPathSchema,
+      /** One with "fail" or "error" in it is a failure. Required. */
+      finishedValues: z.array(z.string()).min(1),
+    }).optional(),
+    /** A field that is set when it ends. Required for that type. */
     timestampField: field.optional(),
   })
     .refine(
@@ -63,10 +93,19 @@ const cronSpec = strictObject({
       ),
     )
     .optional(),
+  /** A change that prunes sooner needs approval. Default: everything is kept. */
   retention: strictObject({
+    /** The finished objects to keep. Default: all. */
     historyCountLimit: z.int32().min(0).optional(),
+    /** How long to keep one. Default: for ever. */
     historyTimeLimitSeconds: z.int().min(0).optional(),
-    resourceTimestampStrategy: strictObject({ type: z.literal("Field"), field }).optional(),
+    /** Where an object's age is read. Default: from its run's time. */
+    resourceTimestampStrategy: strictObject({
+      /** Required. */
+      type: z.literal("Field"),
+      /** Required. */
+      field,
+    }).optional(),
   }).prefault({}),
 }).refine(
   ({ resourceBaseName = "a", resourceTimestampFormat }) =>

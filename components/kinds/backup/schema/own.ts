@@ -22,11 +22,17 @@ export const OWN_API_VERSION = "holdfast.dev/v1";
 const BASE_NAME_LENGTH = 35;
 
 const SOURCES = {
+  /** A broker's definitions. Default: another source. */
   rabbitmq: rabbitmqSchema.optional(),
+  /** TeamCity's own backup. Default: another source. */
   teamCity: teamCitySchema.optional(),
+  /** An on-demand backup in Google. Default: another source. */
   alloydb: alloyDbSchema.optional(),
+  /** A snapshot of a claim. Default: another source. */
   volumeSnapshot: snapshotSchema.optional(),
+  /** An object for another controller to act on. Default: another source. */
   resource: resourceSchema.optional(),
+  /** A pod of your own. Default: another source. */
   container: containerSchema.optional(),
 };
 
@@ -52,39 +58,63 @@ const retention = strictObject({
 );
 
 const spec = strictObject({
-  /** Five cron fields, or a word such as `@daily`. Required. */
+  /** Five cron fields, or a word such as `@daily`. A change that prunes a backup sooner needs approval. Required. */
   schedule: cronSchema,
-  /** For the schedule and for the days of retention. Default: `Etc/UTC`. */
+  /**
+   * For the schedule and for the days of retention. A change that prunes a backup sooner needs approval. Default:
+   * `Etc/UTC`.
+   */
   timeZone: z
     .string()
     .refine(isTimeZone, explained("This is not a time zone.", 'Use a name such as "Europe/Berlin".'))
     .default(DEFAULTS.timeZone),
-  /** How late a run may start before it is skipped. Default: however late. */
+  /** How late a run may start before it is skipped. A change is safe. Default: however late. */
   startingDeadlineSeconds: deadlineSchema.optional(),
-  /** How long a backup may take. Default: 3600. */
+  /** How long a backup may take. A change applies from the next run. Default: 3600. */
   timeoutSeconds: z
     .int()
     .min(1)
     .max(7 * 86_400)
     .default(DEFAULTS.timeoutSeconds),
-  /** Starts no run and prunes nothing. Default: false. */
+  /** Starts no run and prunes nothing. A change to true needs approval. Default: false. */
   suspend: z.boolean().default(false),
-  /** For each backup that is an object. Default: none. */
+  /** For each backup that is an object. A change applies from the next run. Default: none. */
   backupLabels: labelsSchema.optional(),
+  /** A change that prunes a backup sooner needs approval. Default: the last 7. */
   backupRetentionPolicy: retention.prefault({}),
-  /** Exactly one thing to back up. Required. */
+  /** Exactly one thing to back up. A change of source or store needs approval. Required. */
   source: strictObject(SOURCES).refine(
     (given) => Object.keys(given).length === 1,
     explained("A schedule backs up exactly one thing.", `Give one of ${Object.keys(SOURCES).join(", ")}.`),
   ),
-  /** Tries the newest backup in a scratch broker, on a schedule of its own. Default: none. */
-  restoreDrill: strictObject({ schedule: cronSchema, image: z.string().min(1).optional() }).optional(),
-  /** The pod that runs the schedule. Its image needs Node 24 or later, and nothing else. Default: `node:24-alpine`. */
+  /** Tries the newest backup in a scratch broker, on a schedule of its own. A change is safe. Default: none. */
+  restoreDrill: strictObject({
+    /** As the schedule's own. Required. */
+    schedule: cronSchema,
+    /** The scratch broker's. Default: that of the source. */
+    image: z.string().min(1).optional(),
+  }).optional(),
+  /**
+   * The pod that runs the schedule. Its image needs Node 24 or later, and nothing else. A change applies from the
+   * next run. Default: `node:24-alpine`.
+   */
   runner: strictObject({
+    /** Default: `node:24-alpine`. */
     image: z.string().min(1).default(DEFAULTS.image),
-    imagePullSecrets: z.array(strictObject({ name: z.string().min(1) })).optional(),
+    /** Secrets for a private registry. Default: none. */
+    imagePullSecrets: z
+      .array(
+        strictObject({
+          /** Required. */
+          name: z.string().min(1),
+        }),
+      )
+      .optional(),
+    /** Default: 50m of CPU, and 96Mi to 512Mi of memory. */
     resources: kube<V1ResourceRequirements>("core.v1.ResourceRequirements").optional(),
+    /** Default: none. */
     nodeSelector: mapOf(z.string()).optional(),
+    /** Default: none. */
     tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
   }).prefault({}),
 })

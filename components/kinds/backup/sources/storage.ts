@@ -10,9 +10,9 @@ import { PATHS } from "../runner-config.ts";
 import type { Schedule } from "../schedule.ts";
 
 export const storageSchema = strictObject({
-  /** A claim that exists. It excludes the other two fields. */
+  /** A claim that exists. It excludes the other two fields. Required, unless there is `size`. */
   claimName: nameSchemas.subdomain.optional(),
-  /** Makes the claim `<schedule>-backups`, which can grow and outlives the schedule. */
+  /** Makes the claim `<schedule>-backups`, which can grow and outlives the schedule. Default: none. */
   size: amountSchema.optional(),
   /** Default: the cluster's. */
   storageClassName: z.string().optional(),

@@ -52,7 +52,7 @@ const persistence = strictObject({
   storage: amount.default(DEFAULT_STORAGE),
   /** Fixed once the cluster exists. Default: the Kubernetes cluster's default class. */
   storageClassName: z.string().optional(),
-  /** Used only when `storage` is 0. */
+  /** Used only when `storage` is 0. Default: the node's disk, with no limit. */
   emptyDir: strictObject({
     /** `Memory` for a tmpfs. Default: the node's disk. */
     medium: text,
@@ -67,7 +67,16 @@ const resources = strictObject({
   /** Default: none. */
   requests: mapOf(amount).optional(),
   /** Entries of the pod's `resourceClaims` that the broker uses. Default: none. */
-  claims: z.array(strictObject({ name: z.string(), request: z.string().optional() })).optional(),
+  claims: z
+    .array(
+      strictObject({
+        /** Required. */
+        name: z.string(),
+        /** Default: all of the claim's requests. */
+        request: z.string().optional(),
+      }),
+    )
+    .optional(),
 });
 
 const pluginName = z
@@ -114,6 +123,7 @@ const vault = strictObject({
   defaultUserPath: text,
   /** The sidecar that applies a rotated password; `""` removes it. Default: the RabbitMQ team's, 1.0.14. */
   defaultUserUpdaterImage: z.string().default(DEFAULT_UPDATER_IMAGE),
+  /** Certificates from Vault. Default: none. */
   tls: strictObject({
     /** The PKI path that issues each pod's certificate; turns mutual TLS on. Default: none. */
     pkiIssuerPath: text,
@@ -132,41 +142,72 @@ const secretBackend = strictObject({
   /** Takes the default user, the certificates or both from Vault, through its agent injector. Default: no Vault. */
   vault: vault.optional(),
   /** Your own Secret with the key `default_user.conf`. Default: holdfast generates the user. */
-  externalSecret: strictObject({ name: text }).optional(),
+  externalSecret: strictObject({
+    /** Default: none. */
+    name: text,
+  }).optional(),
 });
 
 const spec = strictObject({
-  /** The number of nodes; odd numbers are best. Default: 1. */
+  /**
+   * The number of nodes; odd numbers are best. A change to fewer is refused unless you opt in. Default:
+   * 1.
+   */
   replicas: z.int32().min(0).default(1),
-  /** The broker's image. Default: the running one, or `DEFAULT_IMAGE` for a new cluster. */
+  /**
+   * The broker's image. A change restarts the nodes in turn, and a downgrade is refused. Default: the running one,
+   * or holdfast's own for a new cluster.
+   */
   image: text,
-  /** Secrets for a private registry. Default: none. */
-  imagePullSecrets: z.array(strictObject({ name: z.string().min(1) })).optional(),
-  /** The Service that clients use. */
+  /** Secrets for a private registry. A change restarts the nodes in turn. Default: none. */
+  imagePullSecrets: z
+    .array(
+      strictObject({
+        /** Required. */
+        name: z.string().min(1),
+      }),
+    )
+    .optional(),
+  /** The Service that clients use. A change restarts nothing. Default: a `ClusterIP`. */
   service: service.prefault({}),
-  /** Each node's disk. */
+  /** Each node's disk. A change can only grow it, and restarts nothing. Default: a claim of `10Gi`. */
   persistence: persistence.prefault({}),
-  /** The broker's requests and limits; `{}` means none. Default: 1 to 2 CPUs and 2Gi. */
+  /**
+   * The broker's requests and limits; `{}` means none. A change restarts the nodes in turn. Default: 1 to 2 CPUs and
+   * 2Gi.
+   */
   resources: resources.prefault({ limits: { cpu: "2", memory: "2Gi" }, requests: { cpu: "1", memory: "2Gi" } }),
-  /** Copied to the pods. Default: none. */
+  /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
   affinity: kube<V1Affinity>("core.v1.Affinity").optional(),
-  /** Copied to the pods. Default: none. */
+  /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
   tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
-  /** Plugins and configuration files. */
+  /**
+   * Plugins and configuration files. A change restarts the nodes in turn, but for a plugin without a port.
+   * Default: none.
+   */
   rabbitmq: rabbitmq.prefault({}),
-  /** Certificates from Secrets. Default: no TLS. */
+  /** Certificates from Secrets. A change restarts the nodes in turn. Default: no TLS. */
   tls: tls.prefault({}),
-  /** Skips the rebalancing of queues after a roll. Default: false. */
+  /** Skips the rebalancing of queues after a roll. A change restarts nothing. Default: false. */
   skipPostDeploySteps: z.boolean().default(false),
-  /** Enables all stable feature flags after upgrades too, which cannot be undone. Default: false. */
+  /**
+   * Enables all stable feature flags after upgrades too, which cannot be undone. A change restarts nothing. Default:
+   * false.
+   */
   autoEnableAllFeatureFlags: z.boolean().default(false),
-  /** How long a stopping node may wait for its queues to be safe without it. Default: 604800, a week. */
+  /**
+   * How long a stopping node may wait for its queues to be safe without it. A change restarts the nodes in turn.
+   * Default: 604800, a week.
+   */
   terminationGracePeriodSeconds: z.int().min(0).default(604_800),
-  /** How long a new pod waits for DNS to know it. Default: 30. */
+  /** How long a new pod waits for DNS to know it. A change restarts the nodes in turn. Default: 30. */
   delayStartSeconds: z.int32().min(0).default(30),
-  /** Where credentials come from. Default: holdfast generates them. */
+  /** Where credentials come from. A change restarts the nodes in turn. Default: holdfast generates them. */
   secretBackend: secretBackend.prefault({}),
-  /** Changes to the StatefulSet and the client Service, applied last. Default: none. */
+  /**
+   * Changes to the StatefulSet and the client Service, applied last. A change of the pod restarts the nodes in turn.
+   * Default: none.
+   */
   override: overrideSchema.prefault({}),
 });
 

@@ -35,10 +35,11 @@ const claimTemplateSchema = strictObject({
   apiVersion: z.literal("v1").optional(),
   /** Default: `PersistentVolumeClaim`. */
   kind: z.literal("PersistentVolumeClaim").optional(),
+  /** Required. */
   metadata: strictObject({
     /** The volume's name in mounts. Required. */
     name: z.string().min(1),
-    /** Claims are always in the cluster's namespace, whatever this says. */
+    /** Default, whatever this says: the cluster's. */
     namespace: z.string().optional(),
     ...extraMetadata,
   }),
@@ -57,18 +58,26 @@ const statefulSetSpecSchema = strictObject({
   serviceName: z.string().optional(),
   /** Fixed once the cluster exists. Default: `Parallel`. */
   podManagementPolicy: z.enum(["Parallel", "OrderedReady"]).optional(),
-  /** Replaces the default, a rolling update with partition 0. */
+  /** Default: a rolling update with partition 0. */
   updateStrategy: kube<V1StatefulSetUpdateStrategy>("apps.v1.StatefulSetUpdateStrategy").optional(),
   /** Seconds that a pod must be ready before a roll goes on. Default: 0. */
   minReadySeconds: z.int32().min(0).optional(),
   /** `Delete` needs the annotation `holdfast.dev/delete-data`. Default: `Retain` for both. */
-  persistentVolumeClaimRetentionPolicy: strictObject({ whenDeleted: retention, whenScaled: retention }).optional(),
+  persistentVolumeClaimRetentionPolicy: strictObject({
+    /** Default: `Retain`. */
+    whenDeleted: retention,
+    /** Default: `Retain`. */
+    whenScaled: retention,
+  }).optional(),
   /** Replaces the whole list, so it must hold `persistence`. Default: the one claim of `spec.persistence`. */
   volumeClaimTemplates: z.array(claimTemplateSchema).optional(),
+  /** For the pods, so a change restarts them. Default: none. */
   template: strictObject({
     /** For the pods, so a change restarts them. Default: none. */
     metadata: strictObject({
+      /** Kubernetes names the pods, whatever this says. Default: none. */
       name: z.string().optional(),
+      /** Default, whatever this says: the cluster's. */
       namespace: z.string().optional(),
       ...extraMetadata,
     }).optional(),
@@ -78,11 +87,16 @@ const statefulSetSpecSchema = strictObject({
 });
 
 export const overrideSchema = strictObject({
+  /** Default: none. */
   statefulSet: strictObject({
+    /** For the StatefulSet itself. Default: none. */
     metadata: strictObject(extraMetadata).optional(),
+    /** Default: none. */
     spec: statefulSetSpecSchema.optional(),
   }).optional(),
+  /** For the client Service. Default: none. */
   service: strictObject({
+    /** Default: none. */
     metadata: strictObject(extraMetadata).optional(),
     /** Merged into the client Service as a strategic merge patch. Default: none. */
     spec: kube<V1ServiceSpec>("core.v1.ServiceSpec").optional(),

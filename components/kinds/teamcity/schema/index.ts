@@ -42,10 +42,12 @@ const claim = strictObject({
   volumeMount: kube<V1VolumeMount>("core.v1.VolumeMount"),
   /** Needs `accessModes` and `resources.requests.storage`. Required. */
   spec: kube<V1PersistentVolumeClaimSpec>("core.v1.PersistentVolumeClaimSpec"),
+  /** Refused: it is a later operator's. */
   existingClaim: newerField,
 });
 
 const service = strictObject({
+  /** The Service's. Required. */
   name: nameSchemas.label,
   /** Default: none. */
   annotations: annotationsSchema.optional(),
@@ -54,6 +56,7 @@ const service = strictObject({
 });
 
 const ingress = strictObject({
+  /** The Ingress's. Required. */
   name: nameSchemas.subdomain,
   /** Default: none. */
   annotations: annotationsSchema.optional(),
@@ -68,47 +71,78 @@ const endpoint = kube<V1HTTPGetAction>("core.v1.HTTPGetAction").prefault({
 });
 
 const spec = strictObject({
-  /** The image of every node. Its tag should be a version, so that upgrades can be checked. Required. */
+  /**
+   * The image of every node. Its tag should be a version, so that upgrades can be checked. A change restarts every
+   * node, and a new major version is backed up first. Required.
+   */
   image: z.string().min(1),
-  /** Secrets for a private registry. The operator has no such field. Default: none. */
-  imagePullSecrets: z.array(strictObject({ name: z.string().min(1) })).optional(),
-  /** Its name is fixed once it exists. Required. */
+  /** Secrets for a private registry. The operator has no such field. A change restarts every node. Default: none. */
+  imagePullSecrets: z
+    .array(
+      strictObject({
+        /** Required. */
+        name: z.string().min(1),
+      }),
+    )
+    .optional(),
+  /** Its name is fixed once it exists. Any other change restarts it. Required. */
   mainNode: nodeSchema,
-  /** They share the main node's data directory and database. Default: none. */
+  /** They share the main node's data directory and database. A change restarts only that node. Default: none. */
   secondaryNodes: z.array(nodeSchema).default([]),
-  /** The data directory. Its name is fixed once it exists. Required. */
+  /** The data directory. Its name is fixed once it exists, and a change of size can only grow it. Required. */
   dataDirVolumeClaim: claim,
-  /** More claims, mounted on every node. Default: none. */
+  /** More claims, mounted on every node. A change of the list restarts every node. Default: none. */
   persistentVolumeClaims: z.array(claim).default([]),
-  /** The heap, as a percentage of each node's memory request. Default, and the meaning of 0: 95. */
+  /**
+   * The heap, as a percentage of each node's memory request. A change restarts every node. Default, and the meaning
+   * of 0: 95.
+   */
   xmxPercentage: z
     .int()
     .min(0)
     .max(100)
     .transform((percentage) => percentage || DEFAULT_XMX_PERCENTAGE)
     .default(DEFAULT_XMX_PERCENTAGE),
-  /** The port that the container lists; it does not move the server. Default: `tc-server-port`, 8111. */
+  /**
+   * The port that the container lists; it does not move the server. A change restarts every node. Default: `tc-
+   * server-port`, 8111.
+   */
   TeamCityServerPort: kube<V1ContainerPort>("core.v1.ContainerPort").prefault({
     name: "tc-server-port",
     containerPort: DEFAULT_PORT,
   }),
-  /** For the readiness probe and the liveness probe too. Default: `/healthCheck/healthy` on 8111. */
+  /**
+   * For the readiness probe and the liveness probe too. A change restarts every node. Default:
+   * `/healthCheck/healthy` on 8111.
+   */
   readinessEndpoint: endpoint,
-  /** For the startup probe. Default: `/healthCheck/healthy` on 8111. */
+  /** For the startup probe. A change restarts every node. Default: `/healthCheck/healthy` on 8111. */
   healthEndpoint: endpoint,
-  /** A Secret with the keys of `database.properties`. Default: TeamCity's built-in database. */
-  databaseSecret: strictObject({ secret: optionalName("subdomain") }).prefault({}),
-  /** Java system properties for every node. Default: none. */
+  /**
+   * A Secret with the keys of `database.properties`. A change restarts every node, and moves no data. Default:
+   * TeamCity's built-in database.
+   */
+  databaseSecret: strictObject({
+    /** The Secret's name. Default: none. */
+    secret: optionalName("subdomain"),
+  }).prefault({}),
+  /** Java system properties for every node. A change restarts every node. Default: none. */
   startupPropertiesConfig: mapOf(z.string()).prefault({}),
-  /** Default: none, so nothing reaches the server. */
+  /** A change restarts nothing. Default: none, so nothing reaches the server. */
   serviceList: z.array(service).default([]),
-  /** Default: none. */
+  /** A change restarts nothing. Default: none. */
   ingressList: z.array(ingress).default([]),
-  /** Made if it is named, and used by every node. Default: the namespace's own. */
+  /**
+   * Made if it is named, and used by every node. A change of its name restarts every node. Default: the namespace's
+   * own.
+   */
   serviceAccount: strictObject({
+    /** Default: none is made. */
     name: optionalName("subdomain"),
+    /** Default: none. */
     annotations: annotationsSchema.optional(),
   }).prefault({}),
+  /** Refused: it is a later operator's. */
   volumes: newerField,
 });
 

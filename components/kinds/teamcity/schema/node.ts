@@ -31,15 +31,25 @@ const handler = z
 
 function probeSettings(failureThreshold: number, periodSeconds: number) {
   return strictObject({
+    /** Default: Kubernetes' own, 3. */
     failureThreshold: count,
+    /** Default: 0. */
     initialDelaySeconds: count,
+    /** Default: Kubernetes' own, 10. */
     periodSeconds: count,
+    /** Default: 1. */
     successThreshold: count,
+    /** Default: the pod's. */
     terminationGracePeriodSeconds: z.int().min(1).optional(),
+    /** Default: 1. */
     timeoutSeconds: count,
+    /** Refused: set `readinessEndpoint` or `healthEndpoint`. */
     exec: handler,
+    /** Refused: set `readinessEndpoint` or `healthEndpoint`. */
     grpc: handler,
+    /** Refused: set `readinessEndpoint` or `healthEndpoint`. */
     httpGet: handler,
+    /** Refused: set `readinessEndpoint` or `healthEndpoint`. */
     tcpSocket: handler,
   }).prefault({ failureThreshold, periodSeconds, successThreshold: 1, initialDelaySeconds: 60, timeoutSeconds: 1 });
 }
@@ -83,8 +93,11 @@ const spec = strictObject({
   serviceName: optionalName("label"),
   /** What the node does. A secondary node with none is read-only. Default: none. */
   responsibilities: z.array(z.enum(RESPONSIBILITIES)).default([]),
+  /** Refused: it is a later operator's. */
   nodeDataDirVolumeClaim: newerField,
+  /** Refused: it is a later operator's. */
   persistentVolumeClaims: newerField,
+  /** Refused: it is a later operator's. */
   volumes: newerField,
 });
 
@@ -96,5 +109,6 @@ export const nodeSchema = strictObject({
   ),
   /** For the pod, so a change restarts it. Default: none. */
   annotations: annotationsSchema.optional(),
+  /** Required. */
   spec,
 });

@@ -9,17 +9,19 @@ import { brokerName, rabbitmqClusterReference, shortText, table, vhostName } fro
 
 /** Every field is part of its identity, so any edit makes a new binding and then removes the old one. */
 const spec = strictObject({
-  /** Default: `/`. */
+  /** A change makes a new binding and removes the old one, as with every field. Default: `/`. */
   vhost: vhostName,
-  /** An exchange's name in RabbitMQ. */
+  /** An exchange's name in RabbitMQ. A change makes a new binding. Required. */
   source: brokerName,
-  /** A queue's or an exchange's name in RabbitMQ. */
+  /** A queue's or an exchange's name in RabbitMQ. A change makes a new binding. Required. */
   destination: brokerName,
+  /** A change makes a new binding. Required. */
   destinationType: z.enum(["exchange", "queue"]),
-  /** Default: empty. */
+  /** A change makes a new binding. Default: empty. */
   routingKey: shortText.default(""),
-  /** Default: none. */
+  /** A change makes a new binding. Default: none. */
   arguments: table.default({}),
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

@@ -7,9 +7,9 @@ import { lossOfExchange } from "../guards/routes.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({
-  /** The name in RabbitMQ. Changing it makes a new exchange and removes the old one. */
+  /** The name in RabbitMQ. Changing it makes a new exchange and removes the old one. Required. */
   name: brokerName,
-  /** Default: `/`. */
+  /** A change makes a new exchange and removes the old one. Default: `/`. */
   vhost: vhostName,
   /** `direct`, `fanout`, `topic`, `headers` or a plugin's type. It cannot change. Default: `direct`. */
   type: z.string().min(1).default("direct"),
@@ -19,6 +19,7 @@ const spec = strictObject({
   autoDelete: z.boolean().default(false),
   /** They cannot change. Default: none. */
   arguments: table.default({}),
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

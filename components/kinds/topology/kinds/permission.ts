@@ -15,13 +15,25 @@ import { API_VERSION, brokerName, localReference, rabbitmqClusterReference } fro
 const pattern = z.string().default("");
 
 const spec = strictObject({
-  /** A user's name in RabbitMQ. Excludes `userReference`. */
+  /** A user's name in RabbitMQ. A change removes the old user's rights. Required, unless there is `userReference`. */
   user: brokerName.optional(),
-  /** A User manifest in the same namespace. Excludes `user`. */
+  /** A User in the same namespace. A change removes the old user's rights. Required, unless there is `user`. */
   userReference: localReference.optional(),
+  /** A change makes a new permission and removes the old one. Required. */
   vhost: brokerName,
-  /** Regular expressions for the names that it may act on. One that is left out allows nothing. */
-  permissions: strictObject({ configure: pattern, write: pattern, read: pattern }),
+  /**
+   * Regular expressions for the names that it may act on. One that is left out allows nothing. A change that narrows
+   * them needs approval. Required.
+   */
+  permissions: strictObject({
+    /** What it may declare and delete. Default: nothing. */
+    configure: pattern,
+    /** What it may publish to. Default: nothing. */
+    write: pattern,
+    /** What it may consume from. Default: nothing. */
+    read: pattern,
+  }),
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

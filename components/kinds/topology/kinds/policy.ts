@@ -7,18 +7,25 @@ import { risksOfPolicy } from "../guards/policies/judge.ts";
 import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({
-  /** The name in RabbitMQ. Changing it makes a new policy and removes the old one. */
+  /** The name in RabbitMQ. Changing it makes a new policy and removes the old one. Required. */
   name: brokerName,
-  /** Default: `/`. */
+  /** A change makes a new policy and removes the old one. Default: `/`. */
   vhost: vhostName,
-  /** A regular expression for the names that it applies to. */
+  /**
+   * A regular expression for the names that it applies to. A change that could lose messages needs approval.
+   * Required.
+   */
   pattern: z.string(),
-  /** Default: `all`. */
+  /** A change that could lose messages needs approval. Default: `all`. */
   applyTo: z.enum(["queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"]).default("all"),
-  /** Of the policies that match, only the highest applies. Default: 0. */
+  /**
+   * Of the policies that match, only the highest applies. A change that could lose messages needs approval. Default:
+   * 0.
+   */
   priority: z.int().default(0),
-  /** Keys such as `message-ttl`. */
+  /** Keys such as `message-ttl`. A change that could lose messages needs approval. Required. */
   definition: table,
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

@@ -12,9 +12,9 @@ import { brokerName, deletionPolicy, rabbitmqClusterReference, table, vhostName 
 const TYPE_ARGUMENT = "x-queue-type";
 
 const spec = strictObject({
-  /** The name in RabbitMQ. Changing it makes a new queue and removes the old one. */
+  /** The name in RabbitMQ. Changing it makes a new queue and removes the old one. Required. */
   name: brokerName,
-  /** Default: `/`. */
+  /** A change makes a new queue and removes the old one. Default: `/`. */
   vhost: vhostName,
   /** `classic`, `quorum` or `stream`. It cannot change. Default: the vhost's default type. */
   type: z.string().optional(),
@@ -24,12 +24,13 @@ const spec = strictObject({
   autoDelete: z.boolean().default(false),
   /** They cannot change, so prefer a Policy. Default: none. */
   arguments: table.default({}),
-  /** A removal leaves the queue if it holds messages, even with approval. Default: false. */
+  /** A removal leaves the queue if it holds messages, even with approval. A change is safe. Default: false. */
   deleteIfEmpty: z.boolean().default(false),
-  /** A removal leaves the queue if it has consumers. Default: false. */
+  /** A removal leaves the queue if it has consumers. A change is safe. Default: false. */
   deleteIfUnused: z.boolean().default(false),
-  /** `retain` leaves the queue when its manifest is removed. Default: `delete`. */
+  /** `retain` leaves the queue when its manifest is removed. A change is safe. Default: `delete`. */
   deletionPolicy,
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

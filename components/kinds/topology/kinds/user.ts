@@ -13,12 +13,21 @@ import { accepts, type StoredPassword, storedPasswordOf } from "../password.ts";
 import { limit, localReference, rabbitmqClusterReference } from "../schema.ts";
 
 const spec = strictObject({
-  /** What it may do in the management UI. Default: nothing. */
+  /** What it may do in the management UI. A change that drops one needs approval. Default: nothing. */
   tags: z.array(z.enum(["management", "policymaker", "monitoring", "administrator"])).default([]),
-  /** A Secret with `username`, and `password` or `passwordHash`. Default: holdfast generates the credentials. */
+  /**
+   * A Secret with `username`, and `password` or `passwordHash`. A change that locks clients out needs approval.
+   * Default: holdfast generates the credentials.
+   */
   importCredentialsSecret: localReference.optional(),
-  /** Default: no limits. */
-  limits: strictObject({ connections: limit, channels: limit }).optional(),
+  /** A change to one that is reached already needs approval. Default: no limits. */
+  limits: strictObject({
+    /** -1 means none. Default: none. */
+    connections: limit,
+    /** -1 means none. Default: none. */
+    channels: limit,
+  }).optional(),
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

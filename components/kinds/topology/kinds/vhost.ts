@@ -21,18 +21,27 @@ const tag = z
   );
 
 const spec = strictObject({
-  /** The name in RabbitMQ. Changing it makes a new vhost and removes the old one. */
+  /** The name in RabbitMQ. Changing it makes a new vhost and removes the old one. Required. */
   name: brokerName,
-  /** Turns on the firehose tracer. Default: false. */
+  /** Turns on the firehose tracer. A change is safe. Default: false. */
   tracing: z.boolean().default(false),
-  /** Default: none. */
+  /** A change is safe. Default: none. */
   tags: z.array(tag).default([]),
-  /** The type of queues that name none. Default: left as the broker has it. */
+  /**
+   * The type of queues that name none. A change over existing queues needs approval. Default: left as the broker has
+   * it.
+   */
   defaultQueueType: z.enum(["quorum", "classic", "stream"]).optional(),
-  /** Default: no limits. */
-  limits: strictObject({ connections: limit, queues: limit }).optional(),
-  /** `retain` leaves the vhost when its manifest is removed. Default: `delete`. */
+  /** A change to one that is reached already needs approval. Default: no limits. */
+  limits: strictObject({
+    /** -1 means none. Default: none. */
+    connections: limit,
+    /** -1 means none. Default: none. */
+    queues: limit,
+  }).optional(),
+  /** `retain` leaves the vhost when its manifest is removed. A change is safe. Default: `delete`. */
   deletionPolicy,
+  /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
 });
 

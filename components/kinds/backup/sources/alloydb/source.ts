@@ -7,9 +7,9 @@ import { CLUSTER_NAME, idIn, leadersOf, memberNamed, Resolver } from "../../../a
 import type { Source, Wiring } from "../../schedule.ts";
 
 export const alloyDbSchema = strictObject({
-  /** An AlloyDBCluster in the schedule's namespace. */
+  /** An AlloyDBCluster in the schedule's namespace. Required, unless there is `external`. */
   name: nameSchemas.subdomain.optional(),
-  /** Any cluster's full name, in place of `name`. */
+  /** Any cluster's full name, in place of `name`. Default: none. */
   external: z
     .string()
     .refine(

@@ -21,7 +21,7 @@ function isAddress(text: string): boolean {
 }
 
 export const rabbitmqSchema = strictObject({
-  /** A RabbitmqCluster in the schedule's namespace. */
+  /** A RabbitmqCluster in the schedule's namespace. Required, unless there is `url`. */
   name: nameSchemas.label.optional(),
   /** The management API of any broker. Default: that of `name`. */
   url: z

@@ -12,24 +12,41 @@ const gcs = z
   .optional();
 
 export const elCarroBackupSchema = strictObject({
+  /** The Instance to back up. Required. */
   instance: z.string().min(1),
-  /** The controller does not apply its own documented default, so it is written out. */
+  /** The controller does not apply its own documented default, so it is written out. Default: `Snapshot`. */
   type: z.enum(["Snapshot", "Physical"]).default("Snapshot"),
+  /** What a physical backup covers. Default: El Carro's. */
   subType: z.enum(["Instance", "Database", "Tablespace", "Datafile"]).optional(),
+  /** Only checks that a backup exists. Default: one is made. */
   mode: z.literal("VerifyExists").optional(),
+  /** Default: El Carro's. */
   volumeSnapshotClass: text,
+  /** Pruning leaves the data. Default: false. */
   keepDataOnDeletion: flag,
+  /** The databases or tablespaces of `subType`. Default: none. */
   backupItems: z.array(z.string()).optional(),
+  /** A backup set, and not image copies. Default: El Carro's. */
   backupset: flag,
+  /** Default: false. */
   compressed: flag,
+  /** Looks for logical corruption too. Default: false. */
   checkLogical: flag,
+  /** The degree of parallelism. Default: El Carro's. */
   dop: z.int().min(1).max(100).optional(),
+  /** The incremental level. Default: 0. */
   level: count,
+  /** Files in each backup set. Default: El Carro's. */
   filesperset: count,
+  /** Splits large files. Default: El Carro's. */
   sectionSize: quantitySchema.optional(),
+  /** Default: El Carro's. */
   timeLimitMinutes: count,
+  /** A folder in the database's pod. Default: El Carro's. */
   localPath: text,
+  /** Where the backup goes, as in `gs://bucket/path`. Default: no bucket. */
   gcsPath: gcs,
+  /** The same, with a folder for each backup. Default: no bucket. */
   gcsDir: gcs,
 });
 

@@ -27,10 +27,17 @@ export const fieldPathSchema = z
 
 export const templateSchema = z
   .looseObject({
+    /** Required. */
     apiVersion: z.string().regex(/^([\w.-]+\/)?[\w.-]+$/),
+    /** Required. */
     kind: z.string().regex(/^[A-Z]\w*$/),
-    /** Each run gives the name, and the schedule the namespace. */
-    metadata: strictObject({ labels: labelsSchema.optional(), annotations: annotationsSchema.optional() }).optional(),
+    /** Each run gives the name, and the schedule the namespace. Default: none. */
+    metadata: strictObject({
+      /** Default: none. */
+      labels: labelsSchema.optional(),
+      /** Default: none. */
+      annotations: annotationsSchema.optional(),
+    }).optional(),
   })
   .transform((template, context): Template => {
     if (!isElCarroBackup(template)) return template;
@@ -41,11 +48,15 @@ export const templateSchema = z
   });
 
 export const resourceSchema = strictObject({
+  /** The object that each run creates. Required. */
   template: templateSchema,
-  /** The field that says how it ended, and the values that mean each ending. */
+  /** The field that says how it ended, and the values that mean each ending. Required. */
   finished: strictObject({
+    /** As in `{.status.phase}`. Required. */
     fieldPath: fieldPathSchema,
+    /** Required. */
     succeeded: z.array(z.string().min(1)).min(1),
+    /** Default: none, so only the time limit fails a run. */
     failed: z.array(z.string().min(1)).default([]),
   }),
   /** What `holdfast backup restore` creates. `$(BACKUP_NAME)` in any value stands for the backup. Default: no restore. */
