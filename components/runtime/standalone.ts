@@ -24,7 +24,7 @@ import { stillThere } from "./paused.ts";
 import { copyOfProvider, PROVIDER_KEYS, refuseSettings, safeProviderOf, settingsOf } from "./provider.ts";
 import { runError } from "./run-error.ts";
 import { secretKeysOf } from "./secret-metadata.ts";
-import { declaredSecrets, expectNoRestart, transformer, watchRegistrations } from "./transforms.ts";
+import { declaredSecrets, expectNoRestart, transformer, watchSecrets } from "./transforms.ts";
 
 const TOO_UNKNOWN =
   "An argument is not known yet, so this preview cannot check or list the children, and shows existing ones as " +
@@ -41,7 +41,7 @@ export async function admitArguments(
   opts: pulumi.ComponentResourceOptions,
 ): Promise<Admitted | undefined> {
   const isMocked = !pulumi.runtime.hasEngine();
-  if (!isMocked) watchRegistrations();
+  if (!isMocked && pulumi.runtime.isDryRun()) watchSecrets();
   const googleKeys = (kind.settings ?? []).map((key) => key.replace(/^gcp:/, ""));
   const [given, settings, google] = await Promise.all([
     resolve(args) as Promise<{ metadata?: Partial<Metadata> }>,

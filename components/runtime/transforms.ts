@@ -46,30 +46,33 @@ export function transformer(component: string, transforms: pulumi.ResourceTransf
   };
 }
 
-/** By resource name, the pod templates that guards have seen to restart nothing. */
-const RESTING = new Map<string, unknown>();
-const SECRETS: Promise<unknown>[] = [];
-
-/** It comes after the transforms of a resource and of its parents, and after those that the stack has so far. */
-export const watchRegistrations = once(() => {
+/**
+ * Call it once the component is registered. The engine then has the stack's earlier transforms, and runs this after
+ * them, as it does after those of a resource and of its parents.
+ */
+export function expectNoRestart(component: string, { phases }: Verdict): void {
+  const resting = new Map<string, unknown>();
+  for (const part of phases.flat()) {
+    if (part.part === "object" && part.object.kind === "StatefulSet" && part.exists && !part.restarts?.length)
+      resting.set(nameOf(component, part.object), templateOf(part.object));
+  }
+  if (resting.size === 0) return;
   pulumi.runtime.registerResourceTransform(async ({ type, name, props }) => {
-    if (type === SECRET && pulumi.runtime.isDryRun()) SECRETS.push(resolve(props));
-    if (type !== STATEFUL_SET || !RESTING.has(name)) return undefined;
+    if (type !== STATEFUL_SET || !resting.has(name)) return undefined;
     const template = templateOf(await resolve(props));
-    if (holdsUnknown(template) || isEqual(template, RESTING.get(name))) return undefined;
+    if (holdsUnknown(template) || isEqual(template, resting.get(name))) return undefined;
     throw new Error(
       `A transform of the stack or of a parent changes the pod template of ${name}, which would restart its pods past ` +
         "the guards. Give it to the component itself, in `transforms`.",
     );
   });
-});
-
-export function expectNoRestart(component: string, { phases }: Verdict): void {
-  for (const part of phases.flat()) {
-    if (part.part === "object" && part.object.kind === "StatefulSet" && part.exists && !part.restarts?.length)
-      RESTING.set(nameOf(component, part.object), templateOf(part.object));
-  }
 }
+
+const SECRETS: Promise<unknown>[] = [];
+
+export const watchSecrets = once(() => {
+  pulumi.runtime.registerResourceTransform(({ type, props }) => void (type === SECRET && SECRETS.push(resolve(props))));
+});
 
 /** In a preview, finds the Secrets that the program has declared so far. The update reads them once they are made. */
 export async function declaredSecrets(): Promise<(ref: ObjectRef) => KubeObject | undefined> {

@@ -100,7 +100,8 @@ test("broker: a transform of the pod template goes through the guards and the wa
     original.replace("const config =", `pulumi.runtime.registerResourceTransform(${transform});\n$&`),
   );
   const refused = await project.pulumi("--cwd", join(broker.program, ".."), "up", "--yes", "--skip-preview");
-  expect([refused.output, await project.uids("Pod")]).toEqual([expect.stringContaining("past the guards"), pods]);
+  expect(refused.output).toContain("past the guards");
+  expect(await project.uids("Pod")).toEqual(pods);
 
   await writeFile(
     broker.program,
@@ -158,9 +159,10 @@ test("broker: `protect` and `retainOnDelete` reach the children and the steps", 
     await writeFile(broker.program, original.replace(/(new User\(.*\{ provider)/, `$1, ${option}: true`));
     await broker("up", "--yes", "--skip-preview", "--target", "**::shop", "--target", "**::shop#**");
   };
-  const destroy = ["destroy", "--yes", "--target", "**User::shop", "--target-dependents"];
+  const destroy = ["destroy", "--yes", "--refresh=false", "--target", "**User::shop", "--target-dependents"];
   await withOption("protect");
-  expect((await project.pulumi("--cwd", join(broker.program, ".."), ...destroy)).output).toContain("protect");
+  const refused = await project.pulumi("--cwd", join(broker.program, ".."), ...destroy);
+  expect(refused.output).toContain("protect");
   await withOption("retainOnDelete");
   await broker(...destroy, "--skip-preview");
   const { username } = valuesOf(await project.get("Secret", "shop-user-credentials"));

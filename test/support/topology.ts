@@ -5,7 +5,7 @@ import type { KubeObject } from "../../components/core/objects.ts";
 export const EVERYTHING = { configure: ".*", write: ".*", read: ".*" };
 
 export function topology(kind: string, name: string, spec: object = {}): KubeObject {
-  const full = { ...spec, rabbitmqClusterReference: { name: "r" } };
+  const full = { rabbitmqClusterReference: { name: "r" }, ...spec };
   return { apiVersion: "rabbitmq.com/v1beta1", kind, metadata: { name }, spec: full };
 }
 
