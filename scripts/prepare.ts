@@ -1,8 +1,8 @@
 /** Makes what the package ships beside `dist/`: its types, and the JSON Schemas for editors. */
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { execa } from "execa";
 import { manifestJsonSchema, settingsJsonSchema } from "../components/environment/json-schema.ts";
 import * as library from "../components/index.ts";
+import { writeDeclarations } from "./declarations.ts";
 
 /** Pulumi falls back on TypeScript 3.8, which cannot read the real types. Arguments are still checked at run time. */
 const LOOSE_TYPES = [
@@ -26,7 +26,7 @@ const LOOSE_TYPES = [
 ];
 
 await rm("types", { recursive: true, force: true });
-await execa("tsc", ["--project", "tsconfig.types.json"], { stdout: process.stderr, stderr: "inherit" });
+writeDeclarations("tsconfig.types.json");
 await writeFile("types/loose.d.ts", LOOSE_TYPES.join("\n"));
 await mkdir("schemas", { recursive: true });
 await writeFile("schemas/manifest.json", JSON.stringify(manifestJsonSchema()));

@@ -5,6 +5,7 @@ import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { PROVIDER_VERSION } from "../../components/runtime/provider.ts";
 import { argumentsOf } from "../support/arguments.ts";
 import { CHECKOUT } from "../support/project.ts";
 
@@ -116,6 +117,9 @@ test("the examples pass `tsc --strict`, libraries included, and one runs, with a
   const programs = ["broker", "teamcity", "consumer"].map((name) => `${name}/index.ts`);
   await run("npx tsc --noEmit --strict --module nodenext --target es2022", ...programs);
 
+  // The sandbox has one version of the plugin.
+  const program = await readFile(join(cwd, "broker/index.ts"), "utf8");
+  await write("broker/index.ts", program.replace("...providerSettings,\n}", `$&, { version: "${PROVIDER_VERSION}" }`));
   await run("pulumi --cwd broker stack select --create own");
   await run("pulumi --cwd broker config set context sandbox");
   expect(await run("pulumi --cwd broker preview --non-interactive")).toContain("events#StatefulSet");
