@@ -2,6 +2,7 @@
 import { enableCompileCache } from "node:module";
 import { json } from "node:stream/consumers";
 import { HoldfastError } from "./core/findings.ts";
+import { redact } from "./core/sensitive.ts";
 import { findProcedure } from "./environment/procedures.ts";
 import { jobSchema, LINE } from "./runtime/steps/input.ts";
 import { runStep } from "./runtime/steps/run.ts";
@@ -18,6 +19,6 @@ try {
   process.exit(0);
 } catch (error) {
   if (!(error instanceof HoldfastError)) console.error(error);
-  console.error(LINE.failed + (error as Error).message.replaceAll("\n", " "));
+  console.error(LINE.failed + redact((error as Error).message).replaceAll("\n", " "));
   process.exit(1);
 }

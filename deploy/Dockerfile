@@ -3,11 +3,16 @@
 ARG PULUMI_VERSION=3.279.0
 FROM pulumi/pulumi-nodejs:${PULUMI_VERSION} AS pulumi
 
+FROM mambaorg/micromamba:2 AS builders
+RUN micromamba create --yes --prefix /tmp/builders --override-channels --channel conda-forge \
+  kustomize=5 kubernetes-helm=4 go-sops=3
+
 FROM node:24-bookworm-slim
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
   && rm -rf /var/lib/apt/lists/*
 COPY --from=pulumi /pulumi/bin/pulumi /pulumi/bin/pulumi-language-nodejs /usr/local/bin/
+COPY --from=builders /tmp/builders/bin/kustomize /tmp/builders/bin/helm /tmp/builders/bin/sops /usr/local/bin/
 
 RUN install --directory --owner node /project
 USER node
@@ -22,6 +27,7 @@ RUN npm ci --omit=dev --no-audit --no-fund \
      done
 COPY --chown=node Pulumi.yaml ./
 COPY --chown=node stacks stacks
+# Copy what holdfast:folders lists too, or serve with --git.
 
 EXPOSE 7420
 # Node does not reap the processes that a killed engine leaves.

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { HoldfastError } from "../components/core/findings.ts";
 import { fingerprint, type ProgressOptions } from "./cache.ts";
 import { runInForeground } from "./foreground.ts";
-import { install, kubectlFolder } from "./install/index.ts";
+import { buildersFolder, install, kubectlFolder } from "./install/index.ts";
 import { start, stop } from "./lifecycle.ts";
 import { pathWith } from "./programs.ts";
 import { isReady, livePid, type NameOptions, type State, stateOf } from "./state.ts";
@@ -52,7 +52,7 @@ export async function environment(options: NameOptions = {}) {
   return {
     HOLDFAST_SANDBOX: state.name,
     KUBECONFIG: state.kubeconfig,
-    PATH: pathWith(await kubectlFolder(), await gcpPluginFolder({}), ...path),
+    PATH: pathWith(await kubectlFolder(), await buildersFolder({}), await gcpPluginFolder({}), ...path),
     PULUMI_HOME: await homeWithPlugins(state, join(home, "plugins")),
     PULUMI_BACKEND_URL: `file://${backend}`,
     PULUMI_CONFIG_PASSPHRASE: "sandbox",

@@ -1,10 +1,14 @@
 /** `validate` and `render`. */
 import { isAbsolute, join } from "node:path";
 import { sortBy } from "es-toolkit/array";
+import update from "es-toolkit/compat/update";
+import { mapValues } from "es-toolkit/object";
 import { stringify } from "yaml";
+import { MASK, maskConcealed } from "../../components/core/concealed.ts";
 import { isRefusal } from "../../components/core/findings.ts";
-import { labelOf, refOf } from "../../components/core/objects.ts";
-import { checkManifests } from "../../components/environment/check.ts";
+import { type KubeObject, labelOf, refOf } from "../../components/core/objects.ts";
+import { isSecret, valuesOf } from "../../components/core/secrets.ts";
+import { concealedPathsOf } from "../../components/core/sensitive.ts";
 import type { Checked } from "../../components/manifests/order.ts";
 import { formatProblem } from "../../components/manifests/problems.ts";
 import { count } from "../plan/words.ts";
@@ -37,16 +41,33 @@ function describe(copies: Checked[]) {
   return {
     label: labelOf(refOf(manifest)),
     file: source.file,
-    notes: [...(placement ? [`goes to ${order}`] : []), ...(kind.describe?.(manifest) ?? [])],
+    notes: [...(placement ? [`goes to ${order}`] : []), ...(kind.describe?.(manifest).map(maskConcealed) ?? [])],
   };
 }
 
 export async function render(paths: string[], { root }: Flags): Promise<number> {
-  const { manifests, problems } = await checkManifests(inProject(paths, root));
+  const { manifests, problems } = await checkSeparately(inProject(paths, root), { unplaced: true });
   for (const problem of problems) console.error(plain(formatProblem(problem)));
   if (problems.some(isRefusal)) return EXIT.failed;
-  process.stdout.write(manifests.flatMap(({ rendered }) => rendered.map(toYamlDocument)).join(""));
+  const all = manifests.map(({ manifest }) => manifest);
+  for (const { manifest, kind, rendered, holdsSecrets } of manifests) {
+    const shown = (object: object) => toYamlDocument(holdsSecrets ? masked(object as KubeObject) : object);
+    const outside = kind.renderOutside?.(manifest, all);
+    const comment = outside && `---\n# No object in Kubernetes. It makes ${plain(maskConcealed(outside.makes))}.\n`;
+    process.stdout.write(
+      [outside ? shown(outside.manifest).replace("---\n", () => comment!) : "", ...rendered.map(shown)].join(""),
+    );
+  }
   return EXIT.done;
+}
+
+function masked(object: KubeObject): KubeObject {
+  const { apiVersion, kind, metadata, data: _data, ...rest } = object;
+  if (isSecret(object))
+    return { apiVersion, kind, metadata, ...rest, stringData: mapValues(valuesOf(object), () => MASK) };
+  const copy = structuredClone(object);
+  for (const path of concealedPathsOf(object)) update(copy, [...path], maskConcealed);
+  return copy;
 }
 
 /** Quoted so that kubectl, which reads YAML 1.1, takes `on` and `0644` for the strings that they are. */

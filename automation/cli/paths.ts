@@ -10,11 +10,13 @@ type Result = Awaited<ReturnType<typeof checkManifests>>;
  * Checks paths as one set of manifests, except that each environment is a set of its own, with its settings: dev and
  * prod may well declare the same object. A project, or its `stacks` folder, stands for all of its environments.
  */
-export async function checkSeparately(paths: string[]): Promise<Result> {
+export async function checkSeparately(paths: string[], options?: { unplaced: boolean }): Promise<Result> {
   const expanded = (await Promise.all(paths.map(environmentsIn))).flat();
   const others = expanded.filter((path) => !existsSync(settingsBeside(path)));
   const results = await Promise.all([
-    ...expanded.filter((path) => !others.includes(path)).map(checkEnvironment),
+    ...expanded
+      .filter((path) => !others.includes(path))
+      .map((path) => checkDefinition(join(dirname(path), ".."), basename(path), options)),
     ...(others.length > 0 ? [checkManifests(others)] : []),
   ]);
   return { manifests: results.flatMap((each) => each.manifests), problems: results.flatMap((each) => each.problems) };
@@ -28,8 +30,4 @@ async function environmentsIn(path: string): Promise<string[]> {
 
 function settingsBeside(folder: string): string {
   return settingsFileOf(join(dirname(folder), ".."), basename(folder));
-}
-
-function checkEnvironment(folder: string): Promise<Result> {
-  return checkDefinition(join(dirname(folder), ".."), basename(folder));
 }

@@ -5,11 +5,12 @@ import type { Backup, Backups } from "../../components/core/backups.ts";
 import { unanswered } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import { clusterNamed } from "../../components/environment/clusters.ts";
-import { type Definition, loadEnvironment, surroundingsOf } from "../../components/environment/load.ts";
+import { type Definition, surroundingsOf } from "../../components/environment/load.ts";
 import { refuseStrangers } from "../../components/environment/placement/strangers.ts";
 import { KINDS } from "../../components/kinds/index.ts";
 import { identitiesIn } from "../../components/runtime/identities.ts";
 import { labelOfId } from "../../components/runtime/urns.ts";
+import { openEnvironment } from "../plan/definition.ts";
 import { StackAccess } from "../pulumi/stack.ts";
 import { enterEnvironment } from "./enter.ts";
 import { plain } from "./output.ts";
@@ -30,7 +31,7 @@ const namesOf = (cluster: string, namespace = "", name: string) => [
 ];
 
 export async function open(root: string, environment: string): Promise<Definition> {
-  const [project, definition] = [await enterEnvironment(root, environment), await loadEnvironment(root, environment)];
+  const [project, definition] = [await enterEnvironment(root, environment), await openEnvironment(root, environment)];
   // Backups matter most when much else is broken, so they do not depend on the state.
   const state = await (await StackAccess.open(project, environment)).state().catch(unanswered);
   if (state) await refuseStrangers(definition, identitiesIn(state));

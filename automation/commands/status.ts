@@ -1,11 +1,10 @@
 /** How each manifest is doing, from the clusters and what state knows of them. It needs no passphrase. */
 import { mapValues } from "es-toolkit/object";
 import { digestOf } from "../../components/core/compare.ts";
+import { MASK } from "../../components/core/concealed.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../components/core/findings.ts";
 import { type Condition, condition, type Health } from "../../components/core/health.ts";
-import { MASK } from "../../components/core/sensitive.ts";
 import { type Assessed, assessEnvironment } from "../../components/environment/assess.ts";
-import { loadEnvironment } from "../../components/environment/load.ts";
 import { type ClusterEntry, type PlacedStatus, placedStatus } from "../../components/environment/placement/status.ts";
 import { findStrangers } from "../../components/environment/placement/strangers.ts";
 import { appliedDigestOf } from "../../components/kubernetes/objects/ownership.ts";
@@ -14,6 +13,7 @@ import type { Entry } from "../../components/manifests/order.ts";
 import { identitiesIn, NO_IDENTITIES } from "../../components/runtime/identities.ts";
 import { isWrappedSecret, outputsIn } from "../../components/runtime/state.ts";
 import { labelOfName } from "../../components/runtime/urns.ts";
+import { openEnvironment } from "../plan/definition.ts";
 import { type EnvironmentState, type Facts, stateOf } from "../plan/environment-state.ts";
 import { healthReader } from "../plan/health.ts";
 import { findUnreachable, usedClusters } from "../plan/reach.ts";
@@ -48,7 +48,7 @@ export interface EnvironmentStatus extends EnvironmentState, Pick<Facts, "paused
 }
 
 export async function statusOf(project: Project, environment: string): Promise<EnvironmentStatus> {
-  const definition = await loadEnvironment(project.root, environment);
+  const definition = await openEnvironment(project.root, environment);
   const unanswered = await findUnreachable(definition, usedClusters(definition));
   const { identities, outputs, ...known } = await readStack(project, environment);
   const away = new Map([...unanswered, ...(await findStrangers(definition, identities, [...unanswered.keys()]))]);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { memoize, once } from "es-toolkit/function";
 import { timeoutMsOf } from "../../components/core/annotations.ts";
 import type { Cluster } from "../../components/core/cluster.ts";
+import { withoutConcealedIn } from "../../components/core/concealed.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import type { Manifest } from "../../components/core/format.ts";
 import { condition, type Health } from "../../components/core/health.ts";
@@ -69,10 +70,15 @@ function reader(
     return Object.keys(holding?.uids ?? {}).some((key) => !known?.[key]) ? { ...health, needsPass: true } : health;
   }
   return (entry) =>
-    read(entry).catch((error: unknown) => {
-      if (!(error instanceof HoldfastError)) throw error;
-      return { state: "Progressing", summary: error.message, conditions: [] };
-    });
+    read(entry)
+      .catch((error: unknown): Health => {
+        if (!(error instanceof HoldfastError)) throw error;
+        return { state: "Progressing", summary: error.message, conditions: [] };
+      })
+      .then((health) => ({
+        ...withoutConcealedIn(health, "summary", "details"),
+        conditions: health.conditions.map((each) => withoutConcealedIn(each, "message")),
+      }));
 }
 
 interface Stage {

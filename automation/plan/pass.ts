@@ -1,10 +1,11 @@
 /** One pass over an environment: plan, gate, apply, wait for health. */
 import type { Health } from "../../components/core/health.ts";
-import { type Definition, loadEnvironment } from "../../components/environment/load.ts";
+import type { Definition } from "../../components/environment/load.ts";
 import { Paused } from "../../components/runtime/pause.ts";
 import { Engine, type EngineOptions, findPulumi } from "../pulumi/engine.ts";
 import type { Failure } from "../pulumi/events.ts";
 import type { Scope } from "../pulumi/selection.ts";
+import { openEnvironment } from "./definition.ts";
 import { execute } from "./executor.ts";
 import { type Decision, excludedBy, gate } from "./gate.ts";
 import { waitForHealth } from "./health.ts";
@@ -48,7 +49,7 @@ export interface Outcome {
 }
 
 export async function planEnvironment(root: string, name: string, options: EngineOptions): Promise<Plan> {
-  const definition = await loadEnvironment(root, name);
+  const definition = await openEnvironment(root, name);
   const unreachable = await reach(definition, options);
   await using engine = await Engine.open(root, name, options);
   await engine.requireNoPause().catch((error: unknown) => {
@@ -59,7 +60,7 @@ export async function planEnvironment(root: string, name: string, options: Engin
 }
 
 export async function runPass(root: string, name: string, options: PassOptions): Promise<Outcome> {
-  const definition = await loadEnvironment(root, name);
+  const definition = await openEnvironment(root, name);
   const outcome = await converge(definition, options);
   // After a failure, what depends on the failed manifest was never made, so waiting for it would be in vain.
   if (outcome.failures.length > 0 || Object.keys(outcome.stopped).some((id) => !outcome.waiting.includes(id)))

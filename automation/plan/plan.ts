@@ -1,5 +1,6 @@
 /** A preview, grouped by manifest. Pure. */
 import { groupBy } from "es-toolkit/array";
+import { maskConcealed } from "../../components/core/concealed.ts";
 import { type Finding, isRefusal, refusal } from "../../components/core/findings.ts";
 import { type Impact, worstOf } from "../../components/core/impact.ts";
 import { clusterOfId } from "../../components/core/names.ts";
@@ -206,7 +207,7 @@ function planEntry(entry: Entry, unordered: ResourceOp[], preview: Preview): Man
     ...describe(id, state, changes),
     file: source.file,
     problems,
-    notes: [...lossNotes, ...(kind.describe?.(manifest) ?? []), ...sparedNote(id, preview)],
+    notes: [...lossNotes, ...(kind.describe?.(manifest).map(maskConcealed) ?? []), ...sparedNote(id, preview)],
     ...(loss && { lost: loss.what }),
     needs,
     holds,

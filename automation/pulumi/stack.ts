@@ -1,4 +1,5 @@
 /** A stack's state and its pause, without Pulumi's SDK: from the backend where that can be read, or else through the CLI. */
+import { mapValues } from "es-toolkit/object";
 import { execa } from "execa";
 import { HoldfastError } from "../../components/core/findings.ts";
 import { type Pause, PAUSE_TAG, pauseIn, tagOf } from "../../components/runtime/pause.ts";
@@ -71,6 +72,15 @@ export class StackAccess {
     if (readable && !decrypted) return readable;
     const exported = await this.command("export", ...(decrypted ? ["--show-secrets"] : [])).catch(noStack);
     return parseState((JSON.parse(exported ?? "{}") as { deployment?: unknown }).deployment);
+  }
+
+  /** As a program is given it, decrypted. */
+  async config(): Promise<Record<string, string>> {
+    const listed = JSON.parse(await this.#pulumi("config", "--show-secrets", "--json")) as Record<
+      string,
+      { value: string }
+    >;
+    return mapValues(listed, ({ value }) => value);
   }
 
   /** The last request to pause or to resume. */

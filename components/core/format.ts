@@ -18,17 +18,19 @@ export interface Format<M extends Manifest = Manifest> {
   commonName?: boolean;
   /** Its group's other kinds are run by an operator that stays in the cluster, and are applied as plain objects. */
   sharesGroup?: boolean;
+  /** With `holdfast.dev/unchecked` it is left to an operator in the cluster, since no other manifest relies on it. */
+  mayBePassedOn?: boolean;
   /** It cannot be placed on clusters. */
   outsideKubernetes?: boolean;
-  /** Kinds of the same operator that holdfast does not run. */
-  unsupported?: readonly string[];
   /** Finalizers that the operator has its users write. They are dropped without the usual warning. */
   ignoredFinalizers?: readonly string[];
   /** Checks a whole manifest and fills in its defaults. */
   schema: z.ZodType<M>;
   /** Warnings and refusals that need the parsed manifest and nothing live. */
   check?(manifest: M): Finding[];
-  /** The same, for what it says of other manifests. `all` is the whole input. */
+  /** Fills in what follows from the other manifests, such as a Secret that the user keeps. It comes after `check`. */
+  complete?(manifest: M, all: readonly Manifest[]): M;
+  /** Like `check`, for what it says of other manifests. `all` is the whole input. */
   checkAmong?(manifest: M, all: readonly Manifest[]): Finding[];
   /** The Kubernetes objects of a first install, with `<random>` for generated credentials. `all` is the whole input. */
   render(manifest: M, all?: readonly Manifest[]): KubeObject[];
@@ -40,6 +42,8 @@ export interface Format<M extends Manifest = Manifest> {
   holds?(manifest: M): ObjectRef[];
   /** Further names by which `needs` and `Context.declared` can ask for this one. No two manifests may share one. */
   provides?(manifest: M, all: readonly Manifest[]): ObjectRef[];
+  /** For a kind that lives outside Kubernetes: what it makes there, and the manifest as it may be shown. */
+  renderOutside?(manifest: M, all: readonly Manifest[]): { makes: string; manifest: Manifest };
   /** Lines for `validate` and `plan` that say how the manifest is understood. */
   describe?(manifest: M): string[];
 }

@@ -20,7 +20,8 @@ export function keyOfId(id: string): string {
 
 export function nameOfPart(component: string, part: Part): string {
   // A plain object is its own manifest.
-  if (part.part === "object" && component.endsWith(`/${keyOf(refOf(part.object))}`)) return component;
+  if (part.part === "object" && (part.isManifest || component.endsWith(`/${keyOf(refOf(part.object))}`)))
+    return component;
   if (part.part === "resource") return component + SEPARATOR + part.key;
   const own = part.part === "object" ? keyOf(refOf(part.object)) : `${part.part}/${part.procedure}`;
   return component + SEPARATOR + own + (part.part !== "object" && part.key ? `/${part.key}` : "");

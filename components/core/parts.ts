@@ -16,6 +16,8 @@ export type Part = Child | CloudResource | Task | Teardown;
 export interface Child {
   part: "object";
   object: KubeObject;
+  /** It is the manifest itself, less a namespace that its kind does not have. */
+  isManifest?: boolean;
   /** Outlives its manifest, and is taken back when the manifest returns. */
   retain?: boolean;
   /** May have been made beforehand by someone else. */

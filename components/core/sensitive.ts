@@ -1,10 +1,10 @@
-/** The one rule for what is secret, in state, plans, drift, errors and the service's records. Pure. */
+/** The one rule for what is secret, in state, plans, drift, errors and the service's records. */
 import { mapValues } from "es-toolkit/object";
 import { isPlainObject } from "es-toolkit/predicate";
 import { attempt } from "es-toolkit/util";
+import { concealsAny, MASK, maskConcealed } from "./concealed.ts";
 import type { FieldPath } from "./findings.ts";
 
-export const MASK = "[secret]";
 const NEW_MASK = "[new secret]";
 
 const WORD = String.raw`token|passw|passphrase|secret|cookie|credential|(?:api|access|private|signing|encryption)[-_.]?key|(?<![a-z])(?:pass|pwd)(?![a-z])`;
@@ -23,12 +23,20 @@ const NO_VALUE = /^["']?(?:$|(?:true|false)["']?$|\$[({]|\$[A-Z_]+["']?$|\{\{|\[
 /** Kubernetes shows these to everyone, and selects by them. */
 const PUBLIC_MAPS = new Set(["labels", "matchLabels", "selector", "nodeSelector", "managedFields"]);
 
+/** No value here is ever hidden. */
+export function isPublicField(path: FieldPath): boolean {
+  const isOption = path.at(-2) === "annotations" && String(path.at(-1)).includes("holdfast.dev/");
+  const isIdentity = /^(apiVersion|kind|metadata,name(space)?)$/.test(path.join());
+  return isOption || isIdentity || path.slice(0, -1).some((key) => PUBLIC_MAPS.has(String(key)));
+}
+
 export function namesSecret(name: string): boolean {
   return SECRET_NAME.test(name) && !ABOUT.test(name);
 }
 
 /** Masks each secret in a config file, a list of options, an address or a message, and keeps the rest readable. */
-export function redact(text: string, maskOf: (secret: string) => string = () => MASK): string {
+export function redact(given: string, maskOf: (secret: string) => string = () => MASK): string {
+  const text = maskConcealed(given);
   const [, json] = /^\s*[[{]/.test(text) ? attempt((): unknown => JSON.parse(text)) : [];
   if (json) return secretsIn(json).length > 0 ? JSON.stringify(hiderOf(json)(json)) : text;
   const mask = (secret: string) => (NO_VALUE.test(secret) ? secret : maskOf(secret));
@@ -66,13 +74,19 @@ export function* textsIn(value: unknown, path: FieldPath = [], name = ""): Gener
 function secretsIn(value: unknown): (NamedText & { whole: boolean })[] {
   return [...textsIn(value)].flatMap((each) => {
     const whole = namesSecret(each.name) && !NO_VALUE.test(each.text);
-    return whole || redact(each.text) !== each.text ? { ...each, whole } : [];
+    return (whole || redact(each.text) !== each.text) && !isPublicField(each.path) ? { ...each, whole } : [];
   });
 }
 
 /** The strings of an object that are a secret or hold one. A Secret's own values are secret whatever they are named. */
 export function secretPathsOf(value: unknown): FieldPath[] {
   return secretsIn(value).map(({ path }) => path);
+}
+
+/** The strings of an object that hold a decrypted value. */
+export function concealedPathsOf(value: unknown): FieldPath[] {
+  const texts = concealsAny() ? [...textsIn(value)] : [];
+  return texts.flatMap(({ path, text }) => (maskConcealed(text) === text || isPublicField(path) ? [] : [path]));
 }
 
 /** Gives a function that makes any part of these objects fit to show. Given the part's former value, it marks what is new. */

@@ -2,11 +2,12 @@
 import { uniqBy } from "es-toolkit/array";
 import { isEqual } from "es-toolkit/predicate";
 import type { Difference } from "./compare.ts";
+import { MASK } from "./concealed.ts";
 import type { FieldPath } from "./findings.ts";
 import type { Live } from "./objects.ts";
 import type { Child } from "./parts.ts";
 import { isSecret } from "./secrets.ts";
-import { hiderOf, MASK, secretPathsOf } from "./sensitive.ts";
+import { hiderOf, secretPathsOf } from "./sensitive.ts";
 
 const overlap = (a: FieldPath, b: FieldPath) => a.every((key, at) => key === (b[at] ?? key));
 

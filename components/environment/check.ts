@@ -11,17 +11,21 @@ import { KINDS } from "../kinds/index.ts";
 import { plainKind } from "../kinds/plain/api.ts";
 import type { Checked } from "../manifests/order.ts";
 import { type Problem, problemAt } from "../manifests/problems.ts";
-import { readManifests } from "../manifests/read.ts";
+import { readManifests, type ReadOptions } from "../manifests/read.ts";
+import { IN_PUBLIC } from "../manifests/secrets.ts";
+import type { Folder } from "../manifests/sources/folder.ts";
+import { holdsStandIn } from "../manifests/variables.ts";
 import type { Clusters } from "./placement/choice.ts";
 import { place, unwrap } from "./placement/place.ts";
 import { WRAPPERS } from "./placement/wrappers.ts";
 
 /** Without `clusters`, placements are only checked for their form, and each manifest is there once. */
 export async function checkManifests(
-  paths: string[],
+  paths: (string | Folder)[],
   clusters?: Clusters,
+  options?: ReadOptions,
 ): Promise<{ manifests: Checked[]; problems: Problem[] }> {
-  const { manifests: loaded, problems } = await readManifests(paths, [...KINDS, ...WRAPPERS]);
+  const { manifests: loaded, problems } = await readManifests(paths, [...KINDS, ...WRAPPERS], options);
   const placed = loaded.map(unwrap).flatMap((each) => {
     const result = place(each, clusters);
     problems.push(...result.findings.map((finding) => problemAt(each, finding)));
@@ -30,10 +34,11 @@ export async function checkManifests(
   // A manifest that did not parse would be reported again by each one that names it.
   const isWhole = !problems.some(isRefusal);
   const manifests = [...Map.groupBy(placed, ({ cluster }) => cluster).values()].flatMap((here) => {
-    const all = here.map(({ manifest }) => manifest);
-    const checked = here.map((each): Checked => {
+    const written = here.map(({ manifest }) => manifest);
+    const all = here.map(({ manifest, format }) => format?.complete?.(manifest, written) ?? manifest);
+    const checked = here.map((each, index): Checked => {
       const kind: Kind = KINDS.find((known) => known === each.format) ?? plainKind;
-      return { ...each, kind, rendered: kind.render(each.manifest, all) };
+      return { ...each, manifest: all[index]!, kind, rendered: kind.render(all[index]!, all) };
     });
     const among = (isWhole ? checked : []).flatMap((each) =>
       (each.kind.checkAmong?.(each.manifest, all) ?? []).map((finding) => problemAt(each, finding)),
@@ -64,6 +69,7 @@ function checkOverlaps(manifests: Checked[], all: Manifest[]): Problem[] {
   return manifests.flatMap((checked) =>
     [...checked.rendered.map(refOf), ...(checked.kind.provides?.(checked.manifest, all) ?? [])].flatMap((made) => {
       const key = keyOf(made);
+      if (checked.holdsSecrets && holdsStandIn(key)) return problemAt(checked, refusal(["spec"], ...IN_PUBLIC));
       const first = makers.get(key) ?? checked;
       makers.set(key, first);
       if (first === checked) return [];

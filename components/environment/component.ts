@@ -15,7 +15,7 @@ import { type Assessed, assessEnvironment } from "./assess.ts";
 import { stackOf } from "./clusters.ts";
 import { guardDeletions, storedByManifest } from "./deletions.ts";
 import { checkHandovers } from "./handover.ts";
-import { type Definition, loadEnvironment } from "./load.ts";
+import { type Definition, loadEnvironment, withSecretVariables } from "./load.ts";
 import { type EnvironmentOutputs, gatherOutputs } from "./outputs.ts";
 import { addStages } from "./placement/staging.ts";
 import { refuseStrangers } from "./placement/strangers.ts";
@@ -43,9 +43,10 @@ export class Environment extends pulumi.ComponentResource<Map<string, pulumi.Res
 
   protected override async initialize(_args: pulumi.Inputs, _opts?: unknown, name = "") {
     try {
-      const definition = await loadEnvironment(relative(".", pulumi.getRootDirectory()), name);
+      const written = await loadEnvironment(relative(".", pulumi.getRootDirectory()), name);
       const [directions, config] = [readDirections(), pulumi.runtime.allConfig()];
-      refuseOtherSettings(definition.settings, config, name);
+      refuseOtherSettings(written.settings, config, name);
+      const definition = await withSecretVariables(written, config);
       const [state] = directions ? [] : await Promise.all([readOwnState(), heedPause(name)]);
       const { identities, excluded, away } = directions ?? { identities: identitiesIn(state!), excluded: [], away: [] };
       await refuseStrangers(definition, identities, away);

@@ -1,14 +1,14 @@
-import { join } from "node:path";
 import { uniqBy } from "es-toolkit/array";
 import { digestOf } from "../core/compare.ts";
-import { isRefusal } from "../core/findings.ts";
+import { HoldfastError, isRefusal } from "../core/findings.ts";
 import type { Surroundings } from "../core/kind.ts";
 import type { KubeObject } from "../core/objects.ts";
 import { guardSecretNames } from "../kubernetes/objects/from-config.ts";
 import { type Entry, order } from "../manifests/order.ts";
 import { InvalidInput, type Problem, problemAt } from "../manifests/problems.ts";
 import { checkManifests } from "./check.ts";
-import { readSettings, type Settings, settingsFileOf, STACKS } from "./settings.ts";
+import { foldersOf, hasSecretVariables, readOptionsOf } from "./inputs.ts";
+import { readSettings, type Settings, settingsFileOf } from "./settings.ts";
 
 /** An environment as its files describe it. */
 export interface Definition {
@@ -31,9 +31,19 @@ export async function loadSettings(root: string, name: string): Promise<Settings
   return settings;
 }
 
-export async function checkDefinition(root: string, name: string) {
+interface CheckOptions {
+  /** The stack's, decrypted. */
+  config?: Record<string, string>;
+  /** Each manifest is there once, as it is without its placement. */
+  unplaced?: boolean;
+}
+
+export async function checkDefinition(root: string, name: string, { config, unplaced }: CheckOptions = {}) {
   const { settings, problems: inSettings } = await readSettings(settingsFileOf(root, name));
-  const { manifests, problems: inManifests } = await checkManifests([join(root, STACKS, name)], settings?.clusters);
+  const folders = foldersOf(root, name, settings);
+  if (folders.length === 0) return { settings, manifests: [], problems: inSettings };
+  const [clusters, options] = [unplaced ? undefined : settings?.clusters, readOptionsOf(root, settings, config)];
+  const { manifests, problems: inManifests } = await checkManifests(folders, clusters, options);
   const missingSecrets = uniqBy(manifests, ({ source }) => source).flatMap((checked) => {
     const findings = settings ? guardSecretNames(checked.manifest as KubeObject, settings.secretNames, name) : [];
     return findings.map((finding) => problemAt(checked, finding));
@@ -51,6 +61,17 @@ export async function loadEnvironment(root: string, name: string): Promise<Defin
     manifests.map(({ manifest, cluster, placement }) => [manifest, cluster, placement]),
   ]);
   return { root, name, settings, entries: order(manifests), warnings: problems, revision };
+}
+
+/** The same environment with the real values of its secret variables, which only Pulumi can decrypt. */
+export async function withSecretVariables(definition: Definition, config: Record<string, string>): Promise<Definition> {
+  if (!hasSecretVariables(definition.settings)) return definition;
+  const { manifests, problems } = await checkDefinition(definition.root, definition.name, { config });
+  if (problems.some(isRefusal)) throw new InvalidInput(problems.filter(isRefusal));
+  // It was read twice, and the revision is that of the first time.
+  if ((await loadEnvironment(definition.root, definition.name)).revision !== definition.revision)
+    throw new HoldfastError("The manifests changed while they were read, so nothing was applied. Run it again.");
+  return { ...definition, entries: order(manifests) };
 }
 
 export function surroundingsOf({ entries, settings }: Definition, cluster: string): Surroundings {

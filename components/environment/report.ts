@@ -1,10 +1,10 @@
 /** What the program tells a pass that previews it: the things that the engine's events do not say. */
 import type { Difference } from "../core/compare.ts";
+import { MASK } from "../core/concealed.ts";
 import type { FieldPath, Finding } from "../core/findings.ts";
 import type { Effect } from "../core/impact.ts";
 import { nameOfPart } from "../core/names.ts";
 import type { CloudResource } from "../core/parts.ts";
-import { MASK } from "../core/sensitive.ts";
 import { secretFieldsOf } from "../core/shown.ts";
 import { isOwnAnnotation } from "../kubernetes/objects/ownership.ts";
 import type { JudgedChild } from "../kubernetes/objects/verdict.ts";

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { mapValues } from "es-toolkit/object";
 import { isEqual } from "es-toolkit/predicate";
 import { attempt } from "es-toolkit/util";
 import { z } from "zod";
@@ -12,6 +13,8 @@ import { explained, labelsSchema, mapOf, strictObject } from "../kubernetes/sche
 import { checkValue } from "../manifests/issues.ts";
 import { nearest } from "../manifests/nearest.ts";
 import { fileProblem, type Problem, problemIn } from "../manifests/problems.ts";
+import { folderSchema } from "../manifests/sources/folder.ts";
+import type { Variable } from "../manifests/variables.ts";
 import { parseYamlFile } from "../manifests/yaml/index.ts";
 import { policySchema } from "./policy.ts";
 
@@ -20,6 +23,14 @@ export const STACKS = "stacks";
 const clusterName = z
   .string()
   .refine((name) => /^[\w.-]+$/.test(name), explained("This is not a name.", "Use letters, digits, - and _."));
+
+const variableName = z
+  .string()
+  .refine((name) => /^[A-Za-z_]\w*$/.test(name), explained("This is not a variable.", "Use letters, digits and _."));
+
+const wholeNumber = z
+  .number()
+  .refine(Number.isSafeInteger, explained("YAML would not keep this number as it is written.", "Put it in quotes."));
 
 const encrypted = z.custom<{ secure: string }>(
   (value) => typeof (value as { secure?: unknown } | null)?.secure === "string",
@@ -42,6 +53,11 @@ const shape = {
   ),
   "holdfast:policy": policySchema,
   "holdfast:secrets": mapOf(encrypted).default({}),
+  "holdfast:folders": z.array(folderSchema).default([]),
+  "holdfast:variables": mapOf(
+    z.union([z.string(), wholeNumber, z.boolean(), strictObject({ secure: z.string() })]),
+    variableName,
+  ).optional(),
 };
 
 export const stackFileSchema = z.object({ config: z.looseObject(shape) }).transform(({ config }) => ({
@@ -50,6 +66,13 @@ export const stackFileSchema = z.object({ config: z.looseObject(shape) }).transf
   windows: config["holdfast:policy"].windows,
   follow: config["holdfast:policy"].follow,
   ignoreManagers: config["holdfast:policy"].ignoreManagers,
+  folders: config["holdfast:folders"],
+  /** A secret one has no value here. */
+  variables:
+    config["holdfast:variables"] &&
+    mapValues(config["holdfast:variables"], (given): Variable =>
+      typeof given === "object" ? { secret: true } : { value: String(given), secret: false },
+    ),
   /** Changes with any setting, encrypted ones and those of other packages too. */
   digest: digestOf(config),
   secretNames: Object.keys(config["holdfast:secrets"]),
@@ -99,11 +122,17 @@ async function misplacedSettings(stackFile: string): Promise<Problem[]> {
 /** `config` is the program's, in which Pulumi has merged ESC environments and its command line with the stack's file. */
 export function refuseOtherSettings(settings: Settings, config: Record<string, string>, environment: string): void {
   const { clusters, policy: apply, windows, follow, ignoreManagers } = settings;
-  const written = { "holdfast:clusters": clusters, "holdfast:policy": { apply, windows, follow, ignoreManagers } };
+  const written = {
+    "holdfast:clusters": clusters,
+    "holdfast:policy": { apply, windows, follow, ignoreManagers },
+    "holdfast:folders": settings.folders,
+    "holdfast:variables": settings.variables && mapValues(settings.variables, () => true),
+  };
   const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null));
-  for (const key of ["holdfast:clusters", "holdfast:policy"] as const) {
+  for (const key of Object.keys(written) as (keyof typeof written)[]) {
     const [, merged] = attempt(() => shape[key].parse(config[key] && JSON.parse(config[key])));
-    if (isEqual(plain(merged), plain(written[key]))) continue;
+    const given = key === "holdfast:variables" && merged ? mapValues(merged, () => true) : merged;
+    if (isEqual(plain(given), plain(written[key]))) continue;
     throw new HoldfastError(
       `Pulumi gives ${key} another value than ${STACKS}/Pulumi.${environment}.yaml does, as an ESC environment can. ` +
         `${ONLY_HERE} Nothing was changed. Move all of the setting there.`,

@@ -1,4 +1,5 @@
 /** Asks each teardown that is about to run what it would do. A removed manifest has left nothing else to ask. */
+import { conceal, withoutConcealedIn } from "../core/concealed.ts";
 import { HoldfastError } from "../core/findings.ts";
 import type { Effect } from "../core/impact.ts";
 import { clusterOfId } from "../core/names.ts";
@@ -30,7 +31,8 @@ export async function effectsOf(doomed: StoredResource[], subject: Subject): Pro
         teardowns: jobs.flatMap((other) => (clusterOfId(other.job.owner) === cluster ? other.job : [])),
       };
       const effect = await procedure.effect?.(job.input, client, alongside).catch(unknownEffect);
-      if (effect) effects.set(urn, effect);
+      conceal(job.concealed ?? []);
+      if (effect) effects.set(urn, withoutConcealedIn(effect, "summary", "stake", "unapproved"));
     }),
   );
   return effects;

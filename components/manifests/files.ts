@@ -1,50 +1,10 @@
-/** Finding and reading files. Whatever cannot be read is a problem, because a missing manifest means a deletion. */
+/** Reading a file, within the limits. */
 import { isUtf8 } from "node:buffer";
-import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { lstat, readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { closeSync, openSync, readSync } from "node:fs";
+import { lstat } from "node:fs/promises";
 import { getSystemErrorMap } from "node:util";
-import { formatCount, LIMITS, MAX_FILE_BYTES } from "./limits.ts";
+import { LIMITS, MAX_FILE_BYTES } from "./limits.ts";
 import { fileProblem, type Problem } from "./problems.ts";
-
-const MANIFEST_NAME = /\.(ya?ml|json)$/i;
-/** Dotfiles, which include the `..data` folders of a mounted ConfigMap, and what editors and merges leave behind. */
-const IGNORED_NAME = /^[.#]|~$|\.(bak|orig)$/;
-
-/** The files that the paths name or hold, each once, in a fixed order. A file named outright may have any name. */
-export async function findFiles(paths: readonly string[]): Promise<{ files: string[]; problems: Problem[] }> {
-  const files: string[] = [];
-  const problems: Problem[] = [];
-  const seen = new Set<string>();
-
-  async function visit(path: string, named: boolean): Promise<void> {
-    if (files.length > LIMITS.files) return;
-    try {
-      const stats = statSync(path, { bigint: true });
-      if (!stats.isDirectory() && !named && !MANIFEST_NAME.test(path)) return;
-      const identity = `${stats.dev}:${stats.ino}`;
-      if (seen.has(identity)) return;
-      seen.add(identity);
-
-      if (stats.isDirectory()) {
-        const names = (await readdir(path)).filter((name) => !IGNORED_NAME.test(name));
-        for (const name of names.sort()) await visit(join(path, name), false);
-      } else if (stats.isFile() || named) {
-        files.push(path);
-      } else {
-        // Opening a pipe that nobody writes to would wait for ever.
-        problems.push(fileProblem(path, "This is not a regular file.", "Remove it or rename it."));
-      }
-    } catch (error) {
-      problems.push(await unreadable(path, error));
-    }
-  }
-
-  for (const path of paths) await visit(path, true);
-  if (files.length <= LIMITS.files) return { files, problems };
-  const message = `There are more than ${formatCount(LIMITS.files)} files, which is the limit.`;
-  return { files: [], problems: [fileProblem(paths.join(", "), message, "Check that this is the right folder.")] };
-}
 
 export async function readText(file: string): Promise<string | Problem> {
   let bytes: Buffer;
@@ -80,7 +40,7 @@ function readUpToLimit(file: string): Buffer {
   }
 }
 
-async function unreadable(path: string, error: unknown): Promise<Problem> {
+export async function unreadable(path: string, error: unknown): Promise<Problem> {
   const { code, errno } = error as NodeJS.ErrnoException;
   if (errno === undefined) throw error;
   if (code !== "ENOENT") {

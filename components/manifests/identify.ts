@@ -25,7 +25,7 @@ export function identify(name: TypeName, formats: readonly Format[], unchecked: 
     ({ apiVersion, otherVersions = [], kind }) =>
       kind === name.kind && [apiVersion, ...otherVersions].includes(name.apiVersion),
   );
-  if (format) return { is: "format", format };
+  if (format && !(unchecked && format.mayBePassedOn)) return { is: "format", format };
   const builtIn = builtInKind(name);
   if (builtIn) return { is: "built-in", builtIn };
   const finding = unchecked ? undefined : mistakeIn(name, formats);
@@ -36,13 +36,6 @@ function mistakeIn(name: TypeName, formats: readonly Format[]): Finding | undefi
   const known: TypeName[] = [...formats, ...builtInKinds];
   const group = groupOf(name.apiVersion);
   const inGroup = (wanted?: string) => known.filter(({ apiVersion }) => groupOf(apiVersion) === wanted);
-
-  if (
-    formats.some(({ apiVersion, unsupported }) => groupOf(apiVersion) === group && unsupported?.includes(name.kind))
-  ) {
-    const fix = `Set it up in another way. To pass it on to an operator that runs in the cluster, ${UNCHECKED_HINT}`;
-    return refusal(["kind"], `The kind ${name.kind} of ${group} is not supported by holdfast.`, fix);
-  }
 
   const distinctive = formats.filter(({ commonName }) => !commonName);
   const namesake = closestKind(name, distinctive, 0);

@@ -56,12 +56,13 @@ function findingsOf(issues: readonly Issue[], parent: FieldPath): Finding[] {
     .flatMap((issue) => explain(issue, fieldOf(issue)));
 }
 
-function unknownKeys(issue: Issue): { key: string; meant?: string; allowed: string[] }[] {
+function unknownKeys(issue: Issue): { key: string; meant?: string; allowed: string[]; known?: string }[] {
   if (issue.code !== "unrecognized_keys") return [];
-  const allowed = (issue as { params?: { allowed?: string[] } }).params?.allowed ?? [];
+  const { allowed = [], fixFor } =
+    (issue as { params?: { allowed?: string[]; fixFor?(key: string): string } }).params ?? {};
   return issue.keys
     .slice(0, LIMITS.problemsPerManifest + 1)
-    .map((key) => ({ key, meant: nearest(key, allowed), allowed }));
+    .map((key) => ({ key, meant: nearest(key, allowed), allowed, known: fixFor?.(key) }));
 }
 
 function explain(issue: Issue, field: FieldPath): Finding | Finding[] {
@@ -73,10 +74,10 @@ function explain(issue: Issue, field: FieldPath): Finding | Finding[] {
   }
   switch (issue.code) {
     case "unrecognized_keys":
-      return unknownKeys(issue).map(({ key, meant, allowed }) => {
+      return unknownKeys(issue).map(({ key, meant, allowed, known }) => {
         const listed = allowed.length > 0 && allowed.length <= MAX_LISTED;
         const fix = `Remove it, or check its indentation.${listed ? ` The fields here are ${allowed.join(", ")}.` : ""}`;
-        return refusal([...field, key], NO_SUCH_FIELD, meant ? `Did you mean "${meant}"?` : fix);
+        return refusal([...field, key], NO_SUCH_FIELD, known ?? (meant ? `Did you mean "${meant}"?` : fix));
       });
     case "invalid_type":
       return wrongType(field, [issue.expected], issue.input);

@@ -9,6 +9,9 @@ export const LIMITS = {
   nesting: 100,
   aliasedValuesPerFile: 250_000,
   problemsPerManifest: 100,
+  /** For each run of kustomize, helm or sops. */
+  buildSeconds: 60,
+  buildMiB: 64,
 } as const;
 
 export const MAX_FILE_BYTES = LIMITS.fileMiB * 1024 * 1024;

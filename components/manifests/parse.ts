@@ -18,7 +18,7 @@ export type Parsed<M extends Manifest = Manifest> = { manifest: M; warnings: Fin
 export function parseManifest<M extends Manifest>(value: unknown, format: Format<M>): Parsed<M> {
   const checked = checkValue(format.schema, value);
   if ("findings" in checked) return checked;
-  const findings = [...checkPlaceholders(checked.value, true), ...(format.check?.(checked.value) ?? [])];
+  const findings = format.check?.(checked.value) ?? [];
   return findings.some(isRefusal) ? { findings } : { manifest: checked.value, warnings: findings };
 }
 
@@ -37,10 +37,11 @@ const typeNameSchema = z.object({
     ),
 });
 
-/** Parses a document of any kind. It may change `value`. */
+/** Parses a document of any kind. It may change `value`. `rest` is the part in which a `${VAR}` is unfilled. */
 export function parseDocument(
   value: unknown,
   formats: readonly Format[],
+  rest: unknown = value,
 ): { manifest?: Manifest; format?: Format; findings: Finding[] } {
   if (!isObject(value)) {
     const fix = 'Write a map with apiVersion, kind and metadata. Separate manifests with "---", or use kind: List.';
@@ -55,6 +56,9 @@ export function parseDocument(
   const identity = identify(name.value, formats, unchecked);
   if (identity.is === "mistake") return { findings: [identity.finding] };
 
+  const unfilled = unchecked ? [] : checkPlaceholders(rest as JsonObject, identity.is);
+  if (unfilled.length > 0) return { findings: unfilled };
+
   const dropped = dropServerFields(value, identity.is === "format" ? identity.format.ignoredFinalizers : []);
   if (identity.is === "format") {
     const { format } = identity;
@@ -64,8 +68,7 @@ export function parseDocument(
   }
   const checked = checkValue(plainSchema(identity.is === "built-in" ? identity.builtIn : undefined, unchecked), value);
   if ("findings" in checked) return { findings: [...dropped, ...checked.findings.map(withWayOut)] };
-  const unfilled = unchecked ? [] : checkPlaceholders(checked.value, false);
-  return { manifest: unfilled.length > 0 ? undefined : checked.value, findings: [...dropped, ...unfilled] };
+  return { manifest: checked.value, findings: dropped };
 }
 
 function isUnchecked({ metadata }: JsonObject): boolean {

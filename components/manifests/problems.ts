@@ -1,3 +1,4 @@
+import { withoutConcealedIn } from "../core/concealed.ts";
 import { type FieldPath, type Finding, formatPath, HoldfastError, refusal } from "../core/findings.ts";
 import type { Format, Manifest } from "../core/format.ts";
 import { labelOf, refOf } from "../core/objects.ts";
@@ -11,8 +12,8 @@ export interface Position {
 /** Where a manifest was written. */
 export interface Source {
   file: string;
-  /** Where a field is, or its nearest ancestor when it is absent. */
-  locate(field: FieldPath): Position;
+  /** Where a field is, or its nearest ancestor when it is absent. After a build that may be in a patch, or unknown. */
+  locate(field: FieldPath): Partial<Position> & { file?: string };
 }
 
 export interface Loaded {
@@ -22,6 +23,8 @@ export interface Loaded {
   /** Undefined for a plain Kubernetes object. */
   format: Format | undefined;
   source: Source;
+  /** Some of its values were encrypted. */
+  holdsSecrets?: boolean;
 }
 
 export interface Problem extends Finding, Partial<Position> {
@@ -45,7 +48,7 @@ export function problemAt({ manifest, source }: Loaded, finding: Finding): Probl
 
 export function problemIn(source: Source, finding: Finding, subject?: string): Problem {
   return {
-    ...finding,
+    ...withoutConcealedIn(finding, "message", "fix"),
     field: printablePart(finding.field),
     file: source.file,
     ...source.locate(finding.field),
@@ -54,7 +57,7 @@ export function problemIn(source: Source, finding: Finding, subject?: string): P
 }
 
 /** A refusal of a whole file or folder. */
-export function fileProblem(file: string, message: string, fix: string, position?: Position): Problem {
+export function fileProblem(file: string, message: string, fix: string, position?: Partial<Position>): Problem {
   return { ...refusal([], message, fix), file, ...position };
 }
 

@@ -1,5 +1,6 @@
 /** The base of every kind's component. A user's program and an `Environment` construct the same classes. */
 import * as pulumi from "@pulumi/pulumi";
+import { concealedIn } from "../core/concealed.ts";
 import { HoldfastError } from "../core/findings.ts";
 import type { Manifest } from "../core/format.ts";
 import type { Kind } from "../core/kind.ts";
@@ -70,9 +71,10 @@ export abstract class ManifestComponent<M extends Manifest> extends pulumi.Compo
     return pulumi.unsecret(this.#done.apply(async () => read((await this.#made)!))) as pulumi.Output<T>;
   }
 
-  /** An output that is no secret, even if an argument was. It resolves when every child and step is done. */
+  /** An output that is secret only if it holds a decrypted value. It resolves when every child and step is done. */
   protected output<T>(name: string, read: Read<M, T>): pulumi.Output<T> {
-    const known = (value: T) => (holdsUnknown(value) ? (pulumi.unknown as T) : value);
+    const known = (value: T) =>
+      holdsUnknown(value) ? (pulumi.unknown as T) : concealedIn(value).length > 0 ? pulumi.secret(value) : value;
     return this.#expose(name, this.#after(read).apply(known) as pulumi.Output<T>);
   }
 

@@ -4,6 +4,7 @@ import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import update from "es-toolkit/compat/update";
 import { timeoutMsOf } from "../core/annotations.ts";
+import { concealedIn } from "../core/concealed.ts";
 import type { Manifest } from "../core/format.ts";
 import { nameOfPart } from "../core/names.ts";
 import { groupOf, keyOf, type KubeObject, refOf } from "../core/objects.ts";
@@ -143,13 +144,15 @@ function declareStep(step: Task | Teardown, manifest: Manifest, site: Site, give
   const { procedure, input } = step;
   const timeoutMs = timeoutMsOf(manifest) + ((step.part === "task" && step.soakMs) || 0);
   const job: Job = { kind: manifest.kind, procedure, owner: component, connection, timeoutMs, input };
+  const concealed = concealedIn(input);
+  if (concealed.length > 0) job.concealed = concealed;
   // The engine takes a new option alone for no change, so a pass would not store that a teardown is not to run.
   const text = JSON.stringify({
     ...job,
     ...(step.part === "task" ? { run: randomUUID() } : { kept: opts.retainOnDelete }),
   });
   const holdsSecret = step.part === "task" && (step.secret || secretPathsOf(input).length > 0);
-  const secret = site.secret || holdsSecret || isKubeconfigText(connection.kubeconfig ?? "");
+  const secret = site.secret || holdsSecret || job.concealed || isKubeconfigText(connection.kubeconfig ?? "");
   const script = step.part === "task" ? { create: STEP_COMMAND } : { delete: STEP_COMMAND };
   const stdin = secret ? pulumi.secret(withUnknowns(text)) : withUnknowns(text);
   const aliases = [

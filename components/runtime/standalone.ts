@@ -14,6 +14,7 @@ import { connect } from "../kubernetes/client/connect.ts";
 import { createContext, judge, pendingIn, type Verdict } from "../kubernetes/objects/verdict.ts";
 import { findHolders, type Uids, uidsToKeep } from "../kubernetes/workloads/holders.ts";
 import { parseManifest } from "../manifests/parse.ts";
+import { checkPlaceholders } from "../manifests/unfilled.ts";
 import { refuseDiscards, refuseLoss } from "./approval.ts";
 import { holdsUnknown, type ManifestArgs, resolve, valueOf } from "./arguments.ts";
 import type { Site } from "./declare.ts";
@@ -123,9 +124,11 @@ export async function admitArguments(
 }
 
 function check(kind: Kind, given: object): { manifest?: Manifest; findings: Finding[] } {
+  const unfilled = checkPlaceholders({ ...given }, "format");
+  if (unfilled.length > 0) return { findings: unfilled };
   const parsed = parseManifest({ ...given, apiVersion: kind.apiVersion, kind: kind.kind }, kind);
   if ("findings" in parsed) return parsed;
-  const { manifest, warnings } = parsed;
+  const [manifest, { warnings }] = [kind.complete?.(parsed.manifest, []) ?? parsed.manifest, parsed];
   const among = kind.checkAmong?.(manifest, [manifest]) ?? [];
   return {
     manifest,

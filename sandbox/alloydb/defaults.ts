@@ -67,8 +67,9 @@ export function shownInstance(stored: JsonObject): JsonObject {
   const host = String(ipAddress).split(".").at(-1);
   return asProto({
     activationPolicy: "ALWAYS",
-    clientConnectionConfig: { sslConfig: { sslMode: "ENCRYPTED_ONLY" } },
     ...omit(stored, ["displayName", "gceZone", "availabilityType"]),
+    clientConnectionConfig: { sslConfig: { sslMode: "ENCRYPTED_ONLY" }, ...block(stored.clientConnectionConfig) },
+    ...(stored.activationPolicy === "NEVER" && { state: "STOPPED" }),
     ...(instanceType !== "READ_POOL" && {
       availabilityType,
       writableNode: zone("b"),

@@ -27,6 +27,7 @@ export interface Installation {
 
 export async function install(progress: ProgressOptions): Promise<Installation> {
   const kubernetes = await installKubernetes(progress);
+  await buildersFolder(progress);
   const debian = await debianPackages(progress);
   const imageArchives = [];
   for (const recipe of IMAGES) imageArchives.push(await imageArchive(recipe, debian, progress));
@@ -41,6 +42,18 @@ export async function install(progress: ProgressOptions): Promise<Installation> 
 /** A folder that holds kubectl and nothing else, so that it hides no other program of the user's. */
 export async function kubectlFolder(): Promise<string> {
   return join(await installKubernetes({}), "client");
+}
+
+/** A folder with what manifests may need: kustomize, helm, sops, and age to make a key. */
+export async function buildersFolder({ onProgress }: ProgressOptions): Promise<string> {
+  const packages = ["kustomize=5", "kubernetes-helm=4", "go-sops=3", "age=1"];
+  const folder = await cached({
+    key: `builders-${fingerprint(packages)}`,
+    activity: "Downloading kustomize, helm and sops",
+    onProgress,
+    fill: ({ folder, destination }) => installConda(packages, join(folder, "conda"), join(destination, "conda")),
+  });
+  return join(folder, "conda/bin");
 }
 
 function installKubernetes({ onProgress }: ProgressOptions): Promise<string> {

@@ -1,10 +1,11 @@
 /** Compares a live object with what was applied. It sees what was added too, which Pulumi's refresh cannot. Pure. */
 import { isEqual } from "es-toolkit/predicate";
 import { differences, unmet } from "../../../components/core/compare.ts";
+import { MASK } from "../../../components/core/concealed.ts";
 import { formatPath } from "../../../components/core/findings.ts";
 import type { KubeObject, Live, ManagedFields } from "../../../components/core/objects.ts";
 import { isSecret } from "../../../components/core/secrets.ts";
-import { hiderOf, MASK } from "../../../components/core/sensitive.ts";
+import { hiderOf } from "../../../components/core/sensitive.ts";
 import { FIELD_MANAGER, STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
 import { isObject, type JsonObject } from "../../../components/kubernetes/schema/values.ts";
 import { isWrappedSecret } from "../../../components/runtime/state.ts";

@@ -45,6 +45,8 @@ interface Tracked {
   handed?: string;
   /** A Secret's values that a pass has accepted. The live ones often win. */
   accepted?: string;
+  /** Its values when the last pass began. */
+  shown?: string;
   quarrel?: Quarrel;
   repair?: Promise<void>;
   timer?: NodeJS.Timeout;
@@ -73,7 +75,7 @@ export class DriftDetector {
     this.#inPass = true;
     const all = [...this.#tracked.values()];
     await Promise.all(all.flatMap(({ repair }) => repair ?? []));
-    for (const each of all) each.handed = signatureOf(each);
+    for (const each of all) [each.handed, each.shown] = [signatureOf(each), each.seen && valuesOf(each.seen.live)];
     return all.flatMap(({ drift }) => (drift && needsEngine(drift) ? drift.manifest : []));
   }
 
@@ -111,8 +113,9 @@ export class DriftDetector {
     this.#inPass = false;
     for (const each of this.#tracked.values()) {
       const manifest = each.applied?.manifest ?? "";
-      const isSame = each.handed === signatureOf(each);
-      if (each.applied?.secret && settled.has(manifest) && isSame) each.accepted = valuesOf(each.seen?.live);
+      // The pass has not seen an edit that came while it ran.
+      const values = each.applied?.secret ? valuesOf(each.seen?.live) : undefined;
+      if (settled.has(manifest) && (each.shown ?? values) === values) each.accepted = values;
       if (applied.has(manifest)) each.handed = undefined;
       this.#judge(each, applied.has(manifest) ? "pass" : undefined);
     }

@@ -49,6 +49,8 @@ export async function gitSource(
       await symlink(resolve(project, "node_modules"), join(partial, "node_modules"));
       await rename(partial, checkout);
     }
+    // It bounds what the commit's manifests may read, and no commit can hold one.
+    await mkdir(join(checkout, ".git"), { recursive: true });
     const root = join(checkout, path);
     if (!existsSync(join(root, "Pulumi.yaml"))) {
       throw new HoldfastError(

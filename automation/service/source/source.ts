@@ -3,11 +3,14 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { watch } from "chokidar";
+import { difference } from "es-toolkit/array";
 import { debounce } from "es-toolkit/function";
 import { digestOf } from "../../../components/core/compare.ts";
-import { listEnvironments, settingsFileOf, STACKS } from "../../../components/environment/settings.ts";
-import { findFiles } from "../../../components/manifests/files.ts";
+import { foldersOf } from "../../../components/environment/inputs.ts";
+import { listEnvironments, readSettings, settingsFileOf, STACKS } from "../../../components/environment/settings.ts";
 import { MAX_FILE_BYTES } from "../../../components/manifests/limits.ts";
+import { isOutside, repositoryOf } from "../../../components/manifests/sources/folder.ts";
+import { inputsOf } from "../../../components/manifests/sources/index.ts";
 
 /** An editor saves in several steps, and a checkout writes many files. */
 const SETTLE_MS = 100;
@@ -20,6 +23,8 @@ export interface Revision {
   program: string;
   /** By name, a digest of an environment's settings and manifests. */
   environments: Map<string, string>;
+  /** The files and folders outside `stacks/` that they are read from. */
+  elsewhere: string[];
 }
 
 export interface Source {
@@ -36,17 +41,26 @@ export interface Source {
 
 export async function scan(root: string): Promise<Revision> {
   const digestOfFiles = (files: string[]) => digestOf(files.map((file) => [relative(root, file), digestOfFile(file)]));
-  const environments = new Map<string, string>();
+  const [environments, elsewhere, repository] = [new Map<string, string>(), new Set<string>(), repositoryOf(root)];
   for (const name of await listEnvironments(root)) {
-    const { files, problems } = await findFiles([join(root, STACKS, name)]);
-    environments.set(name, digestOfFiles([settingsFileOf(root, name), ...files, ...problems.map(({ file }) => file)]));
+    const folders = foldersOf(root, name, (await readSettings(settingsFileOf(root, name))).settings);
+    const files = await inputsOf(folders, repository);
+    environments.set(name, digestOfFiles([settingsFileOf(root, name), ...files]));
+    for (const path of [...folders.map((folder) => folder.path), ...files])
+      if (relative(join(root, STACKS), path).startsWith("..") && !isOutside(path, repository)) elsewhere.add(path);
   }
   const code = readdirSync(join(root, STACKS)).filter((name) => /^[^.#].*\.[cm]?[jt]s$/.test(name));
   const program = digestOfFiles([
     join(root, "Pulumi.yaml"),
     ...code.toSorted().map((name) => join(root, STACKS, name)),
   ]);
-  return { id: digestOf([program, [...environments]]).slice(0, 12), root, program, environments };
+  return {
+    id: digestOf([program, [...environments]]).slice(0, 12),
+    root,
+    program,
+    environments,
+    elsewhere: [...elsewhere],
+  };
 }
 
 /** What is wrong with a file is for the pass to say. */
@@ -69,13 +83,16 @@ export async function folderSource(
   let head = await scan(root);
   let scanning = Promise.resolve();
   async function rescan(): Promise<void> {
-    const before = head.id;
+    const before = head;
     head = await scan(root);
-    if (head.id !== before) onChange();
+    const added = difference(head.elsewhere, before.elsewhere);
+    // An edit may come before the watch has begun.
+    if (added.length > 0 && !watcher.closed) void (watcher.add(added), soon());
+    if (head.id !== before.id) onChange();
   }
   const refresh = () => (scanning = scanning.then(rescan).catch(onError));
   const soon = debounce(() => void refresh(), SETTLE_MS);
-  const watcher = watch([join(root, "Pulumi.yaml"), join(root, STACKS)], { ignoreInitial: true });
+  const watcher = watch([join(root, "Pulumi.yaml"), join(root, STACKS), ...head.elsewhere], { ignoreInitial: true });
   watcher.on("all", soon).on("ready", soon).on("error", onError);
   return {
     get head() {

@@ -4,11 +4,12 @@ import { unanswered } from "../../../components/core/errors.ts";
 import { formatFinding, HoldfastError, isRefusal } from "../../../components/core/findings.ts";
 import { clusterOfId } from "../../../components/core/names.ts";
 import { labelOf, refOf } from "../../../components/core/objects.ts";
-import { type Definition, loadEnvironment, loadSettings } from "../../../components/environment/load.ts";
+import { type Definition, loadSettings } from "../../../components/environment/load.ts";
 import { formatProblem, InvalidInput } from "../../../components/manifests/problems.ts";
 import { identitiesIn } from "../../../components/runtime/identities.ts";
 import { Paused } from "../../../components/runtime/pause.ts";
 import { labelOfId, labelOfName } from "../../../components/runtime/urns.ts";
+import { openEnvironment } from "../../plan/definition.ts";
 import type { Drift, ManifestView } from "../../plan/detail.ts";
 import type { Ending } from "../../plan/environment-state.ts";
 import { findLosses, healthReader } from "../../plan/health.ts";
@@ -36,7 +37,7 @@ export const work: Work = {
   },
   inventory,
   async health({ root, environment, ids, identities }) {
-    const definition = await loadEnvironment(root, environment);
+    const definition = await openEnvironment(root, environment);
     const access = await StackAccess.open(await openProject(root), environment);
     const state = access.stored && (await access.state().catch(unanswered));
     const [read, wanted] = [healthReader(definition, state ? identitiesIn(state) : identities), new Set(ids)];
@@ -51,7 +52,7 @@ export const work: Work = {
   async losses({ root, environment }) {
     const access = await StackAccess.open(await openProject(root), environment);
     return access.stored
-      ? findLosses(await loadEnvironment(root, environment), identitiesIn(await access.state()))
+      ? findLosses(await openEnvironment(root, environment), identitiesIn(await access.state()))
       : {};
   },
 };
@@ -68,7 +69,7 @@ async function pass(
   { root, environment, since, approved, fenced, keepUpdates }: PassJob,
   options: Options,
 ): Promise<PassResult> {
-  const definition = await loadEnvironment(root, environment);
+  const definition = await openEnvironment(root, environment);
   const stored = await locateStack(await openProject(root), environment);
   const isAsLeft = since?.version === undefined || since.version === (await stored?.version().catch(() => undefined));
   const basis = basisOf(definition);

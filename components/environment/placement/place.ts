@@ -66,7 +66,7 @@ export function place(loaded: Loaded, clusters: Clusters | undefined): { placed:
     } catch (error) {
       refuse("overrides", `${where}: ${(error as Error).message}`, "It says which item is meant.");
     }
-    const parsed = parseDocument(value, format ? [format] : []);
+    const parsed = parseDocument(value, format ? [format] : [], { spec: applied.map(({ patch }) => patch.spec) });
     for (const { field, message, fix } of parsed.findings.filter(isRefusal))
       refuse("overrides", `${where}, ${formatPath(field)}: ${message}`, fix);
     return { ...loaded, manifest: withoutPlacement(parsed.manifest ?? manifest) };

@@ -12,8 +12,8 @@ export function behaviourOf<M extends AlloyManifest>(kind: M["kind"]): Behaviour
     assess,
     firstResources,
     async health(manifest, _cluster, { all, config }) {
-      const { name } = resolve(manifest, all);
-      return healthOf(name, await alloyDb(config).get(name));
+      const { name, body } = resolve(manifest, all);
+      return healthOf(name, await alloyDb(config).get(name), body.activationPolicy === "NEVER");
     },
     async holders(manifest, _cluster, { all, config }) {
       const { sort, name } = resolve(manifest, all);

@@ -2,7 +2,9 @@
 import { createRequire } from "node:module";
 import type * as gcp from "@pulumi/gcp";
 import type * as Pulumi from "@pulumi/pulumi";
+import update from "es-toolkit/compat/update";
 import type { CloudResource, ProviderMaker } from "../../core/parts.ts";
+import { concealedPathsOf } from "../../core/sensitive.ts";
 import type { Applied } from "./checkpoint.ts";
 import { MAPS } from "./fields.ts";
 import type { Arguments } from "./render.ts";
@@ -23,7 +25,7 @@ export const provider: ProviderMaker = (opts) => {
 
 export function declarer(
   { sort, name: id, deletes }: Applied,
-  { args, ignoreChanges }: Arguments,
+  { args: plain, ignoreChanges }: Arguments,
   exists: boolean,
   password?: string,
 ): CloudResource["declare"] {
@@ -34,10 +36,12 @@ export function declarer(
       // The provider never looks first, and would overwrite a user. The engine imports only what its state lacks.
       import: exists ? id : undefined,
       ignoreChanges: paused
-        ? [...ignoreChanges, ...Object.keys(args), ...(sort === "user" ? [] : MAPS)]
+        ? [...ignoreChanges, ...Object.keys(plain), ...(sort === "user" ? [] : MAPS)]
         : ignoreChanges,
       retainOnDelete: !deletes || given.retainOnDelete,
     };
+    const args = structuredClone(plain);
+    for (const path of concealedPathsOf(plain)) update(args, [...path], (value: unknown) => pulumi().secret(value));
     const secret = password === undefined ? undefined : pulumi().secret(password);
     if (sort === "instance") return new Instance(name, args as unknown as gcp.alloydb.InstanceArgs, opts);
     if (sort === "user")

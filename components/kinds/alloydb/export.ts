@@ -97,6 +97,7 @@ function clusterSpec(fields: JsonObject, live: Resource, withId: (name: string) 
   return {
     ...fields,
     encryptionConfig: withKey(live).encryptionConfig,
+    dataplexConfig: fields.dataplexConfig && { enabled: false, ...fields.dataplexConfig },
     // Its number is kept, since a shared network is in another project.
     networkConfig: { networkRef: { external: network }, allocatedIpRange },
     secondaryConfig: primary && { primaryClusterNameRef: { external: withId(primary) } },

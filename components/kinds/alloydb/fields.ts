@@ -11,6 +11,8 @@ const WRITABLE: Record<Sort, Record<string, string[] | undefined>> = {
   cluster: {
     clusterType: undefined,
     databaseVersion: undefined,
+    subscriptionType: undefined,
+    dataplexConfig: ["enabled"],
     displayName: undefined,
     networkConfig: ["network", "allocatedIpRange"],
     maintenanceUpdatePolicy: ["maintenanceWindows"],
@@ -21,6 +23,8 @@ const WRITABLE: Record<Sort, Record<string, string[] | undefined>> = {
     continuousBackupConfig: ["enabled", "recoveryWindowDays", "encryptionConfig"],
   },
   instance: {
+    activationPolicy: undefined,
+    clientConnectionConfig: ["requireConnectors", "sslConfig"],
     availabilityType: undefined,
     gceZone: undefined,
     displayName: undefined,
@@ -54,7 +58,11 @@ export const writableFieldsOf = (sort: Sort) => Object.keys(WRITABLE[sort]);
 export function writableIn(sort: Sort, live: JsonObject): JsonObject {
   const fields = mapValues(WRITABLE[sort], (leaves, field) => {
     const value = live[field];
-    return leaves && isObject(value) ? pick(value, leaves) : value;
+    const known = leaves && isObject(value) ? pick(value, leaves) : value;
+    // Google adds where its certificate comes from.
+    return isObject(known) && isObject(known.sslConfig)
+      ? { ...known, sslConfig: pick(known.sslConfig, ["sslMode"]) }
+      : known;
   });
   return omitBy(fields, (value) => value === undefined);
 }

@@ -9,7 +9,7 @@ const SHOWN =
     " ",
   );
 
-export function healthOf(name: string, live: Resource | undefined): Health {
+export function healthOf(name: string, live: Resource | undefined, isStopped = false): Health {
   if (!live) {
     const summary = `${name} does not exist`;
     return { state: "Unhealthy", summary, conditions: [condition("Ready", false, "Missing", summary)] };
@@ -21,8 +21,10 @@ export function healthOf(name: string, live: Resource | undefined): Health {
   const details: Record<string, string> = { externalRef: name, ...Object.fromEntries(facts) };
   const { clusterType, instanceType, databaseVersion, ipAddress, publicIpAddress } = details;
   const isReady = state === "READY";
+  // A stop that was asked for is no failure.
+  const isAsAsked = isReady || (isStopped && state === "STOPPED");
   return {
-    state: busy ? "Progressing" : isReady ? "Healthy" : "Unhealthy",
+    state: busy ? "Progressing" : isAsAsked ? "Healthy" : "Unhealthy",
     summary:
       busy ??
       [state, clusterType, instanceType, databaseVersion, ipAddress, publicIpAddress].filter(Boolean).join(", "),

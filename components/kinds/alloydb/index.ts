@@ -1,6 +1,8 @@
 /** The three kinds: the half that needs neither a cluster nor Google. */
+import set from "es-toolkit/compat/set";
 import type { z } from "zod";
 import { TEXT } from "../../core/annotations.ts";
+import { MASK } from "../../core/concealed.ts";
 import type { Kind } from "../../core/kind.ts";
 import { refOf } from "../../core/objects.ts";
 import { secretRef } from "../../core/secrets.ts";
@@ -37,6 +39,11 @@ function alloyKind<M extends AlloyManifest>(
     check: (manifest) => [...check(manifest)],
     checkAmong: (manifest, all) => [...checkAmong(resolve(manifest, all), all)],
     render: () => [],
+    renderOutside(manifest, all) {
+      const [{ name }, password, shown] = [resolve(manifest, all), passwordOf(manifest), structuredClone(manifest)];
+      if (password?.source.value) set(shown, [...password.field, "value"], MASK);
+      return { makes: `${name} in Google Cloud`, manifest: shown };
+    },
     provides(manifest, all) {
       const { sort, name, findings } = resolve(manifest, all);
       return findings.length > 0 ? [] : [{ apiVersion: API_VERSION, kind: sort, name }];

@@ -52,7 +52,7 @@ export function argumentsOf(
   // Google returns no block for one that is all off, except where off is not the default.
   const given = omitBy(
     fields,
-    (value, field) => isNothing(value) && !changing.has(field) && field !== "continuousBackupConfig",
+    (value, field) => isNothing(value) && !changing.has(field) && !/^(continuousBackup|dataplex)Config$/.test(field),
   );
   // Earlier providers update a user by sending it whole, with the password in their state. So a step sets the roles.
   if (sort === "user") changing.clear();

@@ -1,3 +1,4 @@
+import { omit } from "es-toolkit/object";
 import { deletesData } from "../../core/annotations.ts";
 import { type Finding, refusal } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
@@ -22,7 +23,8 @@ const HOLDS_DATA = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "C
 
 export async function assess(manifest: KubeObject, context: Context): Promise<Assessment> {
   const live = await context.live(refOf(manifest));
-  const findings = [...(await guardKind(manifest, context)), ...guardController(live)];
+  const namespaced = await isNamespaced(manifest, context);
+  const findings = [...guardKind(manifest, namespaced), ...guardController(live)];
   if (isJob(manifest)) {
     const job = childOfJob(manifest, live, context.ranWith?.(refOf(manifest)));
     return { findings, phases: job ? [[job]] : [] };
@@ -34,6 +36,11 @@ export async function assess(manifest: KubeObject, context: Context): Promise<As
     shared: manifest.kind === "Namespace",
   };
 
+  // Kustomize gives a namespace to every kind that it does not know, and kubectl ignores that.
+  if (namespaced === false) {
+    child.object = { ...child.object, metadata: omit(manifest.metadata, ["namespace"]) };
+    child.isManifest = true;
+  }
   if (manifest.kind === "PersistentVolumeClaim") {
     child.fixed = fixedClaimFieldsOf(live ?? manifest);
     if (live) findings.push(...(await guardClaim(manifest, live as Claim, ["spec"], context)));
@@ -56,19 +63,19 @@ function withEncodedValues({ stringData, ...secret }: KubeObject): KubeObject {
   return { ...secret, data: { ...(secret.data as object), ...encodeValues(stringData as Record<string, string>) } };
 }
 
-async function guardKind(manifest: KubeObject, { cluster, declared }: Context): Promise<Finding[]> {
-  const { apiVersion, kind, metadata } = manifest;
-  const resource = await cluster.resourceOf(manifest);
-  const definition = declared(definitionOf(manifest));
-  if (!resource && !definition) {
+/** Nothing, for a kind that the cluster does not serve and the environment does not define. */
+async function isNamespaced(manifest: KubeObject, { cluster, declared }: Context): Promise<boolean | undefined> {
+  const { scope } = (declared(definitionOf(manifest))?.spec ?? {}) as { scope?: string };
+  return (await cluster.resourceOf(manifest))?.namespaced ?? (scope === undefined ? undefined : scope === "Namespaced");
+}
+
+function guardKind({ apiVersion, kind, metadata }: KubeObject, namespaced: boolean | undefined): Finding[] {
+  if (namespaced === undefined) {
     const fix = "Install its CustomResourceDefinition, or add that to this environment.";
     return [refusal(["kind"], `The cluster does not serve ${kind} in ${apiVersion}.`, fix)];
   }
-  const namespaced =
-    resource?.namespaced ?? (definition?.spec as { scope?: string } | undefined)?.scope === "Namespaced";
-  if (namespaced === (metadata.namespace !== undefined)) return [];
-  const [message, fix] = namespaced ? ["lives in a namespace", "Name one."] : ["has no namespace", "Remove this."];
-  return [refusal(["metadata", "namespace"], `A ${kind} ${message}.`, fix)];
+  const isHomeless = namespaced && metadata.namespace === undefined;
+  return isHomeless ? [refusal(["metadata", "namespace"], `A ${kind} lives in a namespace.`, "Name one.")] : [];
 }
 
 function guardController(live: Live | undefined): Finding[] {

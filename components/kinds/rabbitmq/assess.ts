@@ -7,9 +7,10 @@ import type { Context } from "../../core/kind.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
 import type { Assessment, Child } from "../../core/parts.ts";
 import { assessAdoption } from "../../kubernetes/objects/adoption.ts";
+import { readSecret } from "../../kubernetes/objects/from-config.ts";
 import { keepAdoptedTemplate } from "../../kubernetes/workloads/kept-template.ts";
 import { FIXED_FIELDS, fixedFieldsOf, guardFixedFields } from "../../kubernetes/workloads/statefulsets.ts";
-import { ROTATE } from "./guards/credentials.ts";
+import { guardOwnCookie, ROTATE } from "./guards/credentials.ts";
 import { appliedDigestOf, CONFIG_DIGEST, restartsOf, withRestartStamps } from "./guards/restart.ts";
 import type { PlannedSet, Situation } from "./guards/situation.ts";
 import { refsOf } from "./names.ts";
@@ -61,6 +62,7 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
   ];
   const settle = await assessSettle(situation, statefulSet, stopping.task.due?.impact === "destructive");
 
+  const ownCookie = manifest.hasOwnCookie ? guardOwnCookie(await readSecret(refs.cookie, context), observed) : [];
   const retain = !deletesData(manifest);
   const removal = { place: rabbitmqName, deleteData: !retain, claims: Object.keys(storage.sizes) };
   const child = (object: KubeObject, more?: Partial<Child>): Child => ({ part: "object", object, ...more });
@@ -69,10 +71,10 @@ export async function assess(manifest: RabbitmqManifest, context: Context, owner
   );
   const begin = observed.fresh ? { impact: "safe" as const, summary: "note that the cluster is new" } : undefined;
   return {
-    findings: [adoption, pods, ...before, settle].flatMap(({ findings }) => findings),
+    findings: [...ownCookie, ...[adoption, pods, ...before, settle].flatMap(({ findings }) => findings)],
     phases: [
       [adoption.task],
-      [child(cookie, { retain, shared: true })],
+      manifest.hasOwnCookie ? [] : [child(cookie, { retain, shared: true })],
       [install.task({ rabbitmqName, rotation: optionOf(manifest, ROTATE) }, begin)],
       ...before.map(({ task }) => [task]),
       [

@@ -1,8 +1,9 @@
 /** Compares one manifest with the broker, and lays out its Secret, its task and its teardown. */
+import { upperFirst } from "es-toolkit/string";
 import { deletesData } from "../../core/annotations.ts";
 import { digestOf } from "../../core/compare.ts";
 import { unanswered } from "../../core/errors.ts";
-import { type Finding, isRefusal } from "../../core/findings.ts";
+import { type Finding, isRefusal, refusal } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
 import { type KubeObject, refOf } from "../../core/objects.ts";
 import { partsOfOwner } from "../../core/owner.ts";
@@ -10,8 +11,9 @@ import type { Assessment, Part, Teardown } from "../../core/parts.ts";
 import { assessAdoption, type Operator } from "../../kubernetes/objects/adoption.ts";
 import { type RabbitmqManifest, refsOf, replicasOf } from "../rabbitmq/api.ts";
 import { type Address, keyOfAddress, labelOfAddress, vhostOf } from "./address.ts";
+import { brokerNameOf, refOfBroker, serversOf } from "./broker-name.ts";
 import type { Description, Settings, Subject } from "./description.ts";
-import { describeGaps, gapsBetween, refuseRecreation } from "./guards/compare.ts";
+import { describeGaps, gapsBetween, hasRun, refuseGaps } from "./guards/compare.ts";
 import { editsAmong } from "./guards/edits.ts";
 import {
   guardDefaultUser,
@@ -25,9 +27,10 @@ import { restartsEmpty } from "./guards/restart.ts";
 import { effectOfRisks, idOfRisk, type Risk, targetIdOf, unknownRisk } from "./guards/risks.ts";
 import { type Holding, holdingIn, inventoryRefOf } from "./inventory.ts";
 import { type NoSession, reach, type Session } from "./observe/reach.ts";
-import { type BaseSpec, clusterRefOf, rabbitmqNameOf, type TopologyManifest } from "./schema.ts";
+import type { BaseSpec, TopologyManifest } from "./schema.ts";
 import { declarationOf } from "./steps/declare.ts";
 import { removalOf } from "./steps/remove.ts";
+import { readValues } from "./values.ts";
 
 /** The Messaging Topology Operator, as the adoption of a User's Secret meets it. */
 const OPERATOR: Operator = {
@@ -65,22 +68,26 @@ export async function assess<Spec extends BaseSpec>(
   context: Context,
   owner: string,
 ): Promise<Assessment> {
-  const rabbitmqName = rabbitmqNameOf(manifest);
-  const [session, statefulSet, inventory, { login, origin, findings = [] } = {}] = await Promise.all([
-    reach(context.cluster, rabbitmqName),
-    context.live(refsOf(rabbitmqName).statefulSet),
-    context.live(inventoryRefOf(rabbitmqName)),
-    description.login?.(manifest, context),
-  ]);
-  const subject = { spec: manifest.spec, login, origin };
+  const rabbitmqName = brokerNameOf(manifest);
+  const { isSecret } = rabbitmqName;
+  const [session, live, inventory, { values, findings: unread }, { login, origin, findings = [] } = {}] =
+    await Promise.all([
+      reach(context.cluster, rabbitmqName, context),
+      context.live(isSecret ? refOfBroker(rabbitmqName) : refsOf(rabbitmqName).statefulSet),
+      context.live(inventoryRefOf(rabbitmqName)),
+      readValues(description, manifest, context),
+      description.login?.(manifest, context),
+    ]);
+  const subject = { spec: manifest.spec, login, origin, values };
   const address = description.address(subject)!;
   const key = keyOfAddress(rabbitmqName, address);
   const holding = holdingIn(inventory, key);
 
-  const declared = context.declared(clusterRefOf(rabbitmqName)) as RabbitmqManifest | undefined;
+  const named = context.declared(refOfBroker(rabbitmqName));
+  const declared = isSecret ? undefined : (named as RabbitmqManifest | undefined);
   // A program that is being previewed may be about to make the cluster, or to annotate it.
-  if (!context.openEnded) findings.push(...guardReference(manifest, (declared ?? statefulSet)?.metadata));
-  findings.push(...guardHolder(manifest, address, holding, { owner, adopting: context.adopting }));
+  if (!context.openEnded) findings.push(...guardReference(manifest, (named ?? live)?.metadata));
+  findings.push(...unread, ...guardHolder(manifest, address, holding, { owner, adopting: context.adopting }));
   const comparison = findings.some(isRefusal)
     ? UNKNOWN
     : await compare({ description, manifest, subject, address, holding, context }, session, declared);
@@ -121,7 +128,7 @@ export async function assess<Spec extends BaseSpec>(
     : { findings: await warnOfOperator(manifest, address, context), phases: [] };
   return {
     findings: [...findings, ...comparison.findings, ...children.findings],
-    phases: [...children.phases, [{ ...task, secret: address.type === "user" }], [teardown]],
+    phases: [...children.phases, [{ ...task, secret: address.type === "user" || !!values }], [teardown]],
   };
 }
 
@@ -136,22 +143,34 @@ async function compare<Spec extends BaseSpec>(
   session: Session | NoSession,
   declared: RabbitmqManifest | undefined,
 ): Promise<Comparison> {
+  const broker = brokerNameOf(given.manifest);
   // The cluster is applied first, so what counts is how this pass leaves it.
   if (declared && replicasOf(declared) === 0) return UNKNOWN;
   if (session.state === "up") {
     const live = (await compareLive(given, session).catch(unanswered)) ?? UNKNOWN;
-    if (live.work || !declared || !(await restartsEmpty(declared, rabbitmqNameOf(given.manifest), given.context)))
-      return live;
+    if (live.work || !declared || !(await restartsEmpty(declared, broker, given.context))) return live;
     const work = `declare ${labelOfAddress(given.address)} again, since its brokers restart without disks`;
     return { findings: live.findings, work, targets: [], expected: true };
   }
+  if (hasRun(given.description, given.subject.spec, given.holding)) return UNKNOWN;
+  if (broker.isSecret && session.state === "down" && !given.holding?.applied) return firstContact(given, session);
   const coming = session.state !== "down" && (!!declared || (given.context.openEnded && session.state === "absent"));
   if (!coming) return UNKNOWN;
   // The cookie outlives a cluster as its claims do. With it, the task writes only what it then finds to be safe.
-  const isNew =
-    session.state === "absent" && !(await given.context.live(refsOf(rabbitmqNameOf(given.manifest)).cookie));
+  const isNew = session.state === "absent" && !broker.isSecret && !(await given.context.live(refsOf(broker).cookie));
   const work = `declare ${labelOfAddress(given.address)}`;
   return { findings: [], work, targets: isNew ? [] : undefined, expected: true };
+}
+
+/** A broker that has never answered is waited for only if this very pass may be making it. */
+function firstContact<Spec extends BaseSpec>(
+  { manifest, address, context }: Case<Spec>,
+  { why, hopeless }: NoSession,
+): Comparison {
+  const isComing = context.openEnded || (!hopeless && serversOf(brokerNameOf(manifest), context.all).length > 0);
+  if (isComing) return { findings: [], work: `declare ${labelOfAddress(address)}`, expected: true };
+  const fix = "Start the broker, or correct the Secret's uri, username, password or ca.crt.";
+  return { ...UNKNOWN, findings: [refusal(["spec", "rabbitmqClusterReference"], `${upperFirst(why)}.`, fix)] };
 }
 
 async function compareLive<Spec extends BaseSpec>(given: Case<Spec>, session: Session): Promise<Comparison> {
@@ -160,13 +179,17 @@ async function compareLive<Spec extends BaseSpec>(given: Case<Spec>, session: Se
   const wanted = description.settings(subject.spec);
   const isDrift = holding?.applied === digestOf(wanted);
   const live = await description.read(session.api, address, subject);
+  if (!live && hasRun(description, subject.spec, holding)) return { findings: [], expected: true };
   if (!live) {
     const findings = await guardPrerequisites(manifest, address, session, context);
     const work = isDrift ? `put back ${label}: it was deleted` : `declare ${label}`;
     return { findings, work, ...(await foresee(given, live, session)), expected: true };
   }
   const gaps = gapsBetween(live, wanted);
-  const findings = description.fixed ? refuseRecreation(address, gaps) : guardDefaultUser(address, session);
+  const findings = [
+    ...refuseGaps(description, address, gaps),
+    ...guardDefaultUser(address, session, brokerNameOf(manifest)),
+  ];
   if (gaps.length > 0) {
     const work = `${isDrift ? "put back" : "change"} ${label}: ${describeGaps(gaps)}`;
     return { findings, work, ...(await foresee(given, live, session)), expected: true };
@@ -186,7 +209,7 @@ async function foresee<Spec extends BaseSpec>(
     observer,
     username,
     earlier: [],
-    others: editsAmong(description, rabbitmqNameOf(manifest), context.all),
+    others: editsAmong(description, brokerNameOf(manifest), context.all),
   };
   const risks = await description.risksOfWrite?.({ ...subject, address, live, holding }, scene).catch(unknownRisk);
   const targets = description.sweeping ? (await observer.targets(vhostOf(address)!)).map(targetIdOf) : undefined;

@@ -10,7 +10,7 @@ import { removalOf } from "./steps/remove.ts";
 export function behaviourOf<Spec extends BaseSpec>(description: Description<Spec>): Behaviour<TopologyManifest<Spec>> {
   return {
     assess: (manifest, context, owner) => assess(description, manifest, context, owner),
-    health: (manifest, cluster) => health(description, manifest, cluster),
+    health: (manifest, cluster, around) => health(description, manifest, cluster, around),
     procedures: [detach, declarationOf(description), removalOf(description)],
   };
 }

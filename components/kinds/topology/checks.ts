@@ -1,13 +1,25 @@
-/** Refusals that need the manifest and nothing live. */
-import { type Finding, refusal } from "../../core/findings.ts";
-import type { BaseSpec } from "./schema.ts";
+/** Refusals that need the manifests and nothing live. */
+import { type Finding, refusal, warning } from "../../core/findings.ts";
+import type { Manifest } from "../../core/format.ts";
+import { keyOf, refOf } from "../../core/objects.ts";
+import type { RabbitmqManifest } from "../rabbitmq/api.ts";
+import { brokerNameOf, labelOfBroker, refOfBroker } from "./broker-name.ts";
+import type { BaseSpec, TopologyManifest } from "./schema.ts";
+
+const FIELD = ["spec", "rabbitmqClusterReference"];
 
 export function checkReference({ rabbitmqClusterReference: { name, connectionSecret } }: BaseSpec): Finding[] {
-  const field = ["spec", "rabbitmqClusterReference"];
-  const fix = "Give the name of a RabbitmqCluster in the same Kubernetes cluster.";
-  if (connectionSecret !== undefined) {
-    const message = "This is not supported: holdfast reaches brokers only through the Kubernetes API server.";
-    return [refusal([...field, "connectionSecret"], message, fix)];
-  }
-  return name ? [] : [refusal(field, "It names no cluster.", fix)];
+  if (name && connectionSecret)
+    return [refusal([...FIELD, "connectionSecret"], "It has both name and connectionSecret.", "Keep one of the two.")];
+  const fix = "Give the name of a RabbitmqCluster, or a connectionSecret for any other broker.";
+  return name || connectionSecret ? [] : [refusal(FIELD, "It names no cluster.", fix)];
+}
+
+export function checkPlugin(manifest: TopologyManifest, plugin: string, all: readonly Manifest[]): Finding[] {
+  const broker = brokerNameOf(manifest);
+  const cluster = all.find((each) => !broker.isSecret && keyOf(refOf(each)) === keyOf(refOfBroker(broker)));
+  const plugins = (cluster as RabbitmqManifest | undefined)?.spec.rabbitmq.additionalPlugins;
+  if (!plugins || plugins.some((each) => each.startsWith(plugin))) return [];
+  const fix = `Add ${plugin} and ${plugin}_management to its additionalPlugins.`;
+  return [warning(FIELD, `${labelOfBroker(broker)} does not enable ${plugin}, and will not take this.`, fix)];
 }

@@ -1,9 +1,10 @@
 /** What sets one topology kind apart. Everything else is shared. */
 import type { z } from "zod";
+import type { Difference } from "../../core/compare.ts";
 import type { Finding } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import type { Context } from "../../core/kind.ts";
-import type { KubeObject, ObjectRef } from "../../core/objects.ts";
+import type { KubeObject, Metadata, ObjectRef } from "../../core/objects.ts";
 import type { Version } from "../rabbitmq/api.ts";
 import type { Address } from "./address.ts";
 import type { Risk } from "./guards/risks.ts";
@@ -34,6 +35,8 @@ export interface Subject<Spec> {
   spec: Spec;
   login?: Login;
   origin?: Origin;
+  /** The keys of `Description.reads`. */
+  values?: Record<string, string>;
 }
 
 /** A write to the broker, or without `settings` a removal. */
@@ -45,7 +48,7 @@ export interface Edit {
 /** The broker that an edit is judged against. */
 export interface Scene {
   observer: Observer;
-  /** The default user, as whom holdfast acts. */
+  /** The user as whom holdfast acts. */
   username: string;
   /** Edits that are made before this one. */
   earlier: Edit[];
@@ -71,8 +74,14 @@ export interface Keep {
 
 export interface Description<Spec extends BaseSpec = BaseSpec> {
   kind: string;
+  /** Default: `rabbitmq.com/v1beta1`. */
+  apiVersion?: string;
   spec: z.ZodType<Spec>;
-  check?(spec: Spec): Finding[];
+  mayBePassedOn?: boolean;
+  /** The plugin without which the broker does not take it. */
+  plugin?: string;
+  check?(spec: Spec, metadata: Metadata): Finding[];
+  complete?(manifest: TopologyManifest<Spec>, all: readonly Manifest[]): TopologyManifest<Spec>;
   /** What the cluster's version of RabbitMQ would refuse to declare. */
   checkFor?(spec: Spec, broker: { version: Version; permitsTransient: boolean }): Finding[];
   /** Nothing while it depends on a `login` that is not given. */
@@ -80,10 +89,23 @@ export interface Description<Spec extends BaseSpec = BaseSpec> {
   settings(spec: Spec): Settings;
   /** Its settings cannot change without deleting it. */
   fixed?: boolean;
+  /** The same, for only some changes. */
+  refuse?(gaps: Difference[]): Finding[];
+  /** What else it makes in the broker, which other manifests may need and must not declare. */
+  parts?(spec: Spec): Address[];
+  /** The Secret in its namespace that it takes values from, and the field that names that. */
+  reads?(spec: Spec): { field: string; name: string; keys: string[] };
+  /** It deletes itself when it is done, and must then not be put back. */
+  runsOnce?(spec: Spec): boolean;
   keep?(spec: Spec): Keep;
   /** The broker's settings, or nothing if it is absent. */
   read(api: Api, address: Address, subject: Subject<Spec>): Promise<Settings | undefined>;
   write(api: Api, address: Address, subject: Subject<Spec>): Promise<void>;
+  /** Both are for what cannot be read and deleted at its own path. */
+  exists?(api: Api, address: Address): Promise<boolean>;
+  remove?(api: Api, address: Address): Promise<void>;
+  /** Why it does not work, though the broker has it. */
+  trouble?(api: Api, spec: Spec): Promise<string | undefined>;
   /** Asked when the broker differs from the manifest: for the plan, and again just before the write. */
   risksOfWrite?(write: Write<Spec>, scene: Scene): Promise<Risk[]>;
   /** Empty only if the broker shows that nothing depends on it. */

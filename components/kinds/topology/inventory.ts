@@ -4,10 +4,14 @@
  */
 import { z } from "zod";
 import type { Cluster } from "../../core/cluster.ts";
+import { digestOf } from "../../core/compare.ts";
 import { absent, alreadyExists } from "../../core/errors.ts";
 import { HoldfastError } from "../../core/findings.ts";
-import type { KubeObject, NamespacedName, ObjectRef } from "../../core/objects.ts";
+import type { KubeObject, ObjectRef } from "../../core/objects.ts";
 import { refsOf } from "../rabbitmq/api.ts";
+import type { Address } from "./address.ts";
+import type { BrokerName } from "./broker-name.ts";
+import { Observer } from "./observe/index.ts";
 
 /** Stored on every inventory, so it does not change. */
 const LABELS = { "holdfast.dev/ledger": "topology" };
@@ -20,14 +24,16 @@ const holdingSchema = z.object({
   applied: z.string().optional(),
   /** The Secret that a user's password was last taken from. */
   source: z.string().optional(),
+  /** A digest of its brokers' own id and its address, since several names may lead to the same brokers. */
+  thing: z.string().optional(),
   /** Its manifest is gone, and asked that it stay. Nobody holds it, but its vhost must not be deleted. */
   retained: z.boolean().optional(),
 });
 
 export type Holding = z.infer<typeof holdingSchema>;
 
-export function inventoryRefOf({ name, namespace }: NamespacedName): ObjectRef {
-  return { apiVersion: "v1", kind: "ConfigMap", name: `${name}-topology`, namespace };
+export function inventoryRefOf({ name, namespace, isSecret }: BrokerName): ObjectRef {
+  return { apiVersion: "v1", kind: "ConfigMap", name: `${name}${isSecret ? ".secret" : ""}-topology`, namespace };
 }
 
 export function holdingIn(inventory: KubeObject | undefined, key: string): Holding | undefined {
@@ -50,11 +56,26 @@ export function entriesIn(inventory: KubeObject | undefined): (Holding & { key: 
   return Object.keys(inventory?.data ?? {}).map((key) => ({ ...entryIn(inventory, key)!, key }));
 }
 
-export async function ensureInventory(cluster: Cluster, rabbitmqName: NamespacedName): Promise<void> {
+/** Who holds the same thing by another way to its brokers, as after a connection Secret was renamed. */
+export async function otherHolderOf(thing: string, cluster: Cluster, own: BrokerName): Promise<string | undefined> {
+  const { name, namespace, ...type } = inventoryRefOf(own);
+  const all = await cluster.list(type, LABELS).catch(() => cluster.list({ ...type, namespace }, LABELS));
+  const others = all.filter(({ metadata }) => metadata.name !== name || metadata.namespace !== namespace);
+  // Two clusters of ours are never the same, even if one was given the other's id with its definitions.
+  const rivals = others.filter(({ metadata }) => own.isSecret || metadata.name.endsWith(".secret-topology"));
+  return rivals.flatMap(entriesIn).find((entry) => entry.thing === thing && !entry.retained)?.by;
+}
+
+export async function thingOf(address: Address, observer: Observer): Promise<string | undefined> {
+  const id = await observer.clusterId();
+  return id && digestOf([id, address]);
+}
+
+export async function ensureInventory(cluster: Cluster, rabbitmqName: BrokerName): Promise<void> {
   const { apiVersion, kind, ...ref } = inventoryRefOf(rabbitmqName);
   if (!(await cluster.get(inventoryRefOf(rabbitmqName)))) {
     // The cookie stays for as long as the brokers' data does, and so should this.
-    const cookie = await cluster.get(refsOf(rabbitmqName).cookie);
+    const cookie = rabbitmqName.isSecret ? undefined : await cluster.get(refsOf(rabbitmqName).cookie);
     const ownerReferences = cookie && [
       { apiVersion, kind: cookie.kind, name: cookie.metadata.name, uid: cookie.metadata.uid },
     ];
@@ -64,17 +85,12 @@ export async function ensureInventory(cluster: Cluster, rabbitmqName: Namespaced
   }
 }
 
-export async function enter(
-  cluster: Cluster,
-  rabbitmqName: NamespacedName,
-  key: string,
-  holding: Holding,
-): Promise<void> {
+export async function enter(cluster: Cluster, rabbitmqName: BrokerName, key: string, holding: Holding): Promise<void> {
   await ensureInventory(cluster, rabbitmqName);
   await cluster.patch(inventoryRefOf(rabbitmqName), { data: { [key]: JSON.stringify(holding) } });
 }
 
-export async function strike(cluster: Cluster, rabbitmqName: NamespacedName, keys: string[]): Promise<void> {
+export async function strike(cluster: Cluster, rabbitmqName: BrokerName, keys: string[]): Promise<void> {
   await cluster
     .patch(inventoryRefOf(rabbitmqName), { data: Object.fromEntries(keys.map((key) => [key, null])) })
     .catch(absent);

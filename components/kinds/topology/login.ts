@@ -13,10 +13,19 @@ import { isAddressable } from "./schema.ts";
 const FIELD = ["spec", "importCredentialsSecret"];
 
 type Values = Partial<Record<string, string>>;
-export type UserManifest = Manifest & { spec: { importCredentialsSecret?: { name: string } } };
+export interface UserManifest extends Manifest {
+  spec: { importCredentialsSecret?: { name: string } };
+  /** The user keeps a Secret under the name of the generated one, so none is made. */
+  hasOwnSecret?: boolean;
+}
 
 export function credentialsRefOf({ name, namespace }: Metadata): ObjectRef {
   return secretRef(namespace, `${name}-user-credentials`);
+}
+
+/** The Secret that has its login once it is applied. */
+export function loginRefOf(user: UserManifest): ObjectRef {
+  return user.hasOwnSecret ? importRefOf(user)! : credentialsRefOf(user.metadata);
 }
 
 export function importRefOf({ metadata, spec }: UserManifest): ObjectRef | undefined {
@@ -33,8 +42,12 @@ export async function loginOf(
   lookup: Lookup,
 ): Promise<{ login: Login; origin: Origin; findings: Finding[] }> {
   const source = importRefOf(user);
-  const kept = valuesOf(await lookup.live(credentialsRefOf(user.metadata)));
-  const { values, findings } = source ? await importFrom(source, lookup) : { values: kept, findings: [] };
+  const kept = user.hasOwnSecret ? {} : valuesOf(await lookup.live(credentialsRefOf(user.metadata)));
+  const {
+    values,
+    findings,
+    fromConfig = [],
+  } = source ? await importFrom(source, lookup) : { values: kept, findings: [] };
   const username = values.username || kept.username || generatedUsername(user.metadata);
   const { passwordHash } = values;
   const isGiven = passwordHash !== undefined || !!values.password;
@@ -48,6 +61,10 @@ export async function loginOf(
       refusal(field, "The Secret's username cannot be a name in RabbitMQ.", "Look for a line break in it."),
     );
   }
+  if (user.hasOwnSecret && !isGiven && !fromConfig.includes("password") && !lookup.openEnded)
+    findings.push(
+      refusal(field, "The Secret has no password, and there is none to keep a generated one in.", "Add that key."),
+    );
   if (passwordHash === undefined) {
     return { login: { username, password: values.password || kept.password || newPassword() }, origin, findings };
   }
@@ -58,9 +75,12 @@ export async function loginOf(
   return { login: { username, passwordHash }, origin, findings };
 }
 
-async function importFrom(ref: ObjectRef, lookup: Lookup): Promise<{ values: Values; findings: Finding[] }> {
+async function importFrom(
+  ref: ObjectRef,
+  lookup: Lookup,
+): Promise<{ values: Values; findings: Finding[]; fromConfig?: string[] }> {
   const { exists, values, fromConfig } = await readSecret(ref, lookup);
-  if (values.username || fromConfig.includes("username")) return { values, findings: [] };
+  if (values.username || fromConfig.includes("username")) return { values, findings: [], fromConfig };
   // Taken for another name, so that the preview shows the removal of the user that it has now.
   if (lookup.openEnded) return { values: { ...values, username: NOT_KNOWN }, findings: [] };
   const finding = exists

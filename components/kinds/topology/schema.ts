@@ -1,7 +1,6 @@
-/** The parts that the seven manifests share. */
+/** The parts that the manifests share. */
 import { z } from "zod";
 import type { Manifest } from "../../core/format.ts";
-import type { NamespacedName, ObjectRef } from "../../core/objects.ts";
 import { nameSchemas } from "../../kubernetes/schema/metadata.ts";
 import { explained, mapOf, strictObject } from "../../kubernetes/schema/values.ts";
 
@@ -20,7 +19,7 @@ export function isAddressable(name: string): boolean {
   return name.isWellFormed() && !/^\.{0,2}$|\p{Cc}/u.test(name);
 }
 
-export const brokerName = shortText.refine(
+export const nameInBroker = shortText.refine(
   isAddressable,
   explained(
     "This cannot be a name in RabbitMQ.",
@@ -28,9 +27,11 @@ export const brokerName = shortText.refine(
   ),
 );
 
-export const vhostName = brokerName.default("/");
+export const vhostName = nameInBroker.default("/");
 export const table = mapOf(z.json());
 export const limit = z.int32().optional();
+export const amount = z.int().min(0).optional();
+export const ackMode = z.enum(["on-confirm", "on-publish", "no-ack"]).optional();
 export const localReference = strictObject({
   /** In the same namespace. Required. */
   name: nameSchemas.subdomain,
@@ -38,12 +39,12 @@ export const localReference = strictObject({
 export const deletionPolicy = z.enum(["delete", "retain"]).default("delete");
 
 export const rabbitmqClusterReference = strictObject({
-  /** The RabbitmqCluster's name. Required. */
+  /** A RabbitmqCluster's name. Required, unless there is `connectionSecret`. */
   name: nameSchemas.subdomain.optional(),
-  /** Another namespace must be allowed by the cluster. Default: the manifest's own. */
+  /** Another namespace must be allowed by the cluster or the Secret. Default: the manifest's own. */
   namespace: z.union([z.literal(""), nameSchemas.label]).optional(),
-  /** Refused: holdfast reaches brokers only through the API server. */
-  connectionSecret: z.unknown().optional(),
+  /** For any other broker: a Secret with `uri`, `username` and `password`. Default: none. */
+  connectionSecret: localReference.optional(),
 });
 
 export interface BaseSpec {
@@ -54,11 +55,12 @@ export interface TopologyManifest<Spec extends BaseSpec = BaseSpec> extends Mani
   spec: Spec;
 }
 
-export function rabbitmqNameOf({ metadata, spec }: TopologyManifest): NamespacedName {
-  const { name = "", namespace } = spec.rabbitmqClusterReference;
-  return { name, namespace: namespace || (metadata.namespace ?? "default") };
-}
-
-export function clusterRefOf(rabbitmqName: NamespacedName): ObjectRef {
-  return { apiVersion: API_VERSION, kind: "RabbitmqCluster", ...rabbitmqName };
-}
+export const tag = z
+  .string()
+  .refine(
+    (text) => text !== "" && text === text.trim() && !text.includes(","),
+    explained(
+      "RabbitMQ would split or trim this tag.",
+      "Write one tag an item, with no comma and no space at its ends.",
+    ),
+  );

@@ -1,5 +1,6 @@
-/** HTTP to a pod, over `Cluster.forward`. */
+/** HTTP over a stream, such as that of `Cluster.forward`. */
 import { Agent, type IncomingMessage, request, type RequestOptions } from "node:http";
+import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { connect as connectTls } from "node:tls";
@@ -7,6 +8,8 @@ import { connect as connectTls } from "node:tls";
 export interface Tunnel {
   open(): Promise<Duplex>;
   tls: boolean;
+  /** Where no API server vouches for the other end: the name that its certificate must have, and who may sign it. */
+  verify?: { host: string; ca?: string };
 }
 
 /** Keeps one tunnel open until it is destroyed. A tunnel lacks the socket methods that an agent calls between requests. */
@@ -43,6 +46,10 @@ export class TunnelAgent extends Agent {
     const stream = (await this.#tunnel.open()).on("error", () => {});
     if (!this.#tunnel.tls) return Object.assign(stream, { ref() {} });
     // The API server has vouched for the pod at the other end, whose certificate is for names that we do not use.
-    return connectTls({ socket: stream, rejectUnauthorized: false }).once("close", () => stream.destroy());
+    const { verify } = this.#tunnel;
+    const trust = verify
+      ? { ...verify, servername: isIP(verify.host) ? undefined : verify.host }
+      : { rejectUnauthorized: false };
+    return connectTls({ socket: stream, ...trust }).once("close", () => stream.destroy());
   }
 }

@@ -3,13 +3,16 @@ import { pick } from "es-toolkit/object";
 import { deletesData, isOn } from "../../core/annotations.ts";
 import type { Cluster } from "../../core/cluster.ts";
 import { type Difference, unmet } from "../../core/compare.ts";
+import { concealsAny, withoutConcealedIn } from "../../core/concealed.ts";
 import { ApiError } from "../../core/errors.ts";
 import { type Finding, formatPath, refusal } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
+import type { Effect } from "../../core/impact.ts";
 import { keptBy } from "../../core/keep.ts";
 import type { Context, Kind } from "../../core/kind.ts";
 import { keyOf, type KubeObject, labelOf, type Live, type ObjectRef, refOf } from "../../core/objects.ts";
 import type { Assessment, Child, Part } from "../../core/parts.ts";
+import { concealedPathsOf, redact } from "../../core/sensitive.ts";
 import { shownGaps } from "../../core/shown.ts";
 import { FIELD_MANAGER } from "../client/managers.ts";
 import { isWorkload, restartedBy, rollsIfUpdated } from "../workloads/restarts.ts";
@@ -65,11 +68,16 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
   const behaviour = await kind.load();
   let assessment: Assessment;
   try {
-    assessment = await behaviour.assess(manifest, context, owner);
+    assessment = concealing(await behaviour.assess(manifest, context, owner));
   } catch (error) {
     // Guards try some changes as dry runs. One that the server calls invalid is the manifest's fault.
     if (!(error instanceof ApiError && error.status === 422)) throw error;
-    return { paused: false, adopting, findings: [refusal([], error.message, "Correct the manifest.")], phases: [] };
+    return {
+      paused: false,
+      adopting,
+      findings: [refusal([], redact(error.message), "Correct the manifest.")],
+      phases: [],
+    };
   }
   if (isPaused(kind, manifest)) return freeze(assessment, context);
 
@@ -111,6 +119,30 @@ export async function judge(kind: Kind, manifest: Manifest, shared: Context, own
     objects.find(({ retain }) => retain) ??
     ((kept || behaviour.backups) && !deletesData(manifest) ? objects[0] : undefined);
   return { paused: false, kept, keeper, adopting, findings, phases };
+}
+
+/** A kind need not know which of its values were decrypted. */
+function concealing({ findings, phases }: Assessment): Assessment {
+  const shown = (effect?: Effect) => effect && withoutConcealedIn(effect, "summary", "stake");
+  function hide(part: Part): Part {
+    if (part.part === "teardown") return part;
+    if (part.part === "task") return { ...part, due: shown(part.due) };
+    if (part.part === "resource")
+      return {
+        ...part,
+        effect: shown(part.effect),
+        unmet: part.unmet.map((gap) => withoutConcealedIn(gap, "from", "to")),
+      };
+    return {
+      ...part,
+      effect: shown(part.effect),
+      secrets: [...(part.secrets ?? []), ...concealedPathsOf(part.object)],
+    };
+  }
+  return {
+    findings: findings.map((finding) => withoutConcealedIn(finding, "message", "fix")),
+    phases: concealsAny() ? phases.map((parts) => parts.map(hide)) : phases,
+  };
 }
 
 /** What the next pass would do, a phrase each. */

@@ -13,8 +13,14 @@ export function explained(message: string, fix: string): { error: string; params
   return { error: message, params: { fix } };
 }
 
-/** An object of exactly these fields. An unknown one is an issue whose `params.allowed` lists the known ones. */
-export function strictObject<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+/**
+ * An object of exactly these fields. An unknown one is an issue whose `params.allowed` lists the known ones.
+ * `fixFor` may know what to do with it.
+ */
+export function strictObject<Shape extends z.core.$ZodLooseShape>(
+  shape: Shape,
+  fixFor?: (key: string) => string | undefined,
+) {
   const object = z.strictObject(shape);
   return z.preprocess((input: z.input<typeof object>, context): unknown => {
     if (!isObject(input)) return input;
@@ -26,7 +32,7 @@ export function strictObject<Shape extends z.core.$ZodLooseShape>(shape: Shape) 
       else if (value !== null) known[key] = value;
     }
     if (keys.length > 0) {
-      const params = { allowed: Object.keys(shape) };
+      const params = { allowed: Object.keys(shape), fixFor };
       context.issues.push({ code: "unrecognized_keys", keys, input, params, continue: true });
     }
     return known;

@@ -2,11 +2,12 @@
 import type { V1StatefulSet } from "@kubernetes/client-node";
 import { fieldOfOption, isOn } from "../../core/annotations.ts";
 import type { Difference } from "../../core/compare.ts";
+import { MASK } from "../../core/concealed.ts";
 import { type Finding, formatPath, refusal, warning } from "../../core/findings.ts";
 import type { Manifest } from "../../core/format.ts";
 import type { Context } from "../../core/kind.ts";
 import type { Rendered } from "../../core/objects.ts";
-import { MASK, secretPathsOf } from "../../core/sensitive.ts";
+import { secretPathsOf } from "../../core/sensitive.ts";
 import { templateDifferences } from "./restarts.ts";
 import type { StatefulSet } from "./statefulsets.ts";
 

@@ -5,11 +5,16 @@ import { formatCount, LIMITS } from "../limits.ts";
 import { type Position, printablePart, type Problem, type Source } from "../problems.ts";
 import { inspect } from "./inspect.ts";
 import { offsetOf } from "./locate.ts";
-import { composeDocuments, type Fault, LimitError, syntaxFault, type YamlDialect } from "./syntax.ts";
+import { withIndentedQuotes } from "./quotes.ts";
+import { composeDocuments, type Fault, LimitError, NOT_YAML, syntaxFault, type YamlDialect } from "./syntax.ts";
 
 export interface YamlDocument {
   value: unknown;
   source: Source;
+  /** The values that were decrypted for it. */
+  secrets?: string[];
+  /** A generator of Kustomize made it. */
+  isGenerated?: boolean;
 }
 
 export interface YamlFile {
@@ -32,6 +37,14 @@ export async function parseYamlFile(file: string, options?: YamlOptions): Promis
 }
 
 export function parseYaml(text: string, file: string, { dialect = "kubectl" }: YamlOptions = {}): YamlFile {
+  const strict = parseStrictly(text, file, dialect);
+  const indented = strict.problems.some(({ message }) => message.startsWith(NOT_YAML)) && withIndentedQuotes(text);
+  // A quote that was never closed would swallow the lines after it, and is best reported where it is.
+  const lenient = indented && indented !== text ? parseStrictly(indented, file, dialect) : undefined;
+  return lenient?.problems.length === 0 ? lenient : strict;
+}
+
+function parseStrictly(text: string, file: string, dialect: YamlDialect): YamlFile {
   const lines = new LineCounter();
   lines.addNewLine(0);
   const positionOf = (offset: number): Position => {

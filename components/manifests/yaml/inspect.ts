@@ -1,4 +1,5 @@
 /** Checks of a syntax tree that must pass before it is turned into values. Their cost follows the text, not its expansion. */
+import { isEqual } from "es-toolkit/predicate";
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type YAMLMap } from "yaml";
 import { type FieldPath, refusal } from "../../core/findings.ts";
 import { formatCount, LIMITS, MAX_FILE_BYTES } from "../limits.ts";
@@ -82,7 +83,7 @@ export function inspect(root: ParsedNode, use: AliasUse): Fault[] {
   }
 
   function measureMap(map: YAMLMap.Parsed, path: FieldPath): Extent {
-    const written = new Set<string>();
+    const written = new Map<string, ParsedNode | null>();
     const keys = new Set<string>();
     const children = map.items.map((pair) => {
       const { key, value } = pair;
@@ -97,11 +98,11 @@ export function inspect(root: ParsedNode, use: AliasUse): Fault[] {
       const child = measure(value, [...path, name]);
       pair.value = value && resolved(value);
       if (!isMergeKey(scalar)) {
-        if (written.has(name)) {
+        if (written.has(name) && !isEqual(written.get(name)?.toJSON(), pair.value?.toJSON())) {
           const fix = 'Remove one of the two. If a new manifest starts here, put a line of "---" before it.';
-          fault(key, [...path, name], "This key appears twice.", fix);
+          fault(key, [...path, name], "This key appears twice, with different values.", fix);
         }
-        written.add(name);
+        written.set(name, pair.value);
         keys.add(name);
       } else if (!child.keys) {
         fault(key, path, 'The value of "<<" must be a map or a list of maps.', "Use an alias of a map.");

@@ -61,6 +61,7 @@ function* parse(lexemes: string[], lines: LineCounter): Generator<CST.Token> {
   yield* parser.end();
 }
 
+export const NOT_YAML = "This is not valid YAML.";
 const QUOTE_IT = "If this is meant as text, put it in quotes.";
 const INDENT = "Check the indentation here and on the line above.";
 
@@ -99,5 +100,5 @@ export function syntaxFault({ errors, warnings }: Document.Parsed, text: string)
     error.code,
     ...(EXPLANATIONS[error.code] ?? ["Something here is out of place.", `${INDENT} ${QUOTE_IT}`]),
   ];
-  return { ...refusal([], `This is not valid YAML. ${message}`, fix), offset };
+  return { ...refusal([], `${NOT_YAML} ${message}`, fix), offset };
 }

@@ -15,6 +15,8 @@ export const jobSchema = z.object({
   connection: connectionSchema,
   timeoutMs: z.number(),
   input: z.unknown(),
+  /** The decrypted values in the input, which its output must not show. */
+  concealed: z.array(z.string()).optional(),
 });
 
 export type Job = z.infer<typeof jobSchema>;

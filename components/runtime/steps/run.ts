@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { conceal, maskConcealed } from "../../core/concealed.ts";
 import { HoldfastError } from "../../core/findings.ts";
 import type { Procedure } from "../../core/procedure.ts";
 import { connect } from "../../kubernetes/client/connect.ts";
@@ -10,8 +11,9 @@ const POLL_MS = 1_000;
 
 /** Runs one procedure within its time limit, reporting on standard output. */
 export async function runStep(procedure: Procedure, job: Job): Promise<void> {
+  conceal(job.concealed ?? []);
   const deadline = Date.now() + job.timeoutMs;
-  const say = (start: string) => (text: string) => console.log(start + text.replaceAll("\n", " "));
+  const say = (start: string) => (text: string) => console.log(start + maskConcealed(text).replaceAll("\n", " "));
   let waitingFor: string | undefined;
 
   const running = procedure.run(job.input, {

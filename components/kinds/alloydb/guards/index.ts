@@ -65,6 +65,14 @@ export function* guard(situation: Situation): Generator<Finding> {
       "To set one, change it once the cluster has a PRIMARY instance.",
     );
   }
+  if (!live && wanted.body.activationPolicy === "NEVER")
+    yield refusal(
+      ["spec", "activationPolicy"],
+      "Google makes no instance that is stopped.",
+      "Set this once it exists.",
+    );
+  if (live?.subscriptionType === "STANDARD" && wanted.body.subscriptionType === "TRIAL")
+    yield refusal(["spec", "subscriptionType"], "A standard cluster cannot go back to a trial.", "Use STANDARD.");
   if (!live) return;
   if (wanted.sort === "cluster") return yield* guardCluster({ ...situation, live });
   const field = wanted.sort === "user" ? "userType" : "instanceType";

@@ -37,6 +37,7 @@ const RESTARTING = [
   "gceZone",
   "queryInsightsConfig",
   "observabilityConfig",
+  "clientConnectionConfig",
 ];
 /** Flags that are off by default, and that logins, replication, an extension or a rule for passwords depend on. */
 const RELIED_ON = /^(alloydb\.(iam_authentication|logical_decoding|enable_\w+)|password\.enforce_\w+)$/;
@@ -87,6 +88,9 @@ function* ofCluster(change: Change): Generator<Effect> {
       `${label} would get no more of its primary's writes`,
     );
 
+  if (gaps.some(({ path }) => path[0] === "subscriptionType"))
+    yield destructive("end its free trial, for good", `${label} would be billed from now on`);
+
   const [had = 0, has = 0] = both<{ enabled: boolean; recoveryWindowDays: number }>(
     change,
     "continuousBackupConfig",
@@ -128,6 +132,12 @@ function* ofInstance(change: Change): Generator<Effect> {
     yield destructive("give up its public address", `whatever relies on that address of ${label} would be cut off`);
   else if (shutOut.length > 0)
     yield destructive(`stop admitting ${shutOut.join(", ")}`, `would lock clients in those ranges out of ${label}`);
+
+  if (gapIn("activationPolicy")?.to === "NEVER") yield destructive("stop it", `${label} would serve no client`);
+  for (const { path, to } of gaps.filter((gap) => gap.path[0] === "clientConnectionConfig")) {
+    const needed = path[1] === "requireConnectors" ? to === true && "a connector" : to === "ENCRYPTED_ONLY" && "TLS";
+    if (needed) yield destructive(`require ${needed}`, `would lock the clients without ${needed} out of ${label}`);
+  }
 
   const [pooled, pools] = both<{ enabled: boolean }>(change, "connectionPoolConfig");
   if (pooled.enabled && !pools.enabled)

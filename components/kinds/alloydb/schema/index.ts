@@ -75,6 +75,13 @@ const clusterSpec = strictObject({
    * `DEFAULT`.
    */
   deletionPolicy: z.enum(["DEFAULT", "FORCE"]).default("DEFAULT"),
+  /** A change from `TRIAL` starts the billing, and needs approval; the reverse is refused. Default: `STANDARD`. */
+  subscriptionType: z.enum(["TRIAL", "STANDARD"]).optional(),
+  /** Whether Dataplex catalogues it. A change is safe. Default: it does. */
+  dataplexConfig: strictObject({
+    /** Required. */
+    enabled: z.boolean(),
+  }).optional(),
   /** A change is refused. Default: Google's own keys. */
   encryptionConfig,
   /** The first administrator. A change of its password is sent. Default: none. */
@@ -211,6 +218,18 @@ const instanceSpec = strictObject({
     .optional(),
   /** `REGIONAL` has a standby. A change restarts it, and one to `ZONAL` needs approval. Default: `REGIONAL`. */
   availabilityType: z.enum(["ZONAL", "REGIONAL"]).optional(),
+  /** `NEVER` stops it, and that change needs approval. A new instance must start first. Default: `ALWAYS`. */
+  activationPolicy: z.enum(["ALWAYS", "NEVER"]).optional(),
+  /** A change that turns clients away needs approval. Default: any client with TLS. */
+  clientConnectionConfig: strictObject({
+    /** Admits only the Auth Proxy and the language connectors. Default: false. */
+    requireConnectors: flag,
+    /** Default: `ENCRYPTED_ONLY`. */
+    sslConfig: strictObject({
+      /** Required. */
+      sslMode: z.enum(["ENCRYPTED_ONLY", "ALLOW_UNENCRYPTED_AND_ENCRYPTED"]),
+    }).optional(),
+  }).optional(),
   /** Needs `ZONAL`. A change restarts it. Default: Google chooses. */
   gceZone: optionalText,
   /** A change is safe. Default: none. */

@@ -2,11 +2,13 @@
 import { fieldOfOption, optionOf } from "../../../core/annotations.ts";
 import { type Finding, refusal, warning } from "../../../core/findings.ts";
 import { valuesOf } from "../../../core/secrets.ts";
+import type { ComingSecret } from "../../../kubernetes/objects/from-config.ts";
 import { isReady } from "../../../kubernetes/workloads/pods.ts";
 import { newPassword, newUsername } from "../credentials.ts";
+import { refsOf } from "../names.ts";
 import type { Observed } from "../observe/index.ts";
 import { configuredUser, ownsDefaultUser } from "../render/index.ts";
-import { DEFAULT_USER_FILE, type User } from "../render/secrets.ts";
+import { COOKIE_KEY, DEFAULT_USER_FILE, type User } from "../render/secrets.ts";
 import type { RabbitmqManifest } from "../schema/index.ts";
 
 export const ROTATE = "rotate-password";
@@ -77,4 +79,18 @@ export function decideUser(
   const inDoubt =
     checkpoint.passwordPending || !stored.password || (!adopting && inFile !== undefined && inFile !== stored.password);
   return { user, change: inDoubt ? "give the broker the password that its Secret will hold" : undefined, findings: [] };
+}
+
+/** For a cookie's Secret that the user keeps. */
+export function guardOwnCookie(
+  { values, fromConfig }: ComingSecret,
+  { cookie, pods, rabbitmqName }: Observed,
+): Finding[] {
+  const [name, wanted, used] = [refsOf(rabbitmqName).cookie.name, values[COOKIE_KEY], valuesOf(cookie)[COOKIE_KEY]];
+  if (!wanted && !fromConfig.includes(COOKIE_KEY))
+    return [refusal([], `The Secret ${name} has no ${COOKIE_KEY}, or does not exist yet.`, "Add that key.")];
+  const message = `The Secret ${name} gets another cookie, with which a restarted node could not join the others.`;
+  return used && used !== wanted && pods.length > 1
+    ? [refusal([], message, "Put it back, or scale to zero first.")]
+    : [];
 }

@@ -13,7 +13,7 @@ import {
   optionalText as text,
   strictObject,
 } from "../../../kubernetes/schema/schema.ts";
-import { overrideSchema } from "./override.ts";
+import { homeInOverride, overrideSchema } from "./override.ts";
 
 export const API_VERSION = "rabbitmq.com/v1beta1";
 export const KIND = "RabbitmqCluster";
@@ -148,68 +148,71 @@ const secretBackend = strictObject({
   }).optional(),
 });
 
-const spec = strictObject({
-  /**
-   * The number of nodes; odd numbers are best. A change to fewer is refused unless you opt in. Default:
-   * 1.
-   */
-  replicas: z.int32().min(0).default(1),
-  /**
-   * The broker's image. A change restarts the nodes in turn, and a downgrade is refused. Default: the running one,
-   * or holdfast's own for a new cluster.
-   */
-  image: text,
-  /** Secrets for a private registry. A change restarts the nodes in turn. Default: none. */
-  imagePullSecrets: z
-    .array(
-      strictObject({
-        /** Required. */
-        name: z.string().min(1),
-      }),
-    )
-    .optional(),
-  /** The Service that clients use. A change restarts nothing. Default: a `ClusterIP`. */
-  service: service.prefault({}),
-  /** Each node's disk. A change can only grow it, and restarts nothing. Default: a claim of `10Gi`. */
-  persistence: persistence.prefault({}),
-  /**
-   * The broker's requests and limits; `{}` means none. A change restarts the nodes in turn. Default: 1 to 2 CPUs and
-   * 2Gi.
-   */
-  resources: resources.prefault({ limits: { cpu: "2", memory: "2Gi" }, requests: { cpu: "1", memory: "2Gi" } }),
-  /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
-  affinity: kube<V1Affinity>("core.v1.Affinity").optional(),
-  /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
-  tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
-  /**
-   * Plugins and configuration files. A change restarts the nodes in turn, but for a plugin without a port.
-   * Default: none.
-   */
-  rabbitmq: rabbitmq.prefault({}),
-  /** Certificates from Secrets. A change restarts the nodes in turn. Default: no TLS. */
-  tls: tls.prefault({}),
-  /** Skips the rebalancing of queues after a roll. A change restarts nothing. Default: false. */
-  skipPostDeploySteps: z.boolean().default(false),
-  /**
-   * Enables all stable feature flags after upgrades too, which cannot be undone. A change restarts nothing. Default:
-   * false.
-   */
-  autoEnableAllFeatureFlags: z.boolean().default(false),
-  /**
-   * How long a stopping node may wait for its queues to be safe without it. A change restarts the nodes in turn.
-   * Default: 604800, a week.
-   */
-  terminationGracePeriodSeconds: z.int().min(0).default(604_800),
-  /** How long a new pod waits for DNS to know it. A change restarts the nodes in turn. Default: 30. */
-  delayStartSeconds: z.int32().min(0).default(30),
-  /** Where credentials come from. A change restarts the nodes in turn. Default: holdfast generates them. */
-  secretBackend: secretBackend.prefault({}),
-  /**
-   * Changes to the StatefulSet and the client Service, applied last. A change of the pod restarts the nodes in turn.
-   * Default: none.
-   */
-  override: overrideSchema.prefault({}),
-});
+const spec = strictObject(
+  {
+    /**
+     * The number of nodes; odd numbers are best. A change to fewer is refused unless you opt in. Default:
+     * 1.
+     */
+    replicas: z.int32().min(0).default(1),
+    /**
+     * The broker's image. A change restarts the nodes in turn, and a downgrade is refused. Default: the running one,
+     * or holdfast's own for a new cluster.
+     */
+    image: text,
+    /** Secrets for a private registry. A change restarts the nodes in turn. Default: none. */
+    imagePullSecrets: z
+      .array(
+        strictObject({
+          /** Required. */
+          name: z.string().min(1),
+        }),
+      )
+      .optional(),
+    /** The Service that clients use. A change restarts nothing. Default: a `ClusterIP`. */
+    service: service.prefault({}),
+    /** Each node's disk. A change can only grow it, and restarts nothing. Default: a claim of `10Gi`. */
+    persistence: persistence.prefault({}),
+    /**
+     * The broker's requests and limits; `{}` means none. A change restarts the nodes in turn. Default: 1 to 2 CPUs and
+     * 2Gi.
+     */
+    resources: resources.prefault({ limits: { cpu: "2", memory: "2Gi" }, requests: { cpu: "1", memory: "2Gi" } }),
+    /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
+    affinity: kube<V1Affinity>("core.v1.Affinity").optional(),
+    /** Copied to the pods. A change restarts the nodes in turn. Default: none. */
+    tolerations: z.array(kube<V1Toleration>("core.v1.Toleration")).optional(),
+    /**
+     * Plugins and configuration files. A change restarts the nodes in turn, but for a plugin without a port.
+     * Default: none.
+     */
+    rabbitmq: rabbitmq.prefault({}),
+    /** Certificates from Secrets. A change restarts the nodes in turn. Default: no TLS. */
+    tls: tls.prefault({}),
+    /** Skips the rebalancing of queues after a roll. A change restarts nothing. Default: false. */
+    skipPostDeploySteps: z.boolean().default(false),
+    /**
+     * Enables all stable feature flags after upgrades too, which cannot be undone. A change restarts nothing. Default:
+     * false.
+     */
+    autoEnableAllFeatureFlags: z.boolean().default(false),
+    /**
+     * How long a stopping node may wait for its queues to be safe without it. A change restarts the nodes in turn.
+     * Default: 604800, a week.
+     */
+    terminationGracePeriodSeconds: z.int().min(0).default(604_800),
+    /** How long a new pod waits for DNS to know it. A change restarts the nodes in turn. Default: 30. */
+    delayStartSeconds: z.int32().min(0).default(30),
+    /** Where credentials come from. A change restarts the nodes in turn. Default: holdfast generates them. */
+    secretBackend: secretBackend.prefault({}),
+    /**
+     * Changes to the StatefulSet and the client Service, applied last. A change of the pod restarts the nodes in turn.
+     * Default: none.
+     */
+    override: overrideSchema.prefault({}),
+  },
+  homeInOverride,
+);
 
 export const rabbitmqClusterSchema = strictObject({
   apiVersion: z.literal(API_VERSION),
@@ -219,7 +222,10 @@ export const rabbitmqClusterSchema = strictObject({
 });
 
 /** A manifest that has been checked, with its defaults filled in. */
-export type RabbitmqManifest = z.output<typeof rabbitmqClusterSchema>;
+export type RabbitmqManifest = z.output<typeof rabbitmqClusterSchema> & {
+  /** The user keeps the cookie's Secret, so none is made. */
+  hasOwnCookie?: boolean;
+};
 
 /** A `spec` as a user writes it. */
 export type RabbitmqSpecInput = z.input<typeof spec>;

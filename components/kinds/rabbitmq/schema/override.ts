@@ -8,6 +8,7 @@ import type {
 } from "@kubernetes/client-node";
 import { z } from "zod";
 import { annotationsSchema, kube, kubeShape, labelsSchema, strictObject } from "../../../kubernetes/schema/schema.ts";
+import { typeEntry } from "../../../kubernetes/schema/table.ts";
 import { podOverrideRefusals } from "../checks/pod.ts";
 
 const extraMetadata = {
@@ -102,3 +103,16 @@ export const overrideSchema = strictObject({
     spec: kube<V1ServiceSpec>("core.v1.ServiceSpec").optional(),
   }).optional(),
 });
+
+const HOMES = [
+  ["core.v1.PodSpec", "statefulSet.spec.template.spec"],
+  ["core.v1.Container", "statefulSet.spec.template.spec.containers, in the one named rabbitmq"],
+  ["apps.v1.StatefulSetSpec", "statefulSet.spec"],
+  ["core.v1.ServiceSpec", "service.spec"],
+] as const;
+
+/** Where a field of Kubernetes goes that was written at the top of `spec`. */
+export function homeInOverride(field: string): string | undefined {
+  const [, home] = HOMES.find(([type]) => field !== "name" && Object.hasOwn(typeEntry(type).fields, field)) ?? [];
+  return home && `It is a field of Kubernetes. Put it under spec.override.${home}.`;
+}

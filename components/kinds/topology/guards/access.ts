@@ -15,7 +15,7 @@ const IMPLIED: Partial<Record<string, string[]>> = {
 
 /** The broker reads an empty pattern as `^$`. */
 const allowsNothing = (pattern: string) => pattern === "" || pattern === "^$";
-const allowsAll = (pattern: string) => /^\^?\.[*+]\$?$/.test(pattern);
+export const allowsAll = (pattern: string) => /^\^?\.[*+]\$?$/.test(pattern);
 
 export function grantsAny(permissions: Permissions): boolean {
   return RIGHTS.some((right) => !allowsNothing(permissions[right]));

@@ -17,20 +17,27 @@ import {
   versionOf,
 } from "../../rabbitmq/api.ts";
 import { type Address, labelOfAddress, pathOf, prerequisitesOf, refOfAddress } from "../address.ts";
+import { type BrokerName, brokerNameOf, refOfBroker } from "../broker-name.ts";
 import type { Description } from "../description.ts";
 import type { Holding } from "../inventory.ts";
 import type { Session } from "../observe/reach.ts";
-import { type BaseSpec, clusterRefOf, rabbitmqNameOf, type TopologyManifest } from "../schema.ts";
+import type { BaseSpec, TopologyManifest } from "../schema.ts";
 
 const ALLOWED_NAMESPACES = "rabbitmq.com/topology-allowed-namespaces";
 const REFERENCE = ["spec", "rabbitmqClusterReference"];
 
-/** `cluster` is the metadata of the RabbitmqCluster, or of its StatefulSet, which has the same annotations. */
+/** `cluster` is the metadata of the RabbitmqCluster, of its StatefulSet, which has the same annotations, or of the Secret. */
 export function guardReference(manifest: TopologyManifest, cluster: Metadata | undefined): Finding[] {
-  const rabbitmqName = rabbitmqNameOf(manifest);
-  const label = labelOf(clusterRefOf(rabbitmqName));
+  const rabbitmqName = brokerNameOf(manifest);
+  const label = labelOf(refOfBroker(rabbitmqName));
   if (!cluster) {
-    return [refusal(REFERENCE, `${label} is neither declared nor running.`, "Correct the name, or add its manifest.")];
+    return [
+      refusal(
+        REFERENCE,
+        `${label} is neither declared nor ${rabbitmqName.isSecret ? "there" : "running"}.`,
+        "Correct the name, or add its manifest.",
+      ),
+    ];
   }
   const { namespace } = manifest.metadata;
   const allowed = cluster.annotations?.[ALLOWED_NAMESPACES]?.split(",") ?? [];
@@ -58,8 +65,8 @@ export async function guardVersion<Spec extends BaseSpec>(
   declared: RabbitmqManifest | undefined,
   context: Context,
 ): Promise<Finding[]> {
-  if (!checkFor) return [];
-  const refs = refsOf(rabbitmqNameOf(manifest));
+  if (!checkFor || brokerNameOf(manifest).isSecret) return [];
+  const refs = refsOf(brokerNameOf(manifest));
   const [set, config] = await Promise.all([
     context.live<V1StatefulSet>(refs.statefulSet),
     context.live<V1ConfigMap>(refs.serverConf),
@@ -72,10 +79,15 @@ export async function guardVersion<Spec extends BaseSpec>(
   return version ? checkFor(manifest.spec, { version, permitsTransient }) : [];
 }
 
-export function guardDefaultUser(address: Address, { username }: Session): Finding[] {
+export function isOwnLogin({ isSecret }: BrokerName): string {
+  return isSecret
+    ? "That is the user in the connection Secret, as whom holdfast acts."
+    : "That is the cluster's default user, which its RabbitmqCluster looks after.";
+}
+
+export function guardDefaultUser(address: Address, { username }: Session, broker: BrokerName): Finding[] {
   if (address.type !== "user" || address.name !== username) return [];
-  const message = "That is the cluster's default user, which its RabbitmqCluster looks after.";
-  return [refusal(["spec", "importCredentialsSecret"], message, "Import another username.")];
+  return [refusal(["spec", "importCredentialsSecret"], isOwnLogin(broker), "Import another username.")];
 }
 
 export async function guardPrerequisites(
@@ -86,7 +98,7 @@ export async function guardPrerequisites(
 ): Promise<Finding[]> {
   for (const needed of context.openEnded ? [] : prerequisitesOf(address)) {
     // A User's name may be in a Secret, so there is no telling here whether one declares it. The step checks.
-    if (needed.type === "user" || context.declared(refOfAddress(rabbitmqNameOf(manifest), needed))) continue;
+    if (needed.type === "user" || context.declared(refOfAddress(brokerNameOf(manifest), needed))) continue;
     if (await api.get(pathOf(needed))) continue;
     const message = `The broker has no ${labelOfAddress(needed)}, and no manifest declares it.`;
     return [

@@ -2,8 +2,7 @@
 import { digestOf } from "../../../core/compare.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import type { Effect } from "../../../core/impact.ts";
-import type { NamespacedName } from "../../../core/objects.ts";
-import { labelOfCluster } from "../../rabbitmq/api.ts";
+import { type BrokerName, labelOfBroker } from "../broker-name.ts";
 
 /** How many risks, or names, a plan spells out. */
 const SPELT_OUT = 8;
@@ -52,16 +51,16 @@ export function unknownRisk(error: unknown): Risk[] {
   return [{ what: "lose what could not be looked at", doubt: error.message.replace(/\.$/, ""), discards: true }];
 }
 
-export function effectOfRisks(summary: string, risks: Risk[], rabbitmqName: NamespacedName): Effect {
+export function effectOfRisks(summary: string, risks: Risk[], rabbitmqName: BrokerName): Effect {
   if (risks.length === 0) return { impact: "safe", summary };
   const discards = risks.some((risk) => risk.discards);
   return { impact: "destructive", summary, stake: stakeOf(risks, rabbitmqName), ...(discards && { discards }) };
 }
 
-export function stakeOf(risks: Risk[], rabbitmqName: NamespacedName): string {
+export function stakeOf(risks: Risk[], rabbitmqName: BrokerName): string {
   const clauses = risks.slice(0, SPELT_OUT).map(({ what, cause, doubt }, index) => {
     const aside = [cause, doubt].filter(Boolean).join(", ");
-    return what + (index === 0 ? ` on ${labelOfCluster(rabbitmqName)}` : "") + (aside && ` (${aside})`);
+    return what + (index === 0 ? ` on ${labelOfBroker(rabbitmqName)}` : "") + (aside && ` (${aside})`);
   });
   const rest = risks.slice(SPELT_OUT);
   const outright = rest.filter(({ discards }) => discards).length;

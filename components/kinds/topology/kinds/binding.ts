@@ -5,16 +5,16 @@ import { type BindingAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { lossOfBinding } from "../guards/routes.ts";
 import type { Api } from "../observe/management.ts";
-import { brokerName, rabbitmqClusterReference, shortText, table, vhostName } from "../schema.ts";
+import { nameInBroker, rabbitmqClusterReference, shortText, table, vhostName } from "../schema.ts";
 
 /** Every field is part of its identity, so any edit makes a new binding and then removes the old one. */
 const spec = strictObject({
   /** A change makes a new binding and removes the old one, as with every field. Default: `/`. */
   vhost: vhostName,
   /** An exchange's name in RabbitMQ. A change makes a new binding. Required. */
-  source: brokerName,
+  source: nameInBroker,
   /** A queue's or an exchange's name in RabbitMQ. A change makes a new binding. Required. */
-  destination: brokerName,
+  destination: nameInBroker,
   /** A change makes a new binding. Required. */
   destinationType: z.enum(["exchange", "queue"]),
   /** A change makes a new binding. Default: empty. */
@@ -34,7 +34,7 @@ interface LiveBinding {
 }
 
 /** A binding's own path ends in a hash that only the broker can compute, so it is looked up. */
-export async function findBinding(api: Api, address: BindingAddress): Promise<string | undefined> {
+async function findBinding(api: Api, address: BindingAddress): Promise<string | undefined> {
   const all = await api.get<LiveBinding[]>(pathOf(address));
   const found = all?.find(
     (each) => each.routing_key === address.routingKey && isEqual(each.arguments, address.arguments),
@@ -51,6 +51,11 @@ export const binding: Description<z.output<typeof spec>> = {
   read: async (api, address) => ((await findBinding(api, address as BindingAddress)) ? {} : undefined),
   write: (api, address, { spec }) =>
     api.send("POST", pathOf(address), { routing_key: spec.routingKey, arguments: spec.arguments }),
+  exists: async (api, address) => !!(await findBinding(api, address as BindingAddress)),
+  async remove(api, address) {
+    const found = await findBinding(api, address as BindingAddress);
+    if (found) await api.delete(found);
+  },
   async risksOfRemoval(address, { observer }) {
     const binding = address as BindingAddress;
     return lossOfBinding(binding, await observer.routes(binding.vhost));

@@ -4,11 +4,11 @@ import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { isRemovedBy } from "../guards/edits.ts";
 import { lossOfExchange } from "../guards/routes.ts";
-import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
+import { nameInBroker, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const spec = strictObject({
   /** The name in RabbitMQ. Changing it makes a new exchange and removes the old one. Required. */
-  name: brokerName,
+  name: nameInBroker,
   /** A change makes a new exchange and removes the old one. Default: `/`. */
   vhost: vhostName,
   /** `direct`, `fanout`, `topic`, `headers` or a plugin's type. It cannot change. Default: `direct`. */

@@ -4,11 +4,11 @@ import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { risksOfPolicy } from "../guards/policies/judge.ts";
-import { brokerName, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
+import { nameInBroker, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
-const spec = strictObject({
+export const policyShape = {
   /** The name in RabbitMQ. Changing it makes a new policy and removes the old one. Required. */
-  name: brokerName,
+  name: nameInBroker,
   /** A change makes a new policy and removes the old one. Default: `/`. */
   vhost: vhostName,
   /**
@@ -27,26 +27,34 @@ const spec = strictObject({
   definition: table,
   /** Its broker. A change makes it there, and removes it from the old one. Required. */
   rabbitmqClusterReference,
-});
+};
+const spec = strictObject(policyShape);
 
 export type PolicySpecInput = z.input<typeof spec>;
 
-export const policy: Description<z.output<typeof spec>> = {
-  kind: "Policy",
-  spec,
+type Spec = z.output<typeof spec>;
+
+const settingsOf = ({ pattern, applyTo, priority, definition }: Spec) => ({ pattern, applyTo, priority, definition });
+
+/** All that the two sorts of policy share. */
+export const policyDescription = <Own extends Spec>(
+  type: "policy" | "operatorPolicy",
+): Omit<Description<Own>, "kind" | "spec"> => ({
   check: ({ definition }) =>
     Object.keys(definition).length > 0
       ? []
       : [refusal(["spec", "definition"], "RabbitMQ takes no empty policy.", "Add a key, such as message-ttl.")],
-  address: ({ spec: { vhost, name } }) => ({ type: "policy", vhost, name }),
-  settings: ({ pattern, applyTo, priority, definition }) => ({ pattern, applyTo, priority, definition }),
+  address: ({ spec: { vhost, name } }) => ({ type, vhost, name }),
+  settings: settingsOf,
   async read(api, address) {
     const live = await api.get<Record<string, unknown>>(pathOf(address));
     return live && { ...live, applyTo: live["apply-to"] };
   },
   write: (api, address, { spec: { pattern, applyTo, priority, definition } }) =>
     api.send("PUT", pathOf(address), { pattern, "apply-to": applyTo, priority, definition }),
-  risksOfWrite: ({ address, spec }, scene) => risksOfPolicy({ address, settings: policy.settings(spec) }, scene),
+  risksOfWrite: ({ address, spec }, scene) => risksOfPolicy({ address, settings: settingsOf(spec) }, scene),
   risksOfRemoval: (address, scene) => risksOfPolicy({ address }, scene),
   sweeping: true,
-};
+});
+
+export const policy: Description<Spec> = { ...policyDescription("policy"), kind: "Policy", spec };

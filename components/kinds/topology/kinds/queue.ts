@@ -7,13 +7,13 @@ import { type NamedAddress, pathOf } from "../address.ts";
 import type { Description } from "../description.ts";
 import { isRemovedBy } from "../guards/edits.ts";
 import { lossOfQueue } from "../guards/routes.ts";
-import { brokerName, deletionPolicy, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
+import { deletionPolicy, nameInBroker, rabbitmqClusterReference, table, vhostName } from "../schema.ts";
 
 const TYPE_ARGUMENT = "x-queue-type";
 
 const spec = strictObject({
   /** The name in RabbitMQ. Changing it makes a new queue and removes the old one. Required. */
-  name: brokerName,
+  name: nameInBroker,
   /** A change makes a new queue and removes the old one. Default: `/`. */
   vhost: vhostName,
   /** `classic`, `quorum` or `stream`. It cannot change. Default: the vhost's default type. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { encodeValues } from "../../../core/secrets.ts";
+import { keepsSecret } from "../../../kubernetes/objects/own-secrets.ts";
 import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type Address, pathOf } from "../address.ts";
 import type { Description, Write } from "../description.ts";
@@ -7,14 +8,14 @@ import { droppedTags } from "../guards/access.ts";
 import { tagList } from "../guards/compare.ts";
 import { counted, type Risk } from "../guards/risks.ts";
 import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
-import { credentialsRefOf, generatedUsername, importRefOf, loginOf } from "../login.ts";
+import { credentialsRefOf, generatedUsername, importRefOf, loginOf, type UserManifest } from "../login.ts";
 import type { Observer } from "../observe/index.ts";
 import { accepts, type StoredPassword, storedPasswordOf } from "../password.ts";
-import { limit, localReference, rabbitmqClusterReference } from "../schema.ts";
+import { limit, localReference, rabbitmqClusterReference, tag } from "../schema.ts";
 
 const spec = strictObject({
-  /** What it may do in the management UI. A change that drops one needs approval. Default: nothing. */
-  tags: z.array(z.enum(["management", "policymaker", "monitoring", "administrator"])).default([]),
+  /** Such as `monitoring` or `impersonator`. A change that drops one needs approval. Default: nothing. */
+  tags: z.array(tag).default([]),
   /**
    * A Secret with `username`, and `password` or `passwordHash`. A change that locks clients out needs approval.
    * Default: holdfast generates the credentials.
@@ -87,11 +88,17 @@ export const user: Description<z.output<typeof spec>> = {
   // Clients read that Secret, and must not find credentials in it that the broker has not been given.
   holds: (manifest) => [importRefOf(manifest) ?? []].flat(),
   login: loginOf,
+  complete(manifest, all) {
+    const own = credentialsRefOf(manifest.metadata);
+    if (!keepsSecret(all, own) || importRefOf(manifest)?.name === own.name) return manifest;
+    const { importCredentialsSecret = { name: own.name } } = manifest.spec;
+    return { ...manifest, spec: { ...manifest.spec, importCredentialsSecret }, hasOwnSecret: true };
+  },
   secret(manifest, login) {
     const { apiVersion, kind, name, namespace } = credentialsRefOf(manifest.metadata);
     const imported = importRefOf(manifest);
     // The user's own Secret may have that very name.
-    if (imported?.name === name) return undefined;
+    if (imported?.name === name || (manifest as UserManifest).hasOwnSecret) return undefined;
     const metadata = { name, namespace, labels: { "rabbitmq.com/topology-operator": "true" } };
     const secret = { apiVersion, kind, metadata, type: "Opaque" };
     if (login) return { ...secret, data: encodeValues({ ...login }) };

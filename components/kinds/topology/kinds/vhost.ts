@@ -1,6 +1,6 @@
 import { sumBy } from "es-toolkit/math";
 import { z } from "zod";
-import { explained, strictObject } from "../../../kubernetes/schema/values.ts";
+import { strictObject } from "../../../kubernetes/schema/values.ts";
 import { type Address, pathOf } from "../address.ts";
 import type { Description, Scene } from "../description.ts";
 import { tagList } from "../guards/compare.ts";
@@ -8,21 +8,11 @@ import { isRemovedBy } from "../guards/edits.ts";
 import { counted, listOf, type Risk } from "../guards/risks.ts";
 import { mayHoldMessages } from "../guards/routes.ts";
 import { effectiveLimits, type Limits, readLimits, risksOfLimits, writeLimits } from "../limits.ts";
-import { brokerName, deletionPolicy, limit, rabbitmqClusterReference } from "../schema.ts";
-
-const tag = z
-  .string()
-  .refine(
-    (text) => text !== "" && text === text.trim() && !text.includes(","),
-    explained(
-      "RabbitMQ would split or trim this tag.",
-      "Write one tag an item, with no comma and no space at its ends.",
-    ),
-  );
+import { deletionPolicy, limit, nameInBroker, rabbitmqClusterReference, tag } from "../schema.ts";
 
 const spec = strictObject({
   /** The name in RabbitMQ. Changing it makes a new vhost and removes the old one. Required. */
-  name: brokerName,
+  name: nameInBroker,
   /** Turns on the firehose tracer. A change is safe. Default: false. */
   tracing: z.boolean().default(false),
   /** A change is safe. Default: none. */

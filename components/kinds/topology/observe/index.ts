@@ -4,7 +4,7 @@ import { z } from "zod";
 import { unanswered } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import type { Broker } from "../../rabbitmq/api.ts";
-import { type BindingAddress, path } from "../address.ts";
+import { type BindingAddress, type NamedAddress, path, pathOf } from "../address.ts";
 import type { Permissions } from "../guards/access.ts";
 import type { Landscape, Policy, Target } from "../guards/policies/predict.ts";
 import type { Api } from "./management.ts";
@@ -67,11 +67,11 @@ interface Counter {
 export class Observer {
   /** Something was read that the broker updates only every five seconds. */
   lagging = false;
-  readonly #api: Api;
-  readonly #broker: Pick<Broker, "query">;
+  readonly api: Api;
+  readonly #broker?: Pick<Broker, "query">;
 
-  constructor({ api, broker }: { api: Api; broker: Pick<Broker, "query"> }) {
-    this.#api = api;
+  constructor({ api, broker }: { api: Api; broker?: Pick<Broker, "query"> }) {
+    this.api = api;
     this.#broker = broker;
   }
 
@@ -120,8 +120,11 @@ export class Observer {
   readonly loads = memoize(async (vhost: string): Promise<Map<string, Load>> => {
     const command = ["rabbitmqctl", "list_queues", `--vhost=${vhost}`];
     const columns = Object.keys(loadSchema.shape);
-    const queues = (await this.#broker.query(z.array(loadSchema), command, columns).catch(unanswered)) ?? [];
-    this.lagging ||= queues.some(({ type }) => type !== "classic");
+    const listing =
+      this.#broker?.query(z.array(loadSchema), command, columns) ??
+      this.#list(`${path("queues", vhost)}?columns=${columns.join()}`).then((all) => z.array(loadSchema).parse(all));
+    const queues = (await listing.catch(unanswered)) ?? [];
+    this.lagging ||= queues.some(({ type }) => !this.#broker || type !== "classic");
     return new Map(queues.map(({ name, message_bytes: bytes, ...load }) => [name, { ...load, bytes }]));
   });
 
@@ -130,7 +133,7 @@ export class Observer {
     if (!(await this.#overview()).message_stats) return { ongoing: false };
     const key = kind === "queue" ? "publish" : "publish_in";
     const read = async (query = "") => {
-      const live = await this.#api.get<{ message_stats?: Record<string, unknown> }>(
+      const live = await this.api.get<{ message_stats?: Record<string, unknown> }>(
         path(`${kind}s`, vhost, name) + query,
       );
       const { [key]: total = 0, [`${key}_details`]: details } = live?.message_stats ?? {};
@@ -149,7 +152,8 @@ export class Observer {
   /** The user of each open channel. */
   readonly channels = once(async (): Promise<string[]> => {
     const schema = z.array(z.object({ user: z.string() }));
-    return (await this.#broker.query(schema, ["rabbitmqctl", "list_channels"], ["user"])).map(({ user }) => user);
+    const listing = this.#broker?.query(schema, ["rabbitmqctl", "list_channels"], ["user"]);
+    return (await (listing ?? this.#required<{ user: string }[]>("/channels"))).map(({ user }) => user);
   });
 
   readonly permissions = once(() => this.#required<(Client & Permissions)[]>("/permissions"));
@@ -164,8 +168,19 @@ export class Observer {
     );
   }
 
+  /** Of a shovel or an upstream. */
+  async parameter(address: NamedAddress): Promise<Record<string, unknown>> {
+    return (await this.api.get<{ value: Record<string, unknown> }>(pathOf(address)))?.value ?? {};
+  }
+
+  /** The same by whichever way its brokers are reached. Nothing if the user may not read it. */
+  readonly clusterId = once(async () => {
+    const found = await this.api.get<{ value: unknown }>("/global-parameters/internal_cluster_id").catch(unanswered);
+    return found && String(found.value);
+  });
+
   async tagsOf(user: string): Promise<string[]> {
-    return (await this.#api.get<{ tags: string[] }>(path("users", user)))?.tags ?? [];
+    return (await this.api.get<{ tags: string[] }>(path("users", user)))?.tags ?? [];
   }
 
   /** What a quorum queue has unless it is told otherwise. */
@@ -177,11 +192,11 @@ export class Observer {
 
   /** A vhost that is yet to be made holds nothing. */
   async #list<Item>(at: string): Promise<Item[]> {
-    return (await this.#api.get<Item[]>(at)) ?? [];
+    return (await this.api.get<Item[]>(at)) ?? [];
   }
 
   async #required<Body>(at: string): Promise<Body> {
-    const body = await this.#api.get<Body>(at);
+    const body = await this.api.get<Body>(at);
     if (body === undefined) throw new HoldfastError(`The broker's management API has no ${at}.`);
     return body;
   }

@@ -1,9 +1,11 @@
 /** One node's management API, over one tunnel that is opened on demand and closed when idle. */
 import { withTimeout } from "es-toolkit/promise";
+import { upperFirst } from "es-toolkit/string";
 import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
 import { reasonOf } from "../../../core/errors.ts";
 import { HoldfastError } from "../../../core/findings.ts";
+import { redact } from "../../../core/sensitive.ts";
 import { type Tunnel, TunnelAgent } from "../../../kubernetes/client/tunnel.ts";
 
 const READ_TIMEOUT_MS = 15_000;
@@ -13,7 +15,10 @@ const WRITE_TIMEOUT_MS = 60_000;
 const IDLE_MS = 300;
 
 export interface Endpoint extends Tunnel {
-  pod: string;
+  /** As in `pod events-server-0`. */
+  label: string;
+  /** For the header, where a proxy may route by it. */
+  host?: string;
   prefix: string;
   username: string;
   password: string;
@@ -47,7 +52,9 @@ export class Management implements Api {
     try {
       return answer === undefined ? undefined : (JSON.parse(answer) as Body);
     } catch {
-      throw new HoldfastError(`Pod ${this.#endpoint.pod} gave an answer to ${path} that holdfast cannot read.`);
+      throw new HoldfastError(
+        `${upperFirst(this.#endpoint.label)} gave an answer to ${path} that holdfast cannot read.`,
+      );
     }
   }
 
@@ -69,7 +76,7 @@ export class Management implements Api {
           method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
         );
       } catch (error) {
-        const message = `The management API of pod ${this.#endpoint.pod} does not answer (${reasonOf(error)}).`;
+        const message = `The management API of ${this.#endpoint.label} does not answer (${reasonOf(error)}).`;
         throw (this.#failure = new HoldfastError(message));
       } finally {
         this.#idle = setTimeout(() => this.#agent.destroy(), IDLE_MS).unref();
@@ -77,14 +84,16 @@ export class Management implements Api {
     });
     if (status < 300) return answer;
     if (status === 404 && !isBrokersOwn404(answer)) {
-      throw new HoldfastError(`Pod ${this.#endpoint.pod} answered /api${path} with a 404 that is not RabbitMQ's.`);
+      throw new HoldfastError(
+        `${upperFirst(this.#endpoint.label)} answered /api${path} with a 404 that is not RabbitMQ's.`,
+      );
     }
     throw new ManagementError(status, `RabbitMQ answered ${status} to ${method} /api${path}: ${reasonIn(answer)}.`);
   }
 
   #exchange(method: string, path: string, body?: object) {
-    const { prefix, username, password } = this.#endpoint;
-    const headers = { "content-type": "application/json" };
+    const { prefix, host, username, password } = this.#endpoint;
+    const headers = { "content-type": "application/json", ...(host && { host }) };
     const options = { method, path: `${prefix}/api${path}`, headers, auth: `${username}:${password}` };
     return this.#agent.exchange(options, body && JSON.stringify(body));
   }
@@ -104,7 +113,7 @@ function isBrokersOwn404(answer: string): boolean {
 function reasonIn(answer: string): string {
   try {
     const { reason } = JSON.parse(answer) as { reason: string };
-    return reason
+    return redact(reason)
       .replaceAll(/\s+/g, " ")
       .replace(/[ .]+$/, "")
       .slice(0, 400);

@@ -1,16 +1,17 @@
 /** Finds a broker that answers. Manifests of one cluster that ask at about the same time share the answer. */
 import type { V1ConfigMap, V1StatefulSet } from "@kubernetes/client-node";
 import type { Cluster } from "../../../core/cluster.ts";
+import { digestOf } from "../../../core/compare.ts";
 import { HoldfastError } from "../../../core/findings.ts";
-import type { NamespacedName } from "../../../core/objects.ts";
+import { labelOf } from "../../../core/objects.ts";
 import { secretRef } from "../../../core/secrets.ts";
+import { type ComingSecret, readSecret } from "../../../kubernetes/objects/from-config.ts";
 import { blockerOf, isReady, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import {
   Broker,
   CONF_DIRECTORY,
   DEFAULT_USER_FILE,
   DEFAULTS_FILE,
-  labelOfCluster,
   listPods,
   MOUNTED_USER_FILE,
   parseIni,
@@ -20,16 +21,20 @@ import {
   type User,
   USER_FILE,
 } from "../../rabbitmq/api.ts";
+import { type BrokerName, labelOfBroker, refOfBroker } from "../broker-name.ts";
+import type { Lookup } from "../description.ts";
+import { endpointOf } from "./connection.ts";
 import { Observer } from "./index.ts";
-import { type Api, Management, ManagementError } from "./management.ts";
+import { type Api, type Endpoint, Management, ManagementError } from "./management.ts";
 
 const SHARED_FOR_MS = 3_000;
 
 export interface Session {
   state: "up";
   api: Api;
-  broker: Broker;
-  /** The default user, as whom holdfast acts. */
+  /** Missing for a broker that holdfast does not run. */
+  broker?: Broker;
+  /** As whom holdfast acts. */
   username: string;
   /** For plans: the broker is asked once, however many manifests want to know. */
   observer: Observer;
@@ -47,21 +52,52 @@ export interface NoSession {
 
 const recent = new Map<string, Promise<Session | NoSession>>();
 
-export function reach(cluster: Cluster, rabbitmqName: NamespacedName): Promise<Session | NoSession> {
-  const key = [cluster.server, rabbitmqName.namespace, rabbitmqName.name].join(" ");
+/** With `lookup`, a connection Secret is read as it will be once the environment is applied. */
+export async function reach(cluster: Cluster, rabbitmqName: BrokerName, lookup?: Lookup): Promise<Session | NoSession> {
+  const secret =
+    rabbitmqName.isSecret &&
+    (await readSecret(
+      refOfBroker(rabbitmqName),
+      lookup ?? { live: (ref) => cluster.get(ref), declared: () => undefined },
+    ));
+  const key = digestOf([cluster.server, rabbitmqName, secret]);
+  const find = () => (secret ? findBehind(secret, cluster, rabbitmqName) : findInCluster(cluster, rabbitmqName));
   const forgetSoon = () => void setTimeout(() => recent.delete(key), SHARED_FOR_MS).unref();
-  if (!recent.has(key)) recent.set(key, find(cluster, rabbitmqName).finally(forgetSoon));
+  if (!recent.has(key)) recent.set(key, find().finally(forgetSoon));
   return recent.get(key)!;
 }
 
-async function find(cluster: Cluster, rabbitmqName: NamespacedName): Promise<Session | NoSession> {
+async function findBehind(
+  { exists, values }: ComingSecret,
+  cluster: Cluster,
+  name: BrokerName,
+): Promise<Session | NoSession> {
+  if (!exists) return { state: "absent", why: `${labelOf(refOfBroker(name))} does not exist` };
+  let endpoint: Endpoint | undefined;
+  try {
+    const api = new Management((endpoint = endpointOf(cluster, name, values)));
+    if (!(await api.get("/whoami"))) throw new HoldfastError("There is no management API at its uri.");
+    return { state: "up", api, username: endpoint.username, observer: new Observer({ api }) };
+  } catch (error) {
+    if (!(error instanceof HoldfastError)) throw error;
+    const isRefused = error instanceof ManagementError && error.status === 401;
+    const message = isRefused ? "its login is refused" : error.message.replace(/\.$/, "");
+    return {
+      state: "down",
+      why: `${labelOfBroker(name)} cannot be used: ${message}`,
+      hopeless: isRefused || !endpoint,
+    };
+  }
+}
+
+async function findInCluster(cluster: Cluster, rabbitmqName: BrokerName): Promise<Session | NoSession> {
   const refs = refsOf(rabbitmqName);
   const [set, pods, config] = await Promise.all([
     cluster.get<V1StatefulSet>(refs.statefulSet),
     listPods(cluster, rabbitmqName),
     cluster.get<V1ConfigMap>(refs.serverConf),
   ]);
-  const label = labelOfCluster(rabbitmqName);
+  const label = labelOfBroker(rabbitmqName);
   const ready = pods.filter(isReady);
   if (!set && ready.length === 0) return { state: "absent", why: `${label} does not exist` };
   if (set?.spec?.replicas === 0) return { state: "stopped", why: `${label} is scaled to zero` };
@@ -74,7 +110,7 @@ async function find(cluster: Cluster, rabbitmqName: NamespacedName): Promise<Ses
       const broker = new Broker(cluster, pod);
       const user = await defaultUserOf(cluster, pod, broker);
       const open = () => cluster.forward({ namespace: rabbitmqName.namespace, pod: broker.pod }, port);
-      const api = new Management({ pod: broker.pod, open, ...listener, ...user });
+      const api = new Management({ label: `pod ${broker.pod}`, open, ...listener, ...user });
       // With a wrong path prefix everything is a 404, which must not pass for an empty broker.
       if (!(await api.get("/whoami")))
         throw new HoldfastError(`Pod ${broker.pod} has no API at ${listener.prefix}/api.`);

@@ -2,13 +2,14 @@
 import { z } from "zod";
 import { digestOf } from "../../../core/compare.ts";
 import { formatFinding, HoldfastError } from "../../../core/findings.ts";
-import { type NamespacedName, namespacedNameSchema } from "../../../core/objects.ts";
 import { defineProcedure, type Step } from "../../../core/procedure.ts";
 import { keyOfAddress, labelOfAddress, pathOf, prerequisitesOf, vhostOf } from "../address.ts";
+import { type BrokerName, brokerNameSchema } from "../broker-name.ts";
 import type { Description, Scene, Subject, Write } from "../description.ts";
-import { describeGaps, gapsBetween, refuseRecreation } from "../guards/compare.ts";
+import { describeGaps, gapsBetween, hasRun, refuseGaps } from "../guards/compare.ts";
+import { isOwnLogin } from "../guards/index.ts";
 import { type Foreseen, obstaclesAmong, stakeOf, unknownRisk } from "../guards/risks.ts";
-import { enter, holdingIn, inventoryRefOf } from "../inventory.ts";
+import { enter, holdingIn, inventoryRefOf, thingOf } from "../inventory.ts";
 import { type NoSession, reach, type Session } from "../observe/reach.ts";
 import type { BaseSpec } from "../schema.ts";
 import { announce, NO_INTENT } from "./intents.ts";
@@ -24,11 +25,12 @@ export function declarationOf<Spec extends BaseSpec>(description: Description<Sp
   return defineProcedure({
     name: "declare",
     input: z.object({
-      rabbitmqName: namespacedNameSchema,
+      rabbitmqName: brokerNameSchema,
       holder: z.string(),
       spec: description.spec,
       login: loginSchema.optional(),
       origin: z.object({ secret: z.string(), generated: z.boolean() }).optional(),
+      values: z.record(z.string(), z.string()).optional(),
       foreseen: z.object({ risks: z.array(z.string()), targets: z.array(z.string()).optional() }),
       /** False when the plan found the brokers down, so that waiting for them would hold up the pass. */
       wait: z.boolean(),
@@ -52,13 +54,13 @@ export function declarationOf<Spec extends BaseSpec>(description: Description<Sp
         return step.note(`A later pass declares ${labelOfAddress(address)}, since ${session.why}.`);
       }
       await converge(description, { ...subject, address, holding: former }, { rabbitmqName, foreseen }, session, step);
-      const applied = digestOf(description.settings(subject.spec));
-      await enter(cluster, rabbitmqName, key, { ...holding, applied, source: subject.origin?.secret });
+      const [applied, thing] = [digestOf(description.settings(subject.spec)), await thingOf(address, session.observer)];
+      await enter(cluster, rabbitmqName, key, { ...holding, applied, thing, source: subject.origin?.secret });
     },
   });
 }
 
-async function awaitSession(rabbitmqName: NamespacedName, step: Step): Promise<Session> {
+async function awaitSession(rabbitmqName: BrokerName, step: Step): Promise<Session> {
   let found: Session | NoSession | undefined;
   await step.waitFor(async () => {
     found = await reach(step.cluster, rabbitmqName);
@@ -72,7 +74,7 @@ async function awaitSession(rabbitmqName: NamespacedName, step: Step): Promise<S
 async function converge<Spec extends BaseSpec>(
   description: Description<Spec>,
   write: Write<Spec>,
-  { rabbitmqName, foreseen }: { rabbitmqName: NamespacedName; foreseen: Foreseen },
+  { rabbitmqName, foreseen }: { rabbitmqName: BrokerName; foreseen: Foreseen },
   session: Session,
   step: Step,
 ): Promise<void> {
@@ -83,12 +85,13 @@ async function converge<Spec extends BaseSpec>(
 
   // The plan may have been made before there was a broker to ask, so the guards are asked again.
   if (address.type === "user" && address.name === session.username) {
-    throw new HoldfastError("That is the cluster's default user, which its RabbitmqCluster looks after.");
+    throw new HoldfastError(isOwnLogin(rabbitmqName));
   }
   const live = await description.read(api, address, write);
   const gaps = live && gapsBetween(live, settings);
-  if (gaps?.length === 0) return;
-  if (gaps && description.fixed) throw new HoldfastError(refuseRecreation(address, gaps).map(formatFinding).join(" "));
+  if (gaps?.length === 0 || (!live && hasRun(description, write.spec, write.holding))) return;
+  const refusals = gaps ? refuseGaps(description, address, gaps) : [];
+  if (refusals.length > 0) throw new HoldfastError(refusals.map(formatFinding).join(" "));
   for (const needed of gaps ? [] : prerequisitesOf(address)) {
     if (await api.get(pathOf(needed))) continue;
     throw new HoldfastError(`The broker has no ${labelOfAddress(needed)}. Declare that first.`);

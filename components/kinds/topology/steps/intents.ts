@@ -4,9 +4,9 @@
  */
 import { z } from "zod";
 import { absent } from "../../../core/errors.ts";
-import type { NamespacedName } from "../../../core/objects.ts";
 import type { Step } from "../../../core/procedure.ts";
 import { addressSchema, keyOfAddress } from "../address.ts";
+import type { BrokerName } from "../broker-name.ts";
 import type { Edit } from "../description.ts";
 import { ensureInventory, inventoryRefOf } from "../inventory.ts";
 
@@ -26,11 +26,7 @@ export interface Intent extends AsyncDisposable {
 
 export const NO_INTENT: Intent = { others: async () => [], [Symbol.asyncDispose]: async () => {} };
 
-export async function announce(
-  edit: Edit,
-  rabbitmqName: NamespacedName,
-  { cluster, remainingMs }: Step,
-): Promise<Intent> {
+export async function announce(edit: Edit, rabbitmqName: BrokerName, { cluster, remainingMs }: Step): Promise<Intent> {
   const [ref, own] = [inventoryRefOf(rabbitmqName), PREFIX + keyOfAddress(rabbitmqName, edit.address)];
   const write = (value: string | null) => cluster.patch(ref, { metadata: { annotations: { [own]: value } } });
   await ensureInventory(cluster, rabbitmqName);

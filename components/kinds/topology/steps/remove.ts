@@ -4,18 +4,15 @@ import { isOn } from "../../../core/annotations.ts";
 import type { Cluster } from "../../../core/cluster.ts";
 import { HoldfastError } from "../../../core/findings.ts";
 import type { Effect } from "../../../core/impact.ts";
-import { type NamespacedName, namespacedNameSchema } from "../../../core/objects.ts";
 import { partsOfOwner } from "../../../core/owner.ts";
 import { type Alongside, defineProcedure, type Step } from "../../../core/procedure.ts";
-import { labelOfCluster } from "../../rabbitmq/api.ts";
-import { type Address, addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "../address.ts";
+import { addressSchema, isBuiltIn, keyOfAddress, labelOfAddress, pathOf } from "../address.ts";
+import { type BrokerName, brokerNameSchema, labelOfBroker } from "../broker-name.ts";
 import type { Description, Scene } from "../description.ts";
 import { decide, reasonToKeep } from "../guards/deletion-policy.ts";
 import { editsAmong } from "../guards/edits.ts";
 import { effectOfRisks, listOf, type Risk, stakeOf, unknownRisk } from "../guards/risks.ts";
-import { enter, entriesIn, holdingIn, inventoryRefOf, strike } from "../inventory.ts";
-import { findBinding } from "../kinds/binding.ts";
-import type { Api } from "../observe/management.ts";
+import { enter, entriesIn, holdingIn, inventoryRefOf, otherHolderOf, strike, thingOf } from "../inventory.ts";
 import { type NoSession, reach, type Session } from "../observe/reach.ts";
 import type { BaseSpec } from "../schema.ts";
 import { announce, NO_INTENT } from "./intents.ts";
@@ -28,7 +25,7 @@ const NAME = "remove";
 const flag = z.boolean().optional();
 /** Stored data. */
 const input = z.object({
-  place: namespacedNameSchema,
+  place: brokerNameSchema,
   holder: z.string(),
   address: addressSchema,
   keep: z.object({ always: flag, withMessages: flag, withConsumers: flag }),
@@ -37,10 +34,10 @@ const input = z.object({
 
 type Removal = z.infer<typeof input>;
 
-/** What the broker says to a removal. With `kept` it stays whoever approves, and without a `path` it is gone. */
+/** What the broker says to a removal. With `kept` it stays whoever approves, and unless it `exists` it is gone. */
 interface Judgement {
   kept?: string;
-  path?: string;
+  exists?: boolean;
   risks: Risk[];
 }
 
@@ -98,18 +95,14 @@ async function judge<Spec extends BaseSpec>(
   retained: Retained,
   { api }: Session,
   scene: Scene,
+  cluster: Cluster,
 ): Promise<Judgement> {
   const { address } = removal;
-  const path = await locate(api, address);
-  if (!path) return { risks: [] };
-  const kept = await reasonInBroker(removal, retained, scene);
-  return { kept, path, risks: kept ? [] : await description.risksOfRemoval(address, scene).catch(unknownRisk) };
-}
-
-/** The path to delete, if the broker has it. */
-async function locate(api: Api, address: Address): Promise<string | undefined> {
-  if (address.type === "binding") return findBinding(api, address);
-  return (await api.get(pathOf(address))) ? pathOf(address) : undefined;
+  if (!(await (description.exists?.(api, address) ?? api.get(pathOf(address))))) return { risks: [] };
+  const thing = await thingOf(address, scene.observer);
+  const other = thing && (await otherHolderOf(thing, cluster, removal.place));
+  const kept = other ? `${partsOfOwner(other).maker} holds it too` : await reasonInBroker(removal, retained, scene);
+  return { kept, exists: true, risks: kept ? [] : await description.risksOfRemoval(address, scene).catch(unknownRisk) };
 }
 
 async function reasonInBroker(
@@ -139,7 +132,7 @@ async function effect<Spec extends BaseSpec>(
   const keeping = (why: string): Effect => ({ impact: "safe", summary: `keep ${label}, since ${why}` });
   const beside = teardowns
     .flatMap((each) => (each.procedure === NAME ? (input.safeParse(each.input).data ?? []) : []))
-    .filter((each) => labelOfCluster(each.place) === labelOfCluster(rabbitmqName));
+    .filter((each) => labelOfBroker(each.place) === labelOfBroker(rabbitmqName));
   const { spared, retained } = await standingOf(removal, cluster, beside);
   if (spared) return keeping(spared);
 
@@ -149,21 +142,22 @@ async function effect<Spec extends BaseSpec>(
     return {
       impact: "destructive",
       summary: `delete ${label}, or forget it if its brokers are still down`,
-      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfCluster(rabbitmqName)} answers`,
+      stake: `would lose whatever depends on it, which is unknown while no broker of ${labelOfBroker(rabbitmqName)} answers`,
       unapproved: keeping(session.why).summary,
     };
   }
   if (session.state !== "up") return keeping(session.why);
 
   const active = manifests.filter((manifest) => !isOn(manifest, "paused"));
-  const { kept, path, risks } = await judge(description, removal, retained, session, {
+  const scene = {
     observer: session.observer,
     username: session.username,
     earlier: editsAmong(description, rabbitmqName, active),
     others: beside.map((each) => ({ address: each.address })),
-  });
+  };
+  const { kept, exists, risks } = await judge(description, removal, retained, session, scene, cluster);
   if (kept) return keeping(kept);
-  if (!path) return { impact: "safe", summary: `forget ${label}, which is gone already` };
+  if (!exists) return { impact: "safe", summary: `forget ${label}, which is gone already` };
   const stays = decide(risks, { approved: false, deleteData }) === "keep";
   const unapproved = stays ? keeping(`deleting it ${stakeOf(risks, rabbitmqName)}`).summary : undefined;
   // `delete-data` is an approval by name already.
@@ -193,13 +187,13 @@ async function deleteOrSayWhy<Spec extends BaseSpec>(
   const mayLose = approved || (deleteData && !gated);
   const [ifEmpty, ifUnused] = [!mayLose || !!keep.withMessages, !mayLose || !!keep.withConsumers];
   await using intent = description.sweeping ? await announce({ address }, rabbitmqName, step) : NO_INTENT;
-  const { kept, path, risks, observer } = await lookAgain(
+  const { kept, exists, risks, observer } = await lookAgain(
     session,
     intent,
-    async (scene) => ({ ...scene, ...(await judge(description, removal, retained, session, scene)) }),
+    async (scene) => ({ ...scene, ...(await judge(description, removal, retained, session, scene, step.cluster)) }),
     (found) => !!found.kept || decisionOn(found.risks) !== "delete" || !(ifEmpty || ifUnused),
   );
-  if (kept || !path) return kept;
+  if (kept || !exists) return kept;
   if (decisionOn(risks) === "wait") throw postponed(`that now ${stakeOf(risks, rabbitmqName)}`);
   if (decisionOn(risks) === "keep") return `deleting it ${stakeOf(risks, rabbitmqName)}, which was not approved`;
 
@@ -208,12 +202,12 @@ async function deleteOrSayWhy<Spec extends BaseSpec>(
     address.type === "queue" && (await observer.loads(address.vhost)).get(address.name)?.type === "classic";
   const conditions = isClassic ? `?if-empty=${ifEmpty}&if-unused=${ifUnused}` : "";
   await ensureAccess(address, session, step);
-  await session.api.delete(path + conditions);
+  await (description.remove?.(session.api, address) ?? session.api.delete(pathOf(address) + conditions));
   step.did(`deleted ${label}`);
   return undefined;
 }
 
-async function reachPatiently(rabbitmqName: NamespacedName, step: Step): Promise<Session | NoSession> {
+async function reachPatiently(rabbitmqName: BrokerName, step: Step): Promise<Session | NoSession> {
   const deadline = Date.now() + Math.min(PATIENCE_MS, step.remainingMs() / 2);
   let found: Session | NoSession | undefined;
   await step.waitFor(async () => {

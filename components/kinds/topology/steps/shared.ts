@@ -28,9 +28,9 @@ export async function lookAgain<Result>(
 
 /** Even an administrator needs permissions for queues, exchanges and bindings, and has none in a vhost of another's. */
 export async function ensureAccess(address: Address, { api, username }: Session, step: Step): Promise<void> {
-  if (address.type !== "queue" && address.type !== "exchange" && address.type !== "binding") return;
+  if (!("vhost" in address) || !["queue", "exchange", "binding", "superStream"].includes(address.type)) return;
   const permission = pathOf({ type: "permission", vhost: address.vhost, name: username });
   if (await api.get(permission)) return;
   await api.send("PUT", permission, { configure: ".*", write: ".*", read: ".*" });
-  step.did(`gave the default user access to vhost ${JSON.stringify(address.vhost)}`);
+  step.did(`gave its own user access to vhost ${JSON.stringify(address.vhost)}`);
 }

@@ -10,14 +10,15 @@ export async function risksOfPolicy(edit: Edit, { observer, earlier, others }: S
   const vhost = vhostOf(edit.address)!;
   const here = (edits: Edit[]) =>
     edits.flatMap(({ address, settings }): PolicyEdit[] => {
-      if (address.type !== "policy" || address.vhost !== vhost) return [];
-      return [{ name: address.name, policy: settings && ({ name: address.name, ...settings } as Policy) }];
+      if ((address.type !== "policy" && address.type !== "operatorPolicy") || address.vhost !== vhost) return [];
+      const { name, type } = address;
+      return [{ name, policy: settings && ({ name, ...settings } as Policy), isOperators: type === "operatorPolicy" }];
     });
   const landscape = withEdits(await observer.landscape(vhost), here(earlier));
-  const isDone = ({ name, policy }: PolicyEdit) =>
+  const isDone = ({ name, policy, isOperators }: PolicyEdit) =>
     isEqual(
       policy,
-      landscape.policies.find((live) => live.name === name),
+      landscape[isOperators ? "operatorPolicies" : "policies"].find((live) => live.name === name),
     );
   const pending = here(others).filter((each) => !isDone(each));
   const shifts = shiftsOf(landscape, here([edit])[0]!, pending);

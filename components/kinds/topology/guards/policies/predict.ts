@@ -34,6 +34,8 @@ export interface Landscape {
 export interface PolicyEdit {
   name: string;
   policy?: Policy;
+  /** It is of an operator policy. */
+  isOperators?: boolean;
 }
 
 /** The definitions are what the broker calls effective: its policy merged with its operator policy. */
@@ -67,33 +69,42 @@ type Fits = (policy: Policy | undefined) => boolean | undefined;
 
 /** Each of `others` may be made before `edit` or after it, so every order is covered. */
 export function shiftsOf(landscape: Landscape, edit: PolicyEdit, others: PolicyEdit[] = []): Shift[] {
-  const { targets, policies, operatorPolicies } = landscape;
-  const live = (name: string) => policies.find((policy) => policy.name === name);
-  const [old, wanted] = [live(edit.name), edit.policy];
-  const names = new Set([...policies, ...others].flatMap(({ name }) => (name === edit.name ? [] : name)));
-  const slots = [...names]
-    .toSorted()
-    .map((name): Slot => [live(name), ...others.filter((other) => other.name === name).map(({ policy }) => policy)]);
+  const { targets } = landscape;
+  const sortOf = (isOperators = false) => (isOperators ? landscape.operatorPolicies : landscape.policies);
+  function slotsIn(isOperators = false, except?: string): Slot[] {
+    const [live, edits] = [sortOf(isOperators), others.filter((other) => !!other.isOperators === isOperators)];
+    const names = new Set([...live, ...edits].flatMap(({ name }) => (name === except ? [] : name)));
+    return [...names]
+      .toSorted()
+      .map((name) => [
+        live.find((each) => each.name === name),
+        ...edits.flatMap((each) => (each.name === name ? [each.policy] : [])),
+      ]);
+  }
+  const [old, wanted] = [sortOf(edit.isOperators).find(({ name }) => name === edit.name), edit.policy];
+  // One policy of each sort applies, so those of the other sort do not compete with this one.
+  const [slots, beside] = [slotsIn(edit.isOperators, edit.name), slotsIn(!edit.isOperators)];
+  const mergeWithOther = (own?: Policy, other?: Policy) => (edit.isOperators ? merge(other, own) : merge(own, other));
   const fitsOf = matcherOf(targets);
 
   return targets.flatMap((target) => {
     const fits = fitsOf(target);
     if (fits(old) === false && fits(wanted) === false) return [];
     const [earlier, later] = [winnersOf([...slots, [old]], fits), winnersOf([...slots, [wanted]], fits)];
-    const operators = winnersOf(slotsOf(operatorPolicies), fits);
+    const rest = winnersOf(beside, fits);
     // It is this edit's doing only if the old form gives way, or the new one prevails.
     const isOwn = (from?: Policy, to?: Policy) =>
       (!!old && from === old && (to === wanted || rankOf(to) <= old.priority)) ||
       (!!wanted && to === wanted && rankOf(from) <= wanted.priority);
     const pairs = earlier.flatMap((from) => later.flatMap((to) => (isOwn(from, to) ? { from, to } : [])));
-    const unsure = [...earlier, ...later, ...operators].find((policy) => fits(policy) === undefined);
+    const unsure = [...earlier, ...later, ...rest].find((policy) => fits(policy) === undefined);
     const doubt = unsure
       ? `as it cannot be told whether policy ${unsure.name} matches`
-      : earlier.length * later.length * operators.length > 1
+      : earlier.length * later.length * rest.length > 1
         ? "depending on which policy prevails"
         : undefined;
     return pairs.flatMap(({ from, to }) =>
-      operators.map((operator) => ({ target, before: merge(from, operator), after: merge(to, operator), doubt })),
+      rest.map((other) => ({ target, before: mergeWithOther(from, other), after: mergeWithOther(to, other), doubt })),
     );
   });
 }
@@ -122,8 +133,18 @@ export function inForce({ kind, type, arguments: table }: Target, definition: De
 }
 
 export function withEdits(landscape: Landscape, edits: PolicyEdit[]): Landscape {
-  const untouched = landscape.policies.filter(({ name }) => !edits.some((edit) => edit.name === name));
-  return { ...landscape, policies: [...untouched, ...edits.flatMap(({ policy }) => policy ?? [])] };
+  function edited(live: Policy[], isOperators: boolean): Policy[] {
+    const own = edits.filter((edit) => !!edit.isOperators === isOperators);
+    return [
+      ...live.filter(({ name }) => !own.some((edit) => edit.name === name)),
+      ...own.flatMap(({ policy }) => policy ?? []),
+    ];
+  }
+  return {
+    ...landscape,
+    policies: edited(landscape.policies, false),
+    operatorPolicies: edited(landscape.operatorPolicies, true),
+  };
 }
 
 function merge(policy: Policy | undefined, operator: Policy | undefined): Definition {
