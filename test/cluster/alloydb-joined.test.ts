@@ -141,3 +141,29 @@ test("a database that was deleted is reported with its backups, and is not made 
   expect(planOf(outcome, "AlloyDBCluster", "ci").notes.join(" ")).toMatch(/clusters\/ci is gone\..* has 2 backup/);
   expect([outcome.applied, await google.writes()]).toEqual([[], []]);
 });
+
+test("the fields beyond Config Connector's reach Google, when a cluster is made and when it is changed", async () => {
+  const own = await TestProject.create("alloy-fields");
+  project.cleanUps.push(() => own.dispose());
+  const [{ cluster, instance }, theirs] = [manifestsIn(own.name), new Google(own.name)];
+  async function apply(ofCluster: Record<string, unknown>, ofInstance: Record<string, unknown>): Promise<void> {
+    await own.write("all", cluster("main", ofCluster), instance("p", "main", ofInstance));
+    await own.up("--yes");
+    expect([await theirs.stored("main"), await theirs.stored("main/instances/p")]).toMatchObject([
+      ofCluster,
+      ofInstance,
+    ]);
+  }
+  await apply(
+    { subscriptionType: "TRIAL", dataplexConfig: { enabled: false } },
+    { clientConnectionConfig: { requireConnectors: true } },
+  );
+  await apply(
+    { subscriptionType: "STANDARD", dataplexConfig: { enabled: true } },
+    {
+      activationPolicy: "NEVER",
+      clientConnectionConfig: { sslConfig: { sslMode: "ALLOW_UNENCRYPTED_AND_ENCRYPTED" } },
+    },
+  );
+  await own.expectNothingToDo();
+});

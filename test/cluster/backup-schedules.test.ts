@@ -102,7 +102,8 @@ describe.concurrent("runs", () => {
   test("B1: ten failures push out no success, are capped, and show in status", async () => {
     await expectRun(project, "b1-cron");
     await project.write("b1", elCarroSchedule("b1", 1, { backupLabels: { [OUTCOME_LABEL]: "Failed" } }));
-    await project.up();
+    // The tests beside this one fail runs on purpose, and so the pass's own result.
+    expect(await project.pass("up")).toMatchObject({ applied: [expect.stringMatching(/\/b1$/)], failures: [] });
     for (let run = 0; run < 10; run++) await expectRun(project, "b1-cron", "Failed");
     expect(await phasesOf("b1")).toEqual(["Failed", "Failed", "Failed", "Succeeded"]);
     const { summary, details } = await project.status("BackupSchedule b1");

@@ -170,3 +170,19 @@ describe("an instance", () => {
     );
   });
 });
+
+test.each<[JsonObject, KubeObject, string]>([
+  [{}, instance("p", "main", { activationPolicy: "NEVER" }), "would serve no client"],
+  [{ activationPolicy: "NEVER" }, instance("p", "main", { activationPolicy: "ALWAYS" }), "nothing"],
+  [{}, instance("p", "main", { clientConnectionConfig: { requireConnectors: true } }), "without a connector"],
+  [
+    { clientConnectionConfig: { sslConfig: { sslMode: "ALLOW_UNENCRYPTED_AND_ENCRYPTED" } } },
+    instance("p", "main", { clientConnectionConfig: { sslConfig: { sslMode: "ENCRYPTED_ONLY" } } }),
+    "without TLS",
+  ],
+  [{ subscriptionType: "TRIAL" }, cluster("main", { subscriptionType: "STANDARD" }), "would be billed"],
+  [{}, cluster("main", { dataplexConfig: { enabled: false } }), "nothing"],
+])("a field beyond Config Connector's is a change, and says what it puts at stake: %#", (stored, manifest, stake) => {
+  const situation = situationOf(stored, manifest);
+  expect([situation.gaps.length, effectOf(situation)?.stake ?? "nothing"]).toEqual([1, expect.stringContaining(stake)]);
+});

@@ -82,7 +82,7 @@ describe("an environment", () => {
 
   test("refuses an object that is also another manifest's child", async () => {
     const root = await projectWith({
-      "stacks/dev/s.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: r-default-user}}",
+      "stacks/dev/s.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: r-server-conf}}",
     });
     const { problems } = await checkManifests([join(root, "stacks/dev")]);
     expect(problems).toMatchObject([

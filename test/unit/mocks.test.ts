@@ -57,6 +57,14 @@ test("every other component can be constructed, and lists its children", async (
     new holdfast.Binding("binding", {
       spec: { source: "x", destination: "orders", destinationType: "queue", rabbitmqClusterReference },
     }),
+    new holdfast.OperatorPolicy("cap", { spec: { ...spec, pattern: "^x$", definition: { "max-length": 5 } } }),
+    new holdfast.TopicPermission("keys", {
+      spec: { vhost: "/", user: "x", permissions: { exchange: "x" }, rabbitmqClusterReference },
+    }),
+    new holdfast.Shovel("shovel", { spec: { ...spec, uriSecret: { name: "x" }, srcQueue: "a" } }),
+    new holdfast.Federation("upstream", { spec: { ...spec, uriSecret: { name: "x" } } }),
+    new holdfast.SuperStream("x", { spec }),
+    new holdfast.SchemaReplication("standby", { spec: { upstreamSecret: { name: "x" }, rabbitmqClusterReference } }),
     new holdfast.CronAnything("anything", { spec: { schedule, template } }),
     new holdfast.ElCarroBackupSchedule("oracle", {
       spec: { schedule, backupSpec: { instance: "db", type: "Snapshot" } },

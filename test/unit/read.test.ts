@@ -152,9 +152,11 @@ describe("problems", () => {
     ]);
   });
 
-  test("two manifests for one object name both places", async () => {
+  test("two manifests for one object name both places, unless they agree", async () => {
     await write({ "a.yaml": configMap("a"), "b.yaml": `${configMap("a")}  namespace: default\n` });
-    expect((await read()).problems).toEqual([expect.stringMatching(/^b.yaml:4:3: .* already declared at a.yaml:4\./)]);
+    expect((await read()).problems).toEqual([]);
+    await write({ "b.yaml": `${configMap("a")}data: {a: b}\n` });
+    expect((await read()).problems).toEqual([expect.stringMatching(/^b.yaml:4:3: .* already declared at a.yaml:4, /)]);
   });
 
   test("no value of a Secret is repeated, even one that has become a key", async () => {

@@ -18,7 +18,7 @@ async function clientOf(handler: RequestListener) {
   }
   return {
     tunnels,
-    api: new Management({ pod: "p", open, tls: false, prefix: "/mq", username: "u", password: "p:é" }),
+    api: new Management({ label: "pod p", open, tls: false, prefix: "/mq", username: "u", password: "p:é" }),
   };
 }
 

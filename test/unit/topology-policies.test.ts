@@ -286,3 +286,23 @@ describe("any edits in one pass", () => {
     expect(applied).toBeGreaterThan(100);
   });
 });
+
+test("an operator policy is judged with the policy beneath it, and with one that is being written beside it", () => {
+  const landscape = {
+    targets: [target("classic")],
+    policies: [policy("own", { "max-length": 10 })],
+    operatorPolicies: [],
+  };
+  const cap = (length: number): PolicyEdit => ({
+    ...write(policy("own", { "max-length": length })),
+    isOperators: true,
+  });
+  const limits = (edit: PolicyEdit, ...others: PolicyEdit[]) =>
+    shiftsOf(landscape, edit, others).map(({ before, after }) => [before["max-length"], after["max-length"]]);
+  expect([limits(cap(5)), limits(cap(50))]).toEqual([[[10, 5]], [[10, 10]]]);
+  expect(limits(cap(50), { name: "own" })).toContainEqual([undefined, 50]);
+  expect(withEdits(landscape, [cap(5)])).toMatchObject({
+    policies: landscape.policies,
+    operatorPolicies: [cap(5).policy],
+  });
+});

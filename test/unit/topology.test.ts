@@ -32,12 +32,17 @@ async function check(...manifests: object[]) {
 
 describe("offline checks", () => {
   const queue = (spec: object) => topology("Queue", "q", { name: "q", ...spec });
+  const shovel = (spec: object) => topology("Shovel", "s", { name: "s", uriSecret: { name: "s" }, ...spec });
+  const stream = (spec: object) => ({
+    ...topology("SuperStream", "s", { name: "s", ...spec }),
+    apiVersion: "rabbitmq.com/v1alpha1",
+  });
   const permission = (spec: object) => topology("Permission", "p", { vhost: "/", permissions: {}, ...spec });
 
   test.each([
     [
-      queue({ rabbitmqClusterReference: { connectionSecret: { name: "s" } } }),
-      "connectionSecret: This is not supported",
+      queue({ rabbitmqClusterReference: { name: "r", connectionSecret: { name: "s" } } }),
+      "both name and connectionSecret",
     ],
     [queue({ rabbitmqClusterReference: {} }), "rabbitmqClusterReference: It names no cluster"],
     [queue({ type: "quorum", durable: false }), "spec.durable: A quorum queue must be durable"],
@@ -53,11 +58,14 @@ describe("offline checks", () => {
     [permission({ user: "a", userReference: { name: "a" } }), "both user and userReference"],
     [topology("Policy", "p", { name: "p", pattern: "", definition: {} }), "no empty policy"],
     [topology("Vhost", "v", { name: "v", tags: ["a,b"] }), "split or trim"],
-    [topology("User", "u", { tags: ["root"] }), "spec.tags[0]"],
+    [topology("User", "u", { tags: ["root,wheel"] }), "spec.tags[0]"],
     [topology("Binding", "b", { source: "a", destination: "b" }), "spec.destinationType"],
-    [topology("Shovel", "s"), "The kind Shovel of rabbitmq.com is not supported"],
-    [topology("OperatorPolicy", "s"), "The kind OperatorPolicy of rabbitmq.com is not supported"],
-    [{ ...topology("SuperStream", "s"), apiVersion: "rabbitmq.com/v1alpha1" }, "is not supported"],
+    [shovel({}), "It has no source"],
+    [shovel({ srcQueue: "a", destProtocol: "amqp10" }), "spec.destAddress: This is required with amqp10"],
+    [shovel({ srcQueue: "a", srcDeleteAfter: "soon" }), "no time to stop"],
+    [stream({ routingKeys: ["a", "b", "b"] }), "Give each a key of its own"],
+    [stream({ name: "other" }), "RabbitMQ gets the name s"],
+    [topology("SchemaReplication", "s", { secretBackend: { vault: { secretPath: "a" } } }), "does not log in to Vault"],
     [{ ...queue({}), apiVersion: "rabbitmq.com/v1" }, 'Did you mean "rabbitmq.com/v1beta1"?'],
     [topology("Qeueu", "q"), 'Did you mean "Queue"?'],
   ])("%#: reports $1", async (manifest, expected) => {
@@ -205,4 +213,23 @@ describe("a User's credentials", () => {
   ])("%#: an import is refused when it $1", async (live, expected) => {
     expect((await resolve(true, live)).findings).toMatchObject([{ message: expect.stringContaining(expected) }]);
   });
+});
+
+test("a Shovel that is unchecked is left to its operator, as a plain object", async () => {
+  const metadata = { name: "s", annotations: { "holdfast.dev/unchecked": "true" } };
+  const { said, manifests } = await check({ ...topology("Shovel", "s"), metadata });
+  expect([said, manifests[0]!.rendered]).toMatchObject([[], [{ kind: "Shovel" }]]);
+});
+
+test("what a connection Secret leads to is applied first, if the environment has it", async () => {
+  const queue = topology("Queue", "q", { name: "q", rabbitmqClusterReference: { connectionSecret: { name: "way" } } });
+  const cluster = { apiVersion, kind: "RabbitmqCluster", metadata: { name: "bus" }, spec: { image: "rabbitmq:4.2.5" } };
+  async function needs(uri: string) {
+    const entries = order((await check(queue, secret("way", { uri }), cluster)).manifests);
+    return entries.find(({ manifest }) => manifest.kind === "Queue")!.needs.map((id) => id.split("/").at(-1));
+  }
+  expect([await needs("bus.default.svc:15672"), await needs("https://bus.example.com")]).toEqual([
+    ["way", "bus"],
+    ["way"],
+  ]);
 });

@@ -44,7 +44,9 @@ test("aliases and merge keys give copies, located where their text is", () => {
 });
 
 test.each([
-  ["a: 1\na: hunter2", "f.yaml:2:1: error: a: This key appears twice."],
+  ["a: 1\na: hunter2", "f.yaml:2:1: error: a: This key appears twice, with different values."],
+  ["a: {b: [1]}\na: {b: [hunter2]}", "appears twice"],
+  ['a: "hunter2\nb: "c"\n', "f.yaml:1:"],
   ["a:\n\tb: hunter2", "A tab is used"],
   ["a: hunter2\rb: 1\r", "carriage return alone"],
   ["a:\u00a0hunter2\nb: 1", "no-break space"],
@@ -94,4 +96,14 @@ test.each([
 
 test("nesting up to the limit is read", () => {
   expect(valuesOf(`${"[".repeat(100)}1${"]".repeat(100)}`)).toHaveLength(1);
+});
+
+test.each([
+  ["a: {b: [1]}\nc: 2\na: {b: [1]}", { a: { b: [1] }, c: 2 }],
+  [
+    "a:\n  b: 'it''s\none'\n  c: \"x \\\"\n\ny\"\nd: |\n  \"open\n",
+    { a: { b: "it's one", c: 'x "\ny' }, d: '"open\n' },
+  ],
+])("%j is read as kubectl reads it", (text, value) => {
+  expect(parseYaml(text, "f.yaml").documents.map((each) => each.value)).toEqual([value]);
 });
