@@ -42,3 +42,23 @@ test("the API server's own says that an object is absent, and its list of groups
     [],
   );
 });
+
+test("a busy server is asked again only after its Retry-After, and not at all if that is very long", async () => {
+  const asked: number[] = [];
+  const busyFor = (retryAfter: string) =>
+    new (class extends RestApi {
+      readonly server = "https://cluster.invalid";
+      protected async exchange() {
+        const isFirst = asked.push(Date.now()) % 2 === 1;
+        return isFirst
+          ? { status: 429, text: "{}", retryAfter }
+          : { status: 200, text: JSON.stringify(DISCOVERY["/api/v1"]) };
+      }
+    })();
+  await busyFor("1").reach();
+  expect(asked[1]! - asked[0]!).toBeGreaterThanOrEqual(1_000);
+  const api = busyFor("3600");
+  await expect(api.reach()).rejects.toThrow("429");
+  // That failure is not remembered.
+  expect(await api.resourceOf(CLAIMS)).toMatchObject({ kind: CLAIMS.kind });
+});

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { memoize } from "es-toolkit/function";
 import { attempt } from "es-toolkit/util";
 import pLimit from "p-limit";
@@ -8,6 +9,7 @@ import { type KubeObject, type Live, type ObjectRef, refOf } from "../../core/ob
 import { FIELD_MANAGER, STEP_MANAGER } from "./managers.ts";
 
 const REQUEST_TIMEOUT_MS = 15_000;
+const LONGEST_WAIT_MS = 30_000;
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 interface Request {
@@ -27,6 +29,18 @@ export interface Exchange {
   signal: AbortSignal;
 }
 
+export interface Answer {
+  status: number;
+  text: string;
+  /** The header of that name. */
+  retryAfter?: string;
+}
+
+/** The API server is busy, and says for how long. */
+class Busy extends ApiError {
+  waitMs = 0;
+}
+
 /**
  * One API server, spoken to in plain JSON. The library's typed clients would drop the fields that their models
  * lack, and an object that is read and written back must lose nothing.
@@ -36,7 +50,7 @@ export abstract class RestApi implements KubernetesApi {
   readonly #limit = pLimit(16);
 
   /** Sends one request, with credentials. */
-  protected abstract exchange(request: Exchange): Promise<{ status: number; text: string }>;
+  protected abstract exchange(request: Exchange): Promise<Answer>;
 
   async reach(): Promise<void> {
     await this.#resourcesOf("v1");
@@ -139,17 +153,17 @@ export abstract class RestApi implements KubernetesApi {
     const text = await pRetry(() => this.#limit(() => this.#sendOnce(method, path, request)), {
       retries: 3,
       minTimeout: 250,
-      shouldRetry: ({ error }) => error instanceof ApiError && (error.status === 429 || error.status === 503),
+      shouldRetry: ({ error }) => error instanceof Busy && error.waitMs <= LONGEST_WAIT_MS && sleep(error.waitMs, true),
     });
     return JSON.parse(text) as T;
   }
 
   async #sendOnce(method: Method, path: string, { query = {}, body, contentType }: Request): Promise<string> {
-    let status: number, text: string;
+    let status: number, text: string, retryAfter: string | undefined;
     try {
       const url = new URL(this.server + path);
       for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
-      ({ status, text } = await this.exchange({
+      ({ status, text, retryAfter } = await this.exchange({
         method,
         url,
         contentType: contentType ?? "application/json",
@@ -164,7 +178,9 @@ export abstract class RestApi implements KubernetesApi {
     if (status === 404 && said?.kind !== "Status") {
       throw new BareNotFound(`${this.server} answered ${path} with a 404 that is not the API server's.`);
     }
-    throw new ApiError(status, `The API server answered ${status}: ${said?.message ?? text.trim().slice(0, 200)}.`);
+    const message = `The API server answered ${status}: ${said?.message ?? text.trim().slice(0, 200)}.`;
+    if (status !== 429 && status !== 503) throw new ApiError(status, message);
+    throw Object.assign(new Busy(status, message), { waitMs: Number(retryAfter) * 1_000 || 0 });
   }
 }
 
