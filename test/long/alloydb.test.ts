@@ -151,7 +151,7 @@ test("A2, fault 11: whatever would replace something is refused with its field a
   await project.write("a-user", app());
 });
 
-test("an upgrade that is asked for waits for approval, while drift is repaired and unset fields are left alone", async () => {
+test("an upgrade that is asked for waits for approval, with the repair of its instance, which leaves unset fields alone", async () => {
   await project.write(
     "d-main",
     main({ displayName: "Renamed", databaseVersion: "POSTGRES_17" }, options({ "allow-version": "POSTGRES_17" })),
@@ -173,11 +173,11 @@ test("an upgrade that is asked for waits for approval, while drift is repaired a
   expect(planOf(held, "AlloyDBInstance", "primary").changes).toMatchObject([
     { fields: [{ path: "machineConfig.cpuCount", from: 8, to: 4, drift: true }] },
   ]);
-  expect(await google.writes()).toEqual(["PATCH main/instances/primary machineConfig"]);
-  expect(await google.stored("main/instances/primary")).toMatchObject({ ...byHand, ...bigger });
+  expect(await google.writes()).toEqual([]);
 
   await project.up("--yes");
-  expect(await google.writes()).toEqual(["PATCH main:upgrade"]);
+  expect(await google.writes()).toEqual(["PATCH main:upgrade", "PATCH main/instances/primary machineConfig"]);
+  expect(await google.stored("main/instances/primary")).toMatchObject({ ...byHand, ...bigger });
 });
 
 test("a password that Google refuses is sent again, and a 403 is not taken for absence", async () => {
