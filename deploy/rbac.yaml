@@ -60,6 +60,13 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  # Why a pod does not start, and whose replicas are an autoscaler's.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
   # Kubernetes lets nobody grant what they lack. Brokers get the first two, and backup schedules the others.
   - apiGroups: [""]
     resources: [endpoints]

@@ -8,6 +8,7 @@ import { isSecret } from "../../../components/core/secrets.ts";
 import { hiderOf } from "../../../components/core/sensitive.ts";
 import { FIELD_MANAGER, STEP_MANAGER } from "../../../components/kubernetes/client/managers.ts";
 import { isObject, type JsonObject } from "../../../components/kubernetes/schema/values.ts";
+import { isAutoscalers } from "../../../components/kubernetes/workloads/autoscalers.ts";
 import { isWrappedSecret } from "../../../components/runtime/state.ts";
 import { masked } from "../../plan/changes.ts";
 import type { Drift } from "../../plan/detail.ts";
@@ -64,6 +65,7 @@ export function driftedFields(applied: KubeObject, live: Live, ignoreManagers: s
       found.push({ path: at, from, to: masked(to), added: false, manager: latestOf(managers) });
     const members = managers.flatMap(({ fields }) => Object.keys(fields)).filter((key) => key !== ".");
 
+    if (path === "spec.replicas" && managers.some(({ entry }) => isAutoscalers(entry))) return;
     if (isWrappedSecret(wanted)) {
       // The value is encrypted in state, but a field that someone changes passes to them.
       for (const each of (isObject(actual) ? Object.keys(actual).map((key) => at(field, key)) : [field]).flatMap(

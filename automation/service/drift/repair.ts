@@ -1,8 +1,10 @@
 /** Puts an object back as state has it, exactly as Pulumi's provider would apply it. */
+import type { V1Deployment } from "@kubernetes/client-node";
 import pRetry from "p-retry";
 import type { Cluster } from "../../../components/core/cluster.ts";
 import { ApiError } from "../../../components/core/errors.ts";
 import type { KubeObject, Live } from "../../../components/core/objects.ts";
+import { wasAutoscaled } from "../../../components/kubernetes/workloads/autoscalers.ts";
 import { pauseIn } from "../../../components/runtime/pause.ts";
 import type { StoredStack } from "../../pulumi/backends/stack.ts";
 import { remakesOf } from "./harmless.ts";
@@ -25,7 +27,10 @@ export async function putBack(
 ): Promise<Live | undefined> {
   if (!live) return remake(cluster, remakesOf(object, last));
   const metadata = { ...object.metadata, resourceVersion: live.metadata.resourceVersion };
-  return cluster.apply({ ...object, metadata }).catch((error: unknown) => {
+  const scaled = wasAutoscaled(live) && {
+    spec: { ...(object.spec as object), replicas: (live as Live<V1Deployment>).spec?.replicas },
+  };
+  return cluster.apply({ ...object, metadata, ...scaled }).catch((error: unknown) => {
     if (error instanceof ApiError && error.status === 409) return undefined;
     throw error;
   });

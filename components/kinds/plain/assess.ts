@@ -1,6 +1,6 @@
 import { omit } from "es-toolkit/object";
 import { deletesData } from "../../core/annotations.ts";
-import { type Finding, refusal } from "../../core/findings.ts";
+import { type Finding, refusal, warning } from "../../core/findings.ts";
 import type { Context } from "../../core/kind.ts";
 import { type KubeObject, labelOf, type Live, refOf } from "../../core/objects.ts";
 import type { Assessment, Child } from "../../core/parts.ts";
@@ -8,6 +8,7 @@ import { encodeValues, isSecret } from "../../core/secrets.ts";
 import { childOfJob, isJob } from "../../kubernetes/objects/jobs.ts";
 import { definitionOf } from "../../kubernetes/objects/references.ts";
 import { builtInKind } from "../../kubernetes/schema/kinds.ts";
+import { isAutoscaled } from "../../kubernetes/workloads/autoscalers.ts";
 import { type Claim, fixedClaimFieldsOf, guardClaim } from "../../kubernetes/workloads/claims.ts";
 import { isWorkload, keepRestartStamps, restartedBy, willRoll } from "../../kubernetes/workloads/restarts.ts";
 import {
@@ -48,6 +49,13 @@ export async function assess(manifest: KubeObject, context: Context): Promise<As
   if (isWorkload(manifest) && manifest.kind === "StatefulSet") {
     child.fixed = fixedFieldsOf(live ?? manifest);
     if (live) findings.push(...guardFixedFields(manifest, live, FIXED_FIELDS, ["spec"]));
+  }
+  const { replicas } = (live?.spec ?? {}) as { replicas?: number };
+  if (live && replicas !== undefined && (await isAutoscaled(live, context))) {
+    child.fixed = { ...child.fixed, replicas };
+    const message = "An autoscaler sets the replicas, so this counts only when the object is made.";
+    if ("replicas" in Object(manifest.spec))
+      findings.push(warning(["spec", "replicas"], message, "You can remove it."));
   }
   if (live && isWorkload(manifest)) {
     child.object = keepRestartStamps(manifest, (live as StatefulSet).spec?.template.metadata?.annotations);

@@ -3,7 +3,9 @@ import type { Cluster } from "../../core/cluster.ts";
 import { condition, type Health } from "../../core/health.ts";
 import { type KubeObject, type Live, refOf } from "../../core/objects.ts";
 import { isCleanedUp, isJob } from "../../kubernetes/objects/jobs.ts";
+import { builtInKind } from "../../kubernetes/schema/kinds.ts";
 import type { Claim } from "../../kubernetes/workloads/claims.ts";
+import { warningOf, withWarning } from "../../kubernetes/workloads/events.ts";
 import { type Blocker, blockerOf, type Pod } from "../../kubernetes/workloads/pods.ts";
 import { isWorkload } from "../../kubernetes/workloads/restarts.ts";
 import { podsOf, rolloutBlockerOf } from "../../kubernetes/workloads/statefulsets.ts";
@@ -15,11 +17,15 @@ export async function health(manifest: KubeObject, cluster: Cluster): Promise<He
     return { state: "Healthy", summary, isOver: true, conditions: [condition("Ready", undefined, "CleanedUp")] };
   }
   const pods = live && (isWorkload(live) || isJob(live)) ? await podsOf(cluster, live) : [];
-  return healthOf(live, pods);
+  const isBlocked = live && builtInKind(live) && blockerOfObject(live, pods);
+  const warning = isBlocked ? await warningOf(cluster, live, live.kind === "Pod" ? [live] : pods) : undefined;
+  return healthOf(live, pods, warning);
 }
 
-export function healthOf(live: Live | undefined, pods: Pod[]): Health {
-  const blocker = live ? blockerOfObject(live, pods) : { message: "it does not exist", hopeless: true };
+export function healthOf(live: Live | undefined, pods: Pod[], warning?: string): Health {
+  const blocker = live
+    ? withWarning(blockerOfObject(live, pods), warning)
+    : { message: "it does not exist", hopeless: true };
   if (!blocker) {
     const running = (live as Live<V1Job>).status?.completionTime ? "complete" : "running";
     const summary = isJob(live!) ? running : pods.length > 0 ? `${pods.length} ready` : "";

@@ -1,5 +1,6 @@
 /** What a node waits for, and the server's conditions. Pure. */
 import { condition, type Health } from "../../core/health.ts";
+import { withWarning } from "../../kubernetes/workloads/events.ts";
 import type { Blocker, Pod } from "../../kubernetes/workloads/pods.ts";
 import { isStale, rolloutBlockerOf } from "../../kubernetes/workloads/statefulsets.ts";
 import type { ServerNames } from "./names.ts";
@@ -14,9 +15,9 @@ export interface Wait {
   message: string;
 }
 
-export function rolloutBlockerOfNode({ name, set, pod }: LiveNode): Blocker | undefined {
+export function rolloutBlockerOfNode({ name, set, pod, warning }: LiveNode): Blocker | undefined {
   return set
-    ? rolloutBlockerOf(set, pod ? [pod] : [])
+    ? withWarning(rolloutBlockerOf(set, pod ? [pod] : []), warning)
     : { message: `StatefulSet ${name} does not exist`, hopeless: true };
 }
 

@@ -2,7 +2,8 @@ import type { V1StatefulSet } from "@kubernetes/client-node";
 import type { Cluster } from "../../core/cluster.ts";
 import type { Finding } from "../../core/findings.ts";
 import type { Child } from "../../core/parts.ts";
-import type { Pod } from "../../kubernetes/workloads/pods.ts";
+import { warningOf } from "../../kubernetes/workloads/events.ts";
+import { isReady, type Pod } from "../../kubernetes/workloads/pods.ts";
 import type { StatefulSet } from "../../kubernetes/workloads/statefulsets.ts";
 import { type Checkpoint, checkpoint, keeperOf } from "./checkpoint.ts";
 import { type ServerNames, serverNamesOf, setRef } from "./names.ts";
@@ -56,10 +57,14 @@ export interface LiveNode {
   name: string;
   set?: StatefulSet;
   pod?: Pod;
+  /** Why its pod is not made or does not start, from an Event. */
+  warning?: string;
 }
 
 export async function readNode(cluster: Cluster, serverNames: ServerNames, name: string): Promise<LiveNode> {
   const pod = { apiVersion: "v1", kind: "Pod", namespace: serverNames.namespace, name: `${name}-0` };
   const [set, running] = await Promise.all([cluster.get(setRef(serverNames, name)), cluster.get(pod)]);
-  return { name, set, pod: running };
+  const warning =
+    set && !(running && isReady(running)) ? await warningOf(cluster, set, running ? [running] : []) : undefined;
+  return { name, set, pod: running, warning };
 }

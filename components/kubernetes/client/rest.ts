@@ -65,16 +65,25 @@ export abstract class RestApi implements KubernetesApi {
     return this.#at<Live<Body>>("GET", ref).catch(absent);
   }
 
-  async list<Body = unknown>(collection: Collection, labels: Record<string, string> = {}): Promise<Live<Body>[]> {
-    const labelSelector = Object.entries(labels)
-      .map((pair) => pair.join("="))
-      .join(",");
-    return (await this.resourceOf(collection)) ? (await this.listing<Body>(collection, labelSelector)).items : [];
+  async list<Body = unknown>(collection: Collection, labels = {}, fields = {}): Promise<Live<Body>[]> {
+    const [labelSelector, fieldSelector] = [labels, fields].map((wanted) =>
+      Object.entries(wanted)
+        .map((pair) => pair.join("="))
+        .join(","),
+    );
+    if (!(await this.resourceOf(collection))) return [];
+    return (await this.listing<Body>(collection, labelSelector, fieldSelector)).items;
   }
 
-  async listing<Body = unknown>(collection: Collection, labelSelector?: string): Promise<Listing<Body>> {
+  async listing<Body = unknown>(
+    collection: Collection,
+    labelSelector?: string,
+    fieldSelector?: string,
+  ): Promise<Listing<Body>> {
     const { apiVersion, kind } = collection;
-    const { metadata, items } = await this.#at<Listing<Body>>("GET", collection, { query: { labelSelector } });
+    const { metadata, items } = await this.#at<Listing<Body>>("GET", collection, {
+      query: { labelSelector, fieldSelector },
+    });
     // The items of a list of a built-in kind do not repeat it.
     return { metadata, items: items.map((item) => ({ ...item, apiVersion, kind })) };
   }

@@ -3,6 +3,7 @@ import { groupBy } from "es-toolkit/array";
 import type { Cluster } from "../../../core/cluster.ts";
 import { unanswered } from "../../../core/errors.ts";
 import type { NamespacedName } from "../../../core/objects.ts";
+import { warningOf, withWarning } from "../../../kubernetes/workloads/events.ts";
 import { type Blocker, isRunning, isTerminating, ordinalOf, type Pod } from "../../../kubernetes/workloads/pods.ts";
 import { rolloutBlockerOf, type StatefulSet } from "../../../kubernetes/workloads/statefulsets.ts";
 import { Broker, type ClusterStatus } from "../broker.ts";
@@ -51,8 +52,10 @@ function isLingering(pod: Pod, now = Date.now()): boolean {
 export async function rolloutBlocker(cluster: Cluster, set: StatefulSet, pods: Pod[]): Promise<Blocker | undefined> {
   const lingering = pods.find((pod) => isLingering(pod) && isRunning(pod, BROKER_CONTAINER));
   const queues = lingering && (await new Broker(cluster, lingering).criticalQueues().catch(unanswered));
-  if (!lingering || !queues?.length) return rolloutBlockerOf(set, pods);
-  return { message: `pod ${lingering.metadata.name} cannot stop, since ${listed(queues)} would lose quorum` };
+  if (lingering && queues?.length)
+    return { message: `pod ${lingering.metadata.name} cannot stop, since ${listed(queues)} would lose quorum` };
+  const blocker = rolloutBlockerOf(set, pods);
+  return blocker && withWarning(blocker, await warningOf(cluster, set, pods));
 }
 
 export function listed(names: string[], most = 10): string {
