@@ -121,7 +121,7 @@ describe("a three-node cluster", () => {
     expect(stdout).toMatch(/create +ServiceAccount \S+\/r-server \(drift: it was deleted\)/);
     expect(stdout).toMatch(/data\.enabled_plugins: "\[\]\." → .* \(drift\)/);
     expect(stdout).toContain('whenDeleted: "Delete" → "Retain"');
-    expect(stdout).toContain("+ consumer_timeout = 1234000");
+    expect(stdout).toMatch(/\+ consumer_timeout += 1234000/);
 
     await project.up();
     expect(await project.uids("Pod")).toEqual(pods);
