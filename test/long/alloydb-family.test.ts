@@ -86,6 +86,7 @@ test("a cluster that was deleted outside is made again, empty, only with approva
   const held = await project.pass("up");
   expect(held.code, held.output).toBe(2);
   expect(planOf(held, "AlloyDBCluster", "west").changes).toMatchObject([
+    { action: "accept", impact: "destructive" },
     { action: "create", impact: "destructive", drift: true },
   ]);
   expect(await google.writes()).toEqual([]);

@@ -99,7 +99,8 @@ async function assessStatefulSet(
   const digest = restartDigest(serverConf.data);
   const wish = digestOf([rendered.spec.template, digest]);
   const stamped = withRestartStamps(rendered, digest, observed);
-  const { statefulSet: desired, kept, findings } = await keepAdoptedTemplate(stamped, live, wish, manifest, context);
+  const set = live ?? current;
+  const { statefulSet: desired, kept, findings } = await keepAdoptedTemplate(stamped, set, wish, manifest, context);
   const annotations = {
     ...desired.metadata.annotations,
     [CONFIG_DIGEST]: (kept && appliedDigestOf(observed)) || digest,

@@ -10,15 +10,19 @@ import type { Rendered } from "../../core/objects.ts";
 import { secretPathsOf } from "../../core/sensitive.ts";
 import { templateDifferences } from "./restarts.ts";
 import type { StatefulSet } from "./statefulsets.ts";
+import { blueprintDifferences } from "./swap.ts";
 
 const ALLOW_RESTART = "allow-restart";
 const KEPT = "applied.holdfast.dev/template-kept-for";
 const SHOWN = 8;
 
-/** `wish` is a digest of all that the manifest asks of the pods, so that a later edit is not silently left out. */
+/**
+ * `wish` is a digest of all that the manifest asks of the pods, so that a later edit is not silently left out. In the
+ * middle of a swap, `live` is the blueprint.
+ */
 export async function keepAdoptedTemplate(
   desired: Rendered<V1StatefulSet>,
-  live: StatefulSet | undefined,
+  live: StatefulSet | Rendered<V1StatefulSet> | undefined,
   wish: string,
   manifest: Manifest,
   context: Context,
@@ -26,7 +30,9 @@ export async function keepAdoptedTemplate(
   const asIs = { statefulSet: desired, kept: false, findings: [] };
   const keptFor = live?.metadata.annotations?.[KEPT];
   if (!live?.spec || !desired.spec || isOn(manifest, ALLOW_RESTART) || !(context.adopting || keptFor)) return asIs;
-  const changes = await templateDifferences(context.cluster, desired, live);
+  const changes = isLive(live)
+    ? await templateDifferences(context.cluster, desired, live)
+    : await blueprintDifferences(context.cluster, desired, live);
   if (changes.length === 0) return asIs;
 
   const lines = changes.slice(0, SHOWN).map((change) => describeChange(change, live, desired));
@@ -51,6 +57,10 @@ export async function keepAdoptedTemplate(
   const metadata = { ...desired.metadata, annotations: { ...desired.metadata.annotations, [KEPT]: wish } };
   const statefulSet = { ...desired, metadata, spec: { ...desired.spec, template: live.spec.template } };
   return { statefulSet, kept: true, findings: [finding] };
+}
+
+function isLive(set: StatefulSet | Rendered<V1StatefulSet>): set is StatefulSet {
+  return "uid" in set.metadata;
 }
 
 type Workload = Pick<V1StatefulSet, "spec">;

@@ -2,8 +2,10 @@
 import type { V1PersistentVolumeClaim, V1StatefulSet } from "@kubernetes/client-node";
 import { pick } from "es-toolkit/object";
 import { z } from "zod";
+import type { Cluster } from "../../core/cluster.ts";
+import { type Difference, differences } from "../../core/compare.ts";
 import type { Context } from "../../core/kind.ts";
-import { type ObjectRef, refOf, type Rendered } from "../../core/objects.ts";
+import { type KubeObject, type ObjectRef, refOf, type Rendered } from "../../core/objects.ts";
 import type { Step } from "../../core/procedure.ts";
 import { defineCheckpoint } from "../client/checkpoint.ts";
 import type { StatefulSet } from "./statefulsets.ts";
@@ -21,6 +23,21 @@ export async function unfinishedSwap(
   return checkpoint.of(await context.live(keeper)).swap?.blueprint;
 }
 
+/** How the pod template of a blueprint differs from the desired one, with the server's defaults on both sides. */
+export async function blueprintDifferences(
+  cluster: Cluster,
+  desired: Rendered<V1StatefulSet>,
+  blueprint: Rendered<V1StatefulSet>,
+): Promise<Difference[]> {
+  const spec = { ...blueprint.spec, template: desired.spec?.template };
+  const made = (await tryCreating(cluster, { ...blueprint, spec })) as StatefulSet;
+  return differences(blueprint.spec?.template, made.spec?.template);
+}
+
+function tryCreating(cluster: Cluster, set: KubeObject) {
+  return cluster.create({ ...set, metadata: { ...set.metadata, name: "holdfast-trial" } }, { dryRun: true });
+}
+
 export async function swap(
   set: StatefulSet,
   volumeClaimTemplates: V1PersistentVolumeClaim[] | undefined,
@@ -32,7 +49,7 @@ export async function swap(
   const spec = set.spec && { ...set.spec, volumeClaimTemplates };
   const blueprint = { apiVersion: set.apiVersion, kind: set.kind, metadata, spec };
   // Once the old one is gone, a refusal from a policy or a webhook would leave the pods with no controller.
-  await step.cluster.create({ ...blueprint, metadata: { ...metadata, name: "holdfast-trial" } }, { dryRun: true });
+  await tryCreating(step.cluster, blueprint);
   await checkpoint.write(step.cluster, keeper, { swap: { outgoing: set.metadata.uid, blueprint } });
   step.did(`kept a copy of StatefulSet ${set.metadata.name}`);
   await finishSwap(keeper, step);
