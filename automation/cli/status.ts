@@ -62,8 +62,8 @@ function statusText({ environment, state: whole, message = "", paused, manifests
       paint(STYLES[state] ?? "yellow", state.padEnd(states)),
       plain(summary),
     ];
-    // `Ready` and `ReconcileSuccess` alone say no more than the row does.
-    const telling = conditions.length > 2 && state !== "Absent";
+    // `Ready` and `ReconcileSuccess`, or `DataIntact`, alone say no more than the row does.
+    const telling = conditions.length > (state === "Lost" ? 1 : 2) && state !== "Absent";
     const more = [
       ...conditions.map(
         ({ type, status: holds, reason, message }) =>

@@ -59,10 +59,15 @@ function reader(
     const loss = holding && (await describeLoss(holding.lost, entry, definition, cluster, near));
     if (loss) {
       const summary = [`${loss.what}.`, ...loss.backups].join(" ");
+      // What is left may be in trouble too, as brokers are when one with an empty disk forms a cluster of its own.
+      const left = await readOwn(entry, cluster, near).catch((error: unknown) => {
+        if (!(error instanceof HoldfastError)) throw error;
+      });
+      const troubles = left?.state === "Unhealthy" ? left.conditions.filter(({ status }) => status === "False") : [];
       return {
         state: "Lost",
         summary,
-        conditions: [condition("DataIntact", false, "Lost", loss.what)],
+        conditions: [condition("DataIntact", false, "Lost", loss.what), ...troubles],
         needsPass: true,
       };
     }

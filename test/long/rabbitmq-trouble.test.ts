@@ -97,7 +97,11 @@ describe("a cluster in trouble", () => {
     await project.kubectl("delete", "pvc/persistence-r-server-0", "pod/r-server-0");
     await eventually(async () => expect(isReady(await project.get<V1Pod>("Pod", "r-server-0"))).toBe(true), 240);
     const split = "the nodes have formed 2 separate clusters: [r-server-0] and [r-server-1, r-server-2]";
-    expect(await status()).toMatchObject({ state: "Unhealthy", summary: split });
+    expect(await status()).toMatchObject({
+      state: "Lost",
+      summary: expect.stringContaining("persistence-r-server-0"),
+      conditions: expect.arrayContaining([expect.objectContaining({ type: "SingleCluster", message: split })]),
+    });
 
     const pods = await project.uids("Pod");
     await project.write(
