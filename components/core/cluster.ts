@@ -9,7 +9,11 @@ export interface KubernetesApi {
   resourceOf(collection: Collection): Promise<ApiResource | undefined>;
   get<Body = unknown>(ref: ObjectRef): Promise<Live<Body> | undefined>;
   /** Without a namespace, lists across all of them. */
-  list<Body = unknown>(collection: Collection, labels?: Record<string, string>, fields?: Record<string, string>): Promise<Live<Body>[]>;
+  list<Body = unknown>(
+    collection: Collection,
+    labels?: Record<string, string>,
+    fields?: Record<string, string>,
+  ): Promise<Live<Body>[]>;
   /** A list, with the version that a watch goes on from. */
   listing<Body = unknown>(collection: Collection, labelSelector?: string): Promise<Listing<Body>>;
   /** A server-side apply, exactly as Pulumi's provider sends it. */
