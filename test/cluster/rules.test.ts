@@ -50,8 +50,8 @@ test("a pod that Pod Security refuses, or whose volume is missing, is explained 
   expect((await project.holdfast("up")).output).toContain('configmap "nowhere" not found');
 
   await project.kubectl("label", "namespace", project.name, "pod-security.kubernetes.io/enforce=restricted");
-  const containers = [{ securityContext: { allowPrivilegeEscalation: true } }];
-  const override = { statefulSet: { spec: { template: { spec: { containers } } } } };
+  const forbidden = { volumes: [{ name: "share", nfs: { server: "nowhere", path: "/" } }] };
+  const override = { statefulSet: { spec: { template: { spec: forbidden } } } };
   await project.write(
     "all",
     ...[rabbitmq({ override }), teamCity(FIRST), deployment("plain", 1, "StatefulSet")].map(briefly),
