@@ -3,6 +3,7 @@ import { memoize, once } from "es-toolkit/function";
 import { timeoutMsOf } from "../../components/core/annotations.ts";
 import type { Cluster } from "../../components/core/cluster.ts";
 import { withoutConcealedIn } from "../../components/core/concealed.ts";
+import { unanswered } from "../../components/core/errors.ts";
 import { HoldfastError } from "../../components/core/findings.ts";
 import type { Manifest } from "../../components/core/format.ts";
 import { condition, type Health } from "../../components/core/health.ts";
@@ -60,9 +61,7 @@ function reader(
     if (loss) {
       const summary = [`${loss.what}.`, ...loss.backups].join(" ");
       // What is left may be in trouble too, as brokers are when one with an empty disk forms a cluster of its own.
-      const left = await readOwn(entry, cluster, near).catch((error: unknown) => {
-        if (!(error instanceof HoldfastError)) throw error;
-      });
+      const left = await readOwn(entry, cluster, near).catch(unanswered);
       const troubles = left?.state === "Unhealthy" ? left.conditions.filter(({ status }) => status === "False") : [];
       return {
         state: "Lost",
